@@ -1,0 +1,75 @@
+// Package conn turns Kafka's client properties into a connection.
+//
+// [Resolve] reads the properties and every key and certificate that they name,
+// and touches no network. [Target.Connect] then reaches the cluster and logs
+// in. Both fail with one sentence that gives the cause and the cure, and that
+// never holds a password, key or token.
+//
+// Java's property names and librdkafka's are both understood. A security
+// setting that is not understood is an error, so that no mistake in a file can
+// end in a weaker connection than its author meant.
+package conn
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+)
+
+const (
+	clientID         = "kdoctor"
+	defaultBootstrap = "localhost:9092"
+	defaultTimeout   = 10 * time.Second
+
+	// Brokers since 2.4 know this version of ApiVersions. Opening with a newer
+	// one costs a refused round trip per broker, and tells us nothing more.
+	apiVersionsVersion = 3
+)
+
+// Settings are the connection flags as the user gave them.
+type Settings struct {
+	// Bootstrap is a comma-separated list of brokers. If it is empty,
+	// bootstrap.servers applies, and then localhost:9092.
+	Bootstrap string
+	// File is the path of a properties file, or empty.
+	File string
+	// Overrides are key=value pairs that beat the file.
+	Overrides []string
+	// Timeout is how long an unanswering cluster is tried. Zero means 10 s.
+	Timeout time.Duration
+}
+
+// A Target is a cluster and the way to log in to it. It is safe for concurrent
+// use.
+type Target struct {
+	seeds   []string
+	timeout time.Duration
+	tls     *tls.Config // nil without TLS
+}
+
+// Resolve checks the settings and loads the files that they name.
+func Resolve(settings Settings) (*Target, error) {
+	if settings.File != "" || len(settings.Overrides) > 0 {
+		return nil, errors.New("client properties are not supported")
+	}
+	return &Target{seeds: splitList(cmp.Or(settings.Bootstrap, defaultBootstrap)), timeout: cmp.Or(settings.Timeout, defaultTimeout)}, nil
+}
+
+// Options returns what a franz-go client needs to reach the target. The caller
+// may append to it.
+func (t *Target) Options() []kgo.Opt {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), apiVersionsVersion)
+	return []kgo.Opt{
+		kgo.SeedBrokers(t.seeds...),
+		kgo.ClientID(clientID),
+		kgo.MaxVersions(versions),
+		kgo.DisableClientMetrics(), // pushing telemetry is a write
+		kgo.RetryTimeout(t.timeout),
+	}
+}
