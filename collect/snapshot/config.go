@@ -1,0 +1,189 @@
+package snapshot
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Kafka's names of the consumer settings that rules judge.
+const (
+	KeyGroupID        = "group.id"
+	KeyInstanceID     = "group.instance.id"
+	KeyGroupProtocol  = "group.protocol"
+	KeyProtocolType   = "group.protocol.type"
+	KeyRemoteAssignor = "group.remote.assignor"
+	KeyAssignors      = "partition.assignment.strategy"
+	KeySession        = "session.timeout.ms"
+	KeyHeartbeat      = "heartbeat.interval.ms"
+	KeyPollInterval   = "max.poll.interval.ms"
+	KeyPollRecords    = "max.poll.records"
+	KeyAutoCommit     = "enable.auto.commit"
+	KeyCommitInterval = "auto.commit.interval.ms"
+	KeyOffsetReset    = "auto.offset.reset"
+	KeyIsolation      = "isolation.level"
+)
+
+// ConsumerKeys lists the only settings that are kept from a file or a log. Snapshots
+// are saved and reports are shared, so a key that can hold a secret has no place here.
+func ConsumerKeys() []string {
+	return []string{
+		KeyGroupID, KeyInstanceID, KeyGroupProtocol, KeyProtocolType, KeyRemoteAssignor, KeyAssignors,
+		KeySession, KeyHeartbeat, KeyPollInterval, KeyPollRecords,
+		KeyAutoCommit, KeyCommitInterval, KeyOffsetReset, KeyIsolation,
+	}
+}
+
+// Framework is what stands between a config file and the Kafka client.
+type Framework string
+
+// The frameworks whose files are understood. Plain properties have none.
+const (
+	SpringBoot  Framework = "Spring Boot"
+	CloudStream Framework = "Spring Cloud Stream"
+	Quarkus     Framework = "Quarkus"
+	Streams     Framework = "Kafka Streams"
+	Connect     Framework = "Kafka Connect"
+	DotNet      Framework = "Confluent.Kafka"
+)
+
+// ConsumerConfig is one consumer as the given files describe it.
+type ConsumerConfig struct {
+	// Group is empty if the files name none, or name it by an unresolved variable.
+	Group string `json:"group"`
+	// Name is the binding, channel, connector or section that tells it from others in its file.
+	Name      string    `json:"name,omitempty"`
+	Framework Framework `json:"framework,omitempty"`
+	// Client is the family that the files imply, in the form of --client; empty if they fit several.
+	Client       string   `json:"client,omitempty"`
+	ClientReason string   `json:"client_reason,omitempty"`
+	Topics       []string `json:"topics,omitempty"`
+	// Settings holds what the files set, under the names of ConsumerKeys.
+	Settings map[string]Setting `json:"settings"`
+	// Defaults holds the framework's own defaults, where they differ from the client's.
+	Defaults map[string]string `json:"defaults,omitempty"`
+	Ignored  []IgnoredKey      `json:"ignored,omitempty"`
+	// Home is where and how a setting that the files lack would be added.
+	Home Home `json:"home"`
+}
+
+// Setting is one value and the place that set it.
+type Setting struct {
+	// Value is as the client would receive it, with durations in milliseconds.
+	Value string `json:"value"`
+	// Unresolved names the variable that the value depends on. Value is then empty.
+	Unresolved string `json:"unresolved,omitempty"`
+	// Malformed says why the client would refuse the value as it is written. Value is
+	// then what was evidently meant, or empty.
+	Malformed string `json:"malformed,omitempty"`
+	Place
+}
+
+// Int gives the value as a whole number, if it is one.
+func (s Setting) Int() (int64, bool) {
+	n, err := strconv.ParseInt(s.Value, 10, 64)
+	return n, err == nil
+}
+
+// Duration gives a value in milliseconds as a duration, if it is one that Kafka can hold.
+func (s Setting) Duration() (time.Duration, bool) {
+	n, err := strconv.ParseInt(s.Value, 10, 32)
+	return time.Duration(n) * time.Millisecond, err == nil
+}
+
+// IgnoredKey is a key that was meant for the consumer and does not reach it.
+type IgnoredKey struct {
+	Place
+	// Meant is Kafka's name of the setting.
+	Meant  string `json:"meant"`
+	Reason string `json:"reason"`
+	// Instead is the line that works, or empty if Remedy says what to do.
+	Instead string `json:"instead,omitempty"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+// Syntax is the way in which a file writes a key and its value.
+type Syntax string
+
+// The syntaxes in which a fix can be written.
+const (
+	SyntaxProperties Syntax = "properties" // key=value, also for variables
+	SyntaxYAML       Syntax = "yaml"       // key: value
+	SyntaxJSON       Syntax = "json"       // "key": "value"
+	SyntaxEnvList    Syntax = "env-list"   // an entry of a Kubernetes container's env
+)
+
+// Place is a key in a file.
+type Place struct {
+	File string `json:"file"`
+	// Line counts from 1. It is 0 for a key that is not in the file yet.
+	Line int `json:"line"`
+	// Key is as that line spells it, without the keys that it is nested under.
+	Key    string `json:"key"`
+	Syntax Syntax `json:"syntax"`
+}
+
+// Position gives "file:line", or the file alone for a key that is not there yet.
+func (p Place) Position() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Set writes the line that gives this key the value.
+func (p Place) Set(value string) string {
+	switch p.Syntax {
+	case SyntaxYAML:
+		if strings.HasPrefix(p.Key, "[") {
+			return fmt.Sprintf("%q: %s", p.Key, value)
+		}
+		return p.Key + ": " + value
+	case SyntaxJSON:
+		return fmt.Sprintf("%q: %q", p.Key, value)
+	case SyntaxEnvList:
+		return fmt.Sprintf("- {name: %s, value: %q}", p.Key, value)
+	}
+	return p.Key + "=" + value
+}
+
+// Naming is how a file derives its keys from Kafka's names.
+type Naming string
+
+// The namings, each shown on session.timeout.ms. The empty Naming keeps Kafka's.
+const (
+	NamingUpper  Naming = "upper"  // SESSION_TIMEOUT_MS
+	NamingSnake  Naming = "snake"  // session_timeout_ms
+	NamingKebab  Naming = "kebab"  // session-timeout-ms
+	NamingPascal Naming = "pascal" // SessionTimeoutMs
+)
+
+// Home is the part of a file that holds a consumer's settings.
+type Home struct {
+	File   string `json:"file"`
+	Syntax Syntax `json:"syntax"`
+	// Under is the path of the YAML or JSON block in which the key goes; empty at the top.
+	Under  string `json:"under,omitempty"`
+	Prefix string `json:"prefix,omitempty"`
+	Naming Naming `json:"naming,omitempty"`
+}
+
+// Place spells one of Kafka's keys for this part of the file.
+func (h Home) Place(key string) Place {
+	words := strings.Split(key, ".")
+	switch h.Naming {
+	case NamingUpper:
+		key = strings.ToUpper(strings.Join(words, "_"))
+	case NamingSnake:
+		key = strings.Join(words, "_")
+	case NamingKebab:
+		key = strings.Join(words, "-")
+	case NamingPascal:
+		for i, word := range words {
+			words[i] = strings.ToUpper(word[:1]) + word[1:]
+		}
+		key = strings.Join(words, "")
+	}
+	return Place{File: h.File, Key: h.Prefix + key, Syntax: h.Syntax}
+}
