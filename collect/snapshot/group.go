@@ -1,0 +1,145 @@
+package snapshot
+
+import "time"
+
+// GroupType is the protocol between a group's members and its coordinator.
+type GroupType string
+
+// The group types, under the broker's own names.
+const (
+	TypeClassic  GroupType = "classic"
+	TypeConsumer GroupType = "consumer" // KIP-848
+	TypeShare    GroupType = "share"
+	TypeStreams  GroupType = "streams" // KIP-1071
+)
+
+// State is a group's state, under the broker's own name.
+type State string
+
+// The states of classic and KIP-848 groups.
+const (
+	StateStable      State = "Stable"
+	StateEmpty       State = "Empty"
+	StatePreparing   State = "PreparingRebalance"
+	StateCompleting  State = "CompletingRebalance"
+	StateAssigning   State = "Assigning"
+	StateReconciling State = "Reconciling"
+	StateDead        State = "Dead"
+)
+
+// Group is the evidence about one consumer group.
+type Group struct {
+	Name string    `json:"name"`
+	Type GroupType `json:"type,omitempty"`
+	// ProtocolType is "consumer", "connect", or empty for a group that only
+	// stores offsets.
+	ProtocolType string `json:"protocol_type,omitempty"`
+
+	// Described is the outcome of the latest attempt to describe the group;
+	// StatusAbsent means that it does not exist.
+	Described Access `json:"described"`
+	// Coordinators holds the first answer about the coordinator and each change.
+	Coordinators []Coordinator `json:"coordinators,omitempty"`
+	// Views holds the first description and each one that differed from the
+	// one before it.
+	Views []View `json:"views,omitempty"`
+
+	// Fetched is the outcome of the latest attempt to read the commits, and
+	// Samples are the times at which that succeeded.
+	Fetched Access `json:"fetched"`
+	Samples []Time `json:"samples,omitempty"`
+	// Commits are the sampled commits. A partition that is missing here has
+	// none; one whose first point is later than Samples[0] had none before.
+	Commits []Commits `json:"commits,omitempty"`
+	// Signature is what the commits' metadata gives away about their writer.
+	// The metadata itself is the application's and is not kept.
+	Signature Signature `json:"signature,omitempty"`
+
+	// SessionTimeout and Heartbeat are a KIP-848 group's own settings.
+	SessionTimeout time.Duration `json:"session_timeout_ns,omitzero"`
+	Heartbeat      time.Duration `json:"heartbeat_ns,omitzero"`
+
+	History History `json:"history,omitzero"`
+}
+
+// Signature is a recognised form of commit metadata.
+type Signature string
+
+// The recognised forms of commit metadata.
+const (
+	SignatureMemberID Signature = "member-id" // franz-go's default
+	SignatureOrdered  Signature = "ordered"   // starts with "ordered/"
+)
+
+// NoCoordinator is the broker id of a coordinator that is not available.
+const NoCoordinator int32 = -1
+
+// Coordinator is the broker that coordinated a group from some time on.
+type Coordinator struct {
+	At     Time  `json:"t"`
+	Broker int32 `json:"broker"`
+}
+
+// View is a description of a group that held from First to Last.
+type View struct {
+	First Time  `json:"first"`
+	Last  Time  `json:"last"`
+	State State `json:"state"`
+	// Assignor is empty while a classic group rebalances, and so are its
+	// members' subscriptions and assignments.
+	Assignor string `json:"assignor,omitempty"`
+	// Epoch and AssignmentEpoch belong to KIP-848 groups.
+	Epoch           int32    `json:"epoch,omitzero"`
+	AssignmentEpoch int32    `json:"assignment_epoch,omitzero"`
+	Members         []Member `json:"members,omitempty"`
+}
+
+// Member is one member of a group, as described or as history recorded it.
+type Member struct {
+	ID         string `json:"id"`
+	InstanceID string `json:"instance_id,omitempty"`
+	ClientID   string `json:"client_id,omitempty"`
+	// Host is the bare address, without Java's slash or a port.
+	Host string `json:"host,omitempty"`
+
+	Topics  []string `json:"topics,omitempty"`
+	Pattern string   `json:"pattern,omitempty"`
+	// Assigned is what the member holds. Owned is what a classic member said
+	// that it still held when it joined. Target is what a KIP-848 member is
+	// meant to hold.
+	Assigned []TopicPartitions `json:"assigned,omitempty"`
+	Owned    []TopicPartitions `json:"owned,omitempty"`
+	Target   []TopicPartitions `json:"target,omitempty"`
+
+	SubscriptionVersion int16 `json:"subscription_version,omitzero"`
+	// Generation is the one that a classic member had before its latest
+	// join, from its subscription or user data. 0 is unknown.
+	Generation int32 `json:"generation,omitzero"`
+	// Epoch is a KIP-848 member's; EpochAway marks a static one that left.
+	Epoch int32 `json:"epoch,omitzero"`
+	// Classic marks a classic member of a KIP-848 group.
+	Classic bool `json:"classic,omitzero"`
+
+	// Only history knows these. Protocols is every assignor that a classic
+	// member of a KIP-848 group offers.
+	SessionTimeout   time.Duration `json:"session_timeout_ns,omitzero"`
+	RebalanceTimeout time.Duration `json:"rebalance_timeout_ns,omitzero"`
+	Protocols        []string      `json:"protocols,omitempty"`
+}
+
+// EpochAway is the epoch of a static KIP-848 member that has left and whose
+// partitions are held for it.
+const EpochAway int32 = -2
+
+// TopicPartitions is some of a topic's partitions.
+type TopicPartitions struct {
+	Topic      string  `json:"topic"`
+	Partitions []int32 `json:"partitions"`
+}
+
+// Commits is a group's committed offset on one partition over time.
+type Commits struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offsets   Series `json:"offsets"`
+}

@@ -1,0 +1,40 @@
+package snapshot
+
+// History is a group's past, read from its __consumer_offsets partition. Its
+// times are the broker's clock, except for Through.
+type History struct {
+	Access Access `json:"access"`
+	// From starts the span in which every record was read and none had been
+	// compacted away. Complete says that nothing since Snapshot.Since ago is
+	// missing, as is also so for a group that is younger than that.
+	From     Time `json:"from,omitzero"`
+	Complete bool `json:"complete,omitzero"`
+	// Through is kdoctor's clock when the read last reached the high
+	// watermark, and 0 if it never did. Only up to then is a missing commit
+	// evidence.
+	Through Time `json:"through,omitzero"`
+	// Newest is the time of the partition's newest record, of any group.
+	Newest Time `json:"newest,omitzero"`
+
+	// Generations starts with the last one before From, if that was found.
+	Generations []Generation `json:"generations,omitempty"`
+	// Commits has every commit since From, also those of an unchanged
+	// offset, thinned to the last of each second. Before them comes the
+	// last earlier commit of the partition, if the read passed it.
+	Commits []Commits `json:"commits,omitempty"`
+}
+
+// Generation is a group's membership from one rebalance to the next: a
+// classic generation or a KIP-848 group epoch. A classic group repeats a
+// number when a static member is replaced, and skips one when a round is
+// abandoned.
+type Generation struct {
+	At       Time      `json:"t"`
+	Number   int32     `json:"number"`
+	Type     GroupType `json:"type"`
+	Assignor string    `json:"assignor,omitempty"`
+	// Members is empty when the group was. A KIP-848 member is listed with
+	// the assignment and epoch that it last had before the next generation,
+	// and with its ID alone if it joined before anything that was read.
+	Members []Member `json:"members,omitempty"`
+}

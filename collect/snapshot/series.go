@@ -1,0 +1,52 @@
+package snapshot
+
+import (
+	"sort"
+	"time"
+)
+
+// Time is an instant in Unix milliseconds, as Kafka keeps it. 0 is unknown.
+type Time int64
+
+// At converts a clock reading.
+func At(t time.Time) Time { return Time(t.UnixMilli()) }
+
+// Sub returns t - u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Millisecond }
+
+// Add returns t + d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
+
+// UTC converts t for display.
+func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// NoOffset stands for "nothing is committed".
+const NoOffset int64 = -1
+
+// Point is an offset at an instant.
+type Point struct {
+	At     Time  `json:"t"`
+	Offset int64 `json:"o"`
+}
+
+// Series is an offset over time, oldest first. Sampled series hold only the
+// first reading and each change: an offset stands until the next point.
+type Series []Point
+
+// Last returns the newest point, or NoOffset at time 0 if there is none.
+func (s Series) Last() Point {
+	if len(s) == 0 {
+		return Point{Offset: NoOffset}
+	}
+	return s[len(s)-1]
+}
+
+// From returns the points at or after t.
+func (s Series) From(t Time) Series {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].At >= t }):]
+}
+
+// Until returns the points at or before t.
+func (s Series) Until(t Time) Series {
+	return s[:len(s)-len(s.From(t+1))]
+}

@@ -1,0 +1,77 @@
+package snapshot
+
+import "time"
+
+// Topic is a topic that a group subscribes to, holds or has commits on.
+type Topic struct {
+	Name string `json:"name"`
+	// Access is StatusAbsent for a topic that does not exist.
+	Access Access `json:"access"`
+	// Recreated is when its id was seen to change; the offsets start anew then.
+	Recreated  Time          `json:"recreated,omitzero"`
+	Settings   TopicSettings `json:"settings,omitzero"`
+	Partitions []Partition   `json:"partitions,omitempty"`
+}
+
+// TopicSettings are the topic settings that bear on lag.
+type TopicSettings struct {
+	Access Access `json:"access,omitzero"`
+	// Deletes and Compacts are the cleanup policy.
+	Deletes  bool `json:"deletes,omitzero"`
+	Compacts bool `json:"compacts,omitzero"`
+	// Retention and RetentionBytes are 0 when there is no limit.
+	Retention      time.Duration `json:"retention_ns,omitzero"`
+	RetentionBytes int64         `json:"retention_bytes,omitzero"`
+	// AppendTime says that the broker stamps the records, not the producer.
+	AppendTime bool `json:"append_time,omitzero"`
+}
+
+// Partition is a partition's log over time. Within a sample it is read after
+// the commits, so that a commit cannot seem to be past the end.
+type Partition struct {
+	ID int32 `json:"id"`
+	// Access is the outcome of the latest attempt to read the offsets, and
+	// Seen the last time that one succeeded.
+	Access Access `json:"access"`
+	Seen   Time   `json:"seen,omitzero"`
+	// Start is the log start, End the high watermark and Stable the last
+	// stable offset, which is read no earlier than End.
+	Start  Series `json:"start,omitempty"`
+	End    Series `json:"end,omitempty"`
+	Stable Series `json:"stable,omitempty"`
+	// Marks date the log, without fetching a record. They are sorted by Asked.
+	Marks []Mark `json:"marks,omitempty"`
+	// Keys is set only when the user asked for records to be sampled.
+	Keys *KeySample `json:"keys,omitempty"`
+}
+
+// Mark is the answer to "which is the first record stamped Asked or later?".
+// Every record below Offset is older than Asked. If no record is that new,
+// Offset is the log end and Stamp is 0.
+type Mark struct {
+	Asked  Time  `json:"asked"`
+	Offset int64 `json:"o"`
+	Stamp  Time  `json:"stamp,omitzero"`
+}
+
+// KeySample counts the keys of some of a partition's unread records.
+type KeySample struct {
+	Access   Access `json:"access"`
+	Records  int    `json:"records,omitzero"`
+	Keyless  int    `json:"keyless,omitzero"`
+	Distinct int    `json:"distinct,omitzero"`
+	// Hottest has the most frequent keys, most frequent first.
+	Hottest []KeyCount `json:"hottest,omitempty"`
+}
+
+// KeyCount is how often a key occurred. Key is a hash unless the user asked
+// to see keys.
+type KeyCount struct {
+	Key     string `json:"key"`
+	Records int    `json:"records"`
+}
+
+// Partition finds a partition by number, or returns nil.
+func (t *Topic) Partition(id int32) *Partition {
+	return find(t.Partitions, id, func(p *Partition) int32 { return p.ID })
+}
