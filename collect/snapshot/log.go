@@ -1,0 +1,168 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Log is what the given client and broker logs say about consumer groups. It
+// holds no line of a log: only names, numbers and phrases of a known form, so
+// a secret that an application logged cannot get in.
+type Log struct {
+	// Files are in the order given. There are none if no log was given.
+	Files []LogFile `json:"files,omitempty"`
+	// Groups are sorted by name. The group "" has the events of lines that
+	// name none, as librdkafka's warnings and Java's exceptions do not.
+	Groups []LogGroup `json:"groups,omitempty"`
+	// Dropped counts the events of groups past the limit on groups.
+	Dropped int64 `json:"dropped,omitzero"`
+}
+
+// Given reports whether any log was read.
+func (l *Log) Given() bool { return len(l.Files) > 0 }
+
+// Group finds a group by name, or returns nil.
+func (l *Log) Group(name string) *LogGroup {
+	return find(l.Groups, name, func(g *LogGroup) string { return g.Name })
+}
+
+// LogFile is one log as a whole.
+type LogFile struct {
+	Name  string `json:"name"`
+	Lines int64  `json:"lines"`
+	// Recognised counts the lines that tell of a consumer group, also of one
+	// that was not selected.
+	Recognised int64 `json:"recognised"`
+	// First and Last are the times of its first and last dated lines.
+	First Time `json:"first,omitzero"`
+	Last  Time `json:"last,omitzero"`
+	// Zoneless says that those times name no zone; see LogEvent.Zoneless.
+	Zoneless bool `json:"zoneless,omitzero"`
+	// Damage says why the file could not be read to its end.
+	Damage string `json:"damage,omitempty"`
+}
+
+// LogGroup is what the logs say about one group.
+type LogGroup struct {
+	Name string `json:"name"`
+	// Events has the newest of each kind, file by file and line by line. One
+	// event that a client or a broker logs in several lines is listed once;
+	// one that both of them log is listed once for each Origin.
+	Events []LogEvent `json:"events,omitempty"`
+	// Totals counts every event, also those that Events has let go.
+	Totals map[LogKind]int64 `json:"totals,omitempty"`
+	// Configs are the distinct start-up dumps, the one logged last at the
+	// end. A dump lists defaults too. Name is the client id, and Client has
+	// the version if that was logged. They tell what ran, not what to edit.
+	Configs []ConsumerConfig `json:"configs,omitempty"`
+	// Client is who wrote the client's lines, in the form of --client.
+	Client string `json:"client,omitempty"`
+}
+
+// Of lists the kept events of some kinds. It is safe on a nil group.
+func (g *LogGroup) Of(kinds ...LogKind) []LogEvent {
+	if g == nil {
+		return nil
+	}
+	var events []LogEvent
+	for _, e := range g.Events {
+		if slices.Contains(kinds, e.Kind) {
+			events = append(events, e)
+		}
+	}
+	return events
+}
+
+// LogEvent is one thing that happened to a group or a member. Fields that its
+// lines do not give are empty.
+type LogEvent struct {
+	At Time `json:"t,omitzero"`
+	// Zoneless says that the line names no zone. At is then its wall clock
+	// read as UTC: good for spans within the file, and up to 14 hours off
+	// against any other clock.
+	Zoneless bool      `json:"zoneless,omitzero"`
+	Kind     LogKind   `json:"kind"`
+	Origin   LogOrigin `json:"origin"`
+
+	Group      string `json:"group,omitempty"`
+	ClientID   string `json:"client_id,omitempty"`
+	MemberID   string `json:"member_id,omitempty"`
+	InstanceID string `json:"instance_id,omitempty"`
+	// Generation is the one that completed; for a rebalance, the one that it ends.
+	Generation int32 `json:"generation,omitzero"`
+	// Cause is what set off a LogRebalance.
+	Cause LogCause `json:"cause,omitempty"`
+	// Key is the setting that a LogIllegalConfig is about, if it is one of ConsumerKeys.
+	Key string `json:"key,omitempty"`
+	// Reason is a short clause in kdoctor's words: "poll() was not called in time".
+	Reason string `json:"reason,omitempty"`
+
+	File string `json:"file"`
+	Line int64  `json:"line"`
+}
+
+// Position gives "file:line".
+func (e LogEvent) Position() string { return fmt.Sprintf("%s:%d", e.File, e.Line) }
+
+// LogOrigin is the program that wrote a line.
+type LogOrigin string
+
+// The programs whose lines are understood.
+const (
+	OriginJava       LogOrigin = "java"
+	OriginLibrdkafka LogOrigin = "librdkafka"
+	OriginBroker     LogOrigin = "broker"
+)
+
+// LogKind is a kind of logged event.
+type LogKind string
+
+// The ways in which a member goes.
+const (
+	LogPollTimeout      LogKind = "poll-timeout"      // it overran max.poll.interval.ms
+	LogSessionExpired   LogKind = "session-expired"   // its heartbeats stopped
+	LogCleanLeave       LogKind = "clean-leave"       // it was closed, or unsubscribed
+	LogUnexplainedLeave LogKind = "unexplained-leave" // before Kafka 3.2, a poll timeout looks like this too
+	LogMissedJoin       LogKind = "missed-join"       // it did not rejoin, sync or revoke in time
+	LogMembershipLost   LogKind = "membership-lost"   // the client found that it had been removed
+)
+
+// The steps of a rebalance.
+const (
+	LogRebalance   LogKind = "rebalance"   // one started; see Cause
+	LogGeneration  LogKind = "generation"  // one completed, or a KIP-848 epoch began
+	LogCooperative LogKind = "cooperative" // a line that only a truly cooperative member writes
+)
+
+// The ways in which a consumer is kept out.
+const (
+	LogRefusedAssignor LogKind = "refused-assignor"
+	LogRefusedSession  LogKind = "refused-session-timeout"
+	LogRefusedSize     LogKind = "refused-group-size"
+	LogFenced          LogKind = "fenced-instance" // another process has its group.instance.id
+	LogIllegalConfig   LogKind = "illegal-config"  // the client refused to start
+)
+
+// Other trouble.
+const (
+	LogCoordinatorLost LogKind = "coordinator-lost"
+	LogCommitFailed    LogKind = "commit-failed"
+)
+
+// LogCause is what set off a rebalance.
+type LogCause string
+
+// The causes of a rebalance.
+const (
+	CauseJoin          LogCause = "join"
+	CauseLeave         LogCause = "leave"
+	CausePollTimeout   LogCause = "poll-timeout"
+	CauseSessionExpiry LogCause = "session-expiry"
+	CauseMissedJoin    LogCause = "missed-join"
+	CauseRejoin        LogCause = "rejoin"       // a member joined again, as after any change on its side
+	CauseSubscription  LogCause = "subscription" // a member changed its topics
+	CauseMetadata      LogCause = "metadata"     // a topic or its partitions changed
+	CauseRevocation    LogCause = "revocation"   // the second round of a cooperative rebalance
+	CauseEnforced      LogCause = "enforced"     // the application asked for it
+	CauseUnknown       LogCause = "unknown"
+)
