@@ -1,0 +1,153 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+)
+
+// diagnosis is a finding that has no cause, with the findings that it explains.
+type diagnosis struct {
+	report.Finding
+	Symptoms []report.Finding
+}
+
+// diagnoses folds a group's findings under their causes, in the report's order.
+// A finding whose cause is not in the report stands alone.
+func diagnoses(g *report.Group) []diagnosis {
+	var all []diagnosis
+	causes := map[string]int{}
+	for _, f := range g.Findings {
+		if f.CausedBy != nil {
+			if i, ok := causes[*f.CausedBy]; ok {
+				all[i].Symptoms = append(all[i].Symptoms, f)
+				continue
+			}
+		}
+		if _, ok := causes[f.Fingerprint]; !ok {
+			causes[f.Fingerprint] = len(all)
+		}
+		all = append(all, diagnosis{Finding: f})
+	}
+	return all
+}
+
+// worstFirst orders groups by verdict, then by their gravest finding, then by
+// how far behind they are. Ties keep the report's order, which is by name.
+func worstFirst(r *report.Report) []*report.Group {
+	groups := make([]*report.Group, len(r.Groups))
+	for i := range r.Groups {
+		groups[i] = &r.Groups[i]
+	}
+	rank := map[report.Verdict]int{report.Inconclusive: 1, report.Fail: 2, report.Error: 3}
+	slices.SortStableFunc(groups, func(a, b *report.Group) int {
+		return cmp.Or(
+			cmp.Compare(rank[b.Verdict], rank[a.Verdict]),
+			cmp.Compare(gravest(b), gravest(a)),
+			cmp.Compare(orZero(b.Lag.Seconds), orZero(a.Lag.Seconds)),
+			cmp.Compare(orZero(b.Lag.Records), orZero(a.Lag.Records)),
+		)
+	})
+	return groups
+}
+
+// gravest is the highest severity among a group's findings; 0 if it has none.
+func gravest(g *report.Group) report.Severity {
+	var severity report.Severity
+	for i := range g.Findings {
+		severity = max(severity, g.Findings[i].Severity)
+	}
+	return severity
+}
+
+// needsAttention says whether a group is worth more than a row in a table.
+func needsAttention(g *report.Group) bool {
+	return g.Verdict != report.Pass || gravest(g) > report.Info
+}
+
+// rankedMember is a member with the name to show for it, and the severity of
+// the gravest finding that points at it.
+type rankedMember struct {
+	*report.Member
+	Name   string
+	Blamed report.Severity
+}
+
+// rankMembers puts first the members that findings point at, then those
+// furthest behind.
+func rankMembers(g *report.Group) []rankedMember {
+	type address struct{ name, host string }
+	shared := map[address]int{}
+	members := make([]rankedMember, len(g.Members))
+	for i := range g.Members {
+		m := &g.Members[i]
+		members[i] = rankedMember{Member: m, Name: cmp.Or(orZero(m.InstanceID), m.ClientID, m.MemberID)}
+		shared[address{members[i].Name, m.Host}]++
+		for j := range g.Findings {
+			if pointsAt(&g.Findings[j].Subject, m) {
+				members[i].Blamed = max(members[i].Blamed, g.Findings[j].Severity)
+			}
+		}
+	}
+	// Many clients share one default id; the end of a member id is random.
+	const distinct = 6
+	for i, m := range members {
+		if shared[address{m.Name, m.Host}] > 1 {
+			id := []rune(m.MemberID)
+			members[i].Name += " …" + string(id[max(len(id)-distinct, 0):])
+		}
+	}
+	slices.SortStableFunc(members, func(a, b rankedMember) int {
+		return cmp.Or(cmp.Compare(b.Blamed, a.Blamed), cmp.Compare(orZero(b.Lag), orZero(a.Lag)))
+	})
+	return members
+}
+
+func pointsAt(s *report.Subject, m *report.Member) bool {
+	if s.MemberID != "" {
+		return s.MemberID == m.MemberID
+	}
+	return s.ClientID != "" && s.ClientID == m.ClientID && s.Host == m.Host
+}
+
+// sharedReason is the rules that ended the same way for the same reason.
+type sharedReason struct {
+	Reason string
+	Rules  []string
+	Groups int
+}
+
+// byReason folds the rules with one status, in order of first appearance.
+func byReason(status report.RuleStatus, groups ...*report.Group) []sharedReason {
+	var reasons []sharedReason
+	index, lastGroup := map[string]int{}, map[string]*report.Group{}
+	for _, g := range groups {
+		for _, result := range g.Rules {
+			if result.Status != status {
+				continue
+			}
+			i, ok := index[result.Reason]
+			if !ok {
+				i, index[result.Reason] = len(reasons), len(reasons)
+				reasons = append(reasons, sharedReason{Reason: result.Reason})
+			}
+			if !slices.Contains(reasons[i].Rules, result.Rule) {
+				reasons[i].Rules = append(reasons[i].Rules, result.Rule)
+			}
+			if lastGroup[result.Reason] != g {
+				lastGroup[result.Reason] = g
+				reasons[i].Groups++
+			}
+		}
+	}
+	return reasons
+}
+
+func orZero[T any](p *T) T {
+	if p == nil {
+		var zero T
+		return zero
+	}
+	return *p
+}

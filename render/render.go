@@ -1,0 +1,66 @@
+// Package render writes a report in each output format.
+//
+// A report is full of other people's text: the names of groups, topics,
+// clients and hosts, and sentences that quote them. Every format keeps that
+// text inert. JSON escapes it without loss; the others pass it through [Safe]
+// and then through their own syntax's escaping.
+//
+// [Printer] is the layout engine behind the text format. Commands that print
+// something other than a report use it too, so that they all look alike.
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+)
+
+// Format is an output format, by the name that --output takes.
+type Format string
+
+// The output formats.
+const (
+	Text Format = "text"
+	JSON Format = "json"
+)
+
+// Formats lists every format, the default first.
+var Formats = []Format{Text, JSON}
+
+// ParseFormat finds a format by its name, in any letter case.
+func ParseFormat(name string) (Format, error) {
+	if f := Format(strings.ToLower(name)); slices.Contains(Formats, f) {
+		return f, nil
+	}
+	names := make([]string, len(Formats))
+	for i, f := range Formats {
+		names[i] = string(f)
+	}
+	return "", fmt.Errorf("%q is not an output format; use one of %s", name, strings.Join(names, ", "))
+}
+
+// Options shape the text format. The machine formats are the same everywhere.
+type Options struct {
+	// Width is the terminal's, in columns; 0 for a pipe or a file.
+	Width int
+	// Color turns on colour. The caller decides; nothing here looks at the
+	// environment or asks the terminal.
+	Color bool
+	// Verbose adds partitions, the timeline and every rule, and folds nothing.
+	Verbose bool
+}
+
+// Write writes a report, or the error that it stands for, in one format.
+func Write(w io.Writer, f Format, r *report.Report, o Options) error {
+	switch f {
+	case Text:
+		return writeText(w, r, o)
+	case JSON:
+		return writeJSON(w, r)
+	default:
+		return fmt.Errorf("%q is not an output format", f)
+	}
+}

@@ -1,0 +1,245 @@
+package render
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// What the text shows unless it is verbose: about two screens at the worst.
+const (
+	fullGroups   = 3  // groups told in full; more than these get a table first
+	listedGroups = 30 // rows, after which groups that need no attention are only counted
+	listedBlind  = 8  // reasons why rules could not decide, over many groups
+)
+
+// page writes the text format.
+type page struct {
+	*Printer
+	verbose bool
+}
+
+func writeText(w io.Writer, r *report.Report, o Options) error {
+	p := page{NewPrinter(w, o), o.Verbose}
+	if r.Verdict == report.Error {
+		p.Hang(Badge(r.Verdict)+"  ", Plain(r.Error))
+		return p.Flush()
+	}
+
+	groups := worstFirst(r)
+	if len(groups) > fullGroups {
+		p.manyGroups(groups)
+	} else {
+		for _, g := range groups {
+			p.group(g)
+		}
+	}
+	p.Blank()
+	p.notes(r.Notes)
+	if len(groups) != 1 || groups[0].Verdict != r.Verdict {
+		p.Blank()
+		p.total(r)
+	}
+	return p.Flush()
+}
+
+func (p page) group(g *report.Group) {
+	p.findings(g)
+	p.members(g)
+	if p.verbose {
+		p.partitions(g)
+		p.config(g)
+		p.timeline(g.Timeline)
+		p.everyRule(g)
+	}
+	p.Blank()
+	p.notes(g.Notes)
+	p.Blank()
+	p.footer(g)
+}
+
+func (p page) manyGroups(groups []*report.Group) {
+	unwell := len(groups)
+	if i := slices.IndexFunc(groups, func(g *report.Group) bool { return !needsAttention(g) }); i >= 0 {
+		unwell = i
+	}
+	if p.verbose {
+		p.Table(p.groupTable(groups))
+		for _, g := range groups {
+			p.group(g)
+		}
+		return
+	}
+
+	listed := min(max(unwell, listedGroups), len(groups))
+	p.Table(p.groupTable(groups[:listed]))
+	if rest := len(groups) - listed; rest > 0 {
+		p.Hang("", Faint("… and "+words.Number(rest)+" more that passed; --verbose lists them"))
+	}
+	for _, g := range groups[:min(unwell, fullGroups)] {
+		p.findings(g)
+	}
+	p.Blank()
+	if rest := unwell - fullGroups; rest > 0 {
+		p.Hang("", Faint(words.Count(rest, "more group")+words.Agree(rest, " needs", " need")+" attention; --group NAME tells one in full"))
+	}
+	p.Blank()
+	p.blindSpots(groups)
+}
+
+// blindSpots folds what could not be judged, and what was not read, over many groups.
+func (p page) blindSpots(groups []*report.Group) {
+	reasons := byReason(report.Unknown, groups...)
+	slices.SortStableFunc(reasons, func(a, b sharedReason) int { return b.Groups - a.Groups })
+	for _, r := range reasons[:min(len(reasons), listedBlind)] {
+		p.Hang(Caution("Unknown")+"  ", Plain(words.List(r.Rules)+" in "+words.Count(r.Groups, "group")+": "+r.Reason))
+	}
+	if rest := len(reasons) - listedBlind; rest > 0 {
+		p.Hang(Caution("Unknown")+"  ", Plain(words.Count(rest, "more reason")+"; --verbose gives them all"))
+	}
+	for _, gap := range unreadSources(groups) {
+		p.Hang(Faint("Source")+"   ", Faint(gap.Source.Source+" "+gap.Status+" for "+words.Count(gap.groups, "group")+": "+gap.Reason))
+	}
+}
+
+type sourceGap struct {
+	report.Source
+	groups int
+}
+
+// unreadSources counts the groups for which a source was tried in vain or read
+// in part, and keeps the first reason for each.
+func unreadSources(groups []*report.Group) []sourceGap {
+	var gaps []sourceGap
+	for _, g := range groups {
+		for _, s := range g.Sources {
+			if s.Status == "ok" || s.Status == "skipped" || s.Status == "absent" {
+				continue
+			}
+			i := slices.IndexFunc(gaps, func(gap sourceGap) bool { return gap.Source.Source == s.Source && gap.Status == s.Status })
+			if i < 0 {
+				i, gaps = len(gaps), append(gaps, sourceGap{Source: s})
+			}
+			gaps[i].groups++
+		}
+	}
+	return gaps
+}
+
+func (p page) total(r *report.Report) {
+	items := []Styled{Plain(words.Count(len(r.Groups), "group"))}
+	for _, count := range tally(r) {
+		items = append(items, Plain(count.String()))
+	}
+	p.flow(Badge(r.Verdict)+"  ", "", items, dot())
+}
+
+func dot() Styled { return " " + Faint("·") + " " }
+
+func (p page) header(g *report.Group) {
+	var facts []Styled
+	add := func(fact string) {
+		if fact != "" {
+			facts = append(facts, Plain(fact))
+		}
+	}
+	add(orZero(g.State))
+	add(protocol(g))
+	if g.State != nil {
+		add(words.Count(len(g.Members), "member"))
+	}
+	switch {
+	case g.Lag.Records != nil:
+		facts = append(facts, lagPhrase(g.Lag))
+	case g.State != nil:
+		add("lag unknown")
+	}
+	if g.State == nil || p.verbose {
+		add(strings.Join(configFiles(g), ", "))
+	}
+	if p.verbose {
+		add(rates(g.Lag))
+		add(rebalances(g.Rebalances))
+	}
+
+	p.Blank()
+	title := Bold(groupName(g)) + "  " + Badge(g.Verdict)
+	if title.Width() > p.width/2 {
+		p.Hang("", title)
+		if len(facts) > 0 {
+			p.flow("  ", "", facts, dot())
+		}
+		return
+	}
+	p.flow(title+"   ", "", facts, dot())
+}
+
+// lagPhrase is "lag 48,211 (4m32s) ▁▂▃▅▇ growing".
+func lagPhrase(lag report.Lag) Styled {
+	const sparkWidth = 8
+	phrase := Plain("lag " + number(lag.Records))
+	if *lag.Records == 0 {
+		return phrase
+	}
+	if lag.Seconds != nil {
+		phrase += Plain(" (" + seconds(lag.Seconds) + ")")
+	}
+	if spark := Sparkline(lag.Plot.Records, sparkWidth); spark != "" {
+		phrase += " " + Accent(spark)
+	}
+	if lag.Trend != nil {
+		phrase += " " + Plain(string(*lag.Trend))
+	}
+	if lag.CatchUpSeconds != nil {
+		phrase += Plain(", gone in " + seconds(lag.CatchUpSeconds))
+	}
+	return phrase
+}
+
+func configFiles(g *report.Group) []string {
+	var files []string
+	for _, setting := range g.Config {
+		files = append(files, setting.File)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+func (p page) notes(notes []string) {
+	for _, note := range notes {
+		p.Hang(Faint("Note")+"  ", Plain(note))
+	}
+}
+
+// footer accounts for every rule: those that could not decide by name, and the
+// skipped ones by their reason.
+func (p page) footer(g *report.Group) {
+	for _, r := range byReason(report.Unknown, g) {
+		p.Hang(Caution("UNKNOWN")+"  ", Bold(strings.Join(r.Rules, ", ")))
+		p.Hang("         ", Plain(r.Reason))
+	}
+	p.Blank()
+
+	counts := strings.Join(ruleCounts(g), " · ")
+	skipped := byReason(report.Skipped, g)
+	if len(skipped) == 1 && !p.verbose {
+		p.Hang("", Plain(counts)+" "+Faint("("+skipped[0].Reason+")"))
+	} else if counts != "" {
+		p.Hang("", Plain(counts))
+	}
+	if p.verbose {
+		return
+	}
+	if len(skipped) > 1 {
+		for _, r := range skipped {
+			label := words.Number(len(r.Rules)) + " skipped: "
+			p.Hang(spaces(len("  00 skipped: ")-len(label))+Faint(label), Faint(r.Reason))
+		}
+	}
+	for _, gap := range unreadSources([]*report.Group{g}) {
+		p.Hang("  ", Faint(gap.Source.Source+" "+gap.Status+": "+gap.Reason))
+	}
+}

@@ -1,0 +1,166 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// listedMembers is how many members are shown unless the text is verbose.
+const listedMembers = 10
+
+// figure is a cell for a number that should be known.
+func figure(n *int64) Styled { return Plain(cmp.Or(number(n), "?")) }
+
+// spark is a cell with a lag plot, longer on a wide terminal.
+func (p page) spark(values []int64) Styled {
+	if len(values) == 0 || slices.Max(values) == 0 {
+		return ""
+	}
+	return Accent(Sparkline(values, max(p.width/8, 10)))
+}
+
+func (p page) groupTable(groups []*report.Group) Table {
+	t := Table{Columns: []Column{
+		{Title: "GROUP"}, {Title: "VERDICT"}, {Title: "FINDING"},
+		{Title: "LAG", Right: true}, {Title: "BEHIND", Right: true, Optional: true},
+		{Title: "TREND", Optional: true}, {Title: "MEMBERS", Right: true, Optional: true},
+		{Title: "STATE", Optional: true}, {Title: "ASSIGNOR", Optional: true},
+	}}
+	for _, g := range groups {
+		var lag, members Styled
+		if g.State != nil {
+			lag, members = figure(g.Lag.Records), Plain(words.Number(len(g.Members)))
+		}
+		t.Add(Plain(groupName(g)), Badge(g.Verdict), leadingFinding(g), lag, Plain(age(g.Lag.Records, g.Lag.Seconds)),
+			p.spark(g.Lag.Plot.Records), members, Plain(orZero(g.State)), Plain(protocol(g)))
+	}
+	return t
+}
+
+// leadingFinding is "poll/stalled +3".
+func leadingFinding(g *report.Group) Styled {
+	if len(g.Findings) == 0 {
+		return ""
+	}
+	cell := BySeverity(g.Findings[0].Severity, g.Findings[0].Rule)
+	if rest := len(g.Findings) - 1; rest > 0 {
+		cell += Faint(fmt.Sprint(" +", rest))
+	}
+	return cell
+}
+
+func (p page) members(g *report.Group) {
+	members := rankMembers(g)
+	listed := len(members)
+	if listed > listedMembers+1 && !p.verbose {
+		listed = listedMembers
+	}
+	t := Table{Columns: []Column{
+		{Title: "  MEMBER"}, {Title: "HOST"}, {Title: "PARTITIONS", Right: true}, {Title: "LAG", Right: true},
+		{Title: "TREND", Optional: true}, {Title: "COMMITS", Right: true, Optional: true},
+		{Title: "POLL LIMIT", Right: true, Optional: true}, {Title: "SESSION", Right: true, Optional: true},
+		{Title: "TOPICS", Optional: true},
+	}}
+	for _, m := range members[:listed] {
+		name := "  " + Plain(m.Name)
+		if m.Blamed > report.Info {
+			name = BySeverity(m.Blamed, "▸ "+m.Name)
+		}
+		lag, rhythm := figure(m.Lag), seconds(m.CommitIntervalSeconds)
+		if m.Partitions == 0 {
+			lag = "-"
+		}
+		if rhythm != "" {
+			rhythm = "every " + rhythm
+		}
+		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot), Plain(rhythm),
+			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), Plain(words.List(m.Topics)))
+	}
+	p.Blank()
+	p.Table(t)
+	if rest := len(members) - listed; rest > 0 {
+		p.Hang("  ", Faint("… and "+words.Count(rest, "more member")+"; --verbose lists them"))
+	}
+}
+
+func (p page) partitions(g *report.Group) {
+	owners := map[string]string{}
+	for _, m := range rankMembers(g) {
+		owners[m.MemberID] = m.Name
+	}
+	t := Table{Indent: 2, Columns: []Column{
+		{Title: "PARTITION"}, {Title: "OWNER"}, {Title: "LAG", Right: true}, {Title: "BEHIND", Right: true},
+		{Title: "COMMITTED", Right: true}, {Title: "END", Right: true}, {Title: "START", Right: true, Optional: true},
+	}}
+	// Offsets get pasted into other tools, so they have no separators.
+	offset := func(n *int64) Styled {
+		if n == nil {
+			return "-"
+		}
+		return Plain(fmt.Sprint(*n))
+	}
+	for _, part := range g.Partitions {
+		owner := Faint("none")
+		if part.MemberID != nil {
+			owner = Plain(cmp.Or(owners[*part.MemberID], *part.MemberID))
+		} else if part.Leftover {
+			owner = Faint("unsubscribed")
+		}
+		t.Add(Plain(fmt.Sprint(part.Topic, "-", part.Partition)), owner, figure(part.Lag), Plain(age(part.Lag, part.LagSeconds)),
+			offset(part.Committed), offset(part.End), offset(part.Start))
+	}
+	p.Blank()
+	p.Table(t)
+}
+
+func (p page) config(g *report.Group) {
+	t := Table{Indent: 2, Columns: []Column{{Title: "SETTING"}, {Title: "SET AT"}, {Title: "VALUE", Wrap: true}}}
+	for _, key := range slices.Sorted(maps.Keys(g.Config)) {
+		setting, value := g.Config[key], Faint("unresolved")
+		if setting.Value != nil {
+			value = Plain(*setting.Value)
+		}
+		t.Add(Plain(key), Plain(place(setting.File, setting.Line)), value)
+	}
+	p.Blank()
+	p.Table(t)
+}
+
+func (p page) timeline(events []report.Event) {
+	t := Table{Indent: 2, Columns: []Column{{Title: "TIME (UTC)"}, {Title: "EVENT", Wrap: true}}}
+	for _, e := range events {
+		t.Add(Plain(e.Time.UTC().Format(time.DateTime)), styledEvent(e))
+	}
+	p.Blank()
+	p.Table(t)
+}
+
+func styledEvent(e report.Event) Styled {
+	if e.Kind == report.Evicted {
+		return Bad(eventText(e))
+	}
+	return Plain(eventText(e))
+}
+
+func (p page) everyRule(g *report.Group) {
+	rules := Table{Indent: 2, Columns: []Column{{Title: "RULE"}, {Title: "STATUS"}, {Title: "REASON", Wrap: true}}}
+	paint := map[report.RuleStatus]func(string) Styled{report.Passed: Good, report.Failed: Bad, report.Unknown: Caution, report.Skipped: Faint}
+	for _, result := range g.Rules {
+		rules.Add(Plain(result.Rule), paint[result.Status](string(result.Status)), Plain(result.Reason))
+	}
+	p.Blank()
+	p.Table(rules)
+
+	sources := Table{Indent: 2, Columns: []Column{{Title: "SOURCE"}, {Title: "STATUS"}, {Title: "REASON", Wrap: true}}}
+	for _, s := range g.Sources {
+		sources.Add(Plain(s.Source), Plain(s.Status), Plain(s.Reason))
+	}
+	p.Blank()
+	p.Table(sources)
+}
