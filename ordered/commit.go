@@ -1,0 +1,236 @@
+package ordered
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// A partition with unfinished work repeats its offset this often. From
+	// outside, that tells a live member with a slow record from a blocked one.
+	keepAliveInterval = 5 * time.Second
+	// A handoff is waiting, so its commit is retried quickly.
+	finalCommitBackoff = 50 * time.Millisecond
+)
+
+var errNoAnswer = errors.New("the broker did not answer for the partition")
+
+// checkpoint is what one commit says about one partition. The offset and the
+// metadata are read together, under the scheduler's lock.
+type checkpoint struct {
+	partition *partition
+	at        kgo.EpochOffset
+	metadata  string
+	err       error // The broker's answer, once sent.
+}
+
+// committer is the only path by which offsets reach the broker.
+type committer struct {
+	cfg   Config
+	sched *scheduler
+
+	// turn is held from reading checkpoints until the broker has answered, so an
+	// old checkpoint cannot land after a newer one or after a handoff.
+	turn sync.Mutex
+
+	cancelMu sync.Mutex
+	cancel   context.CancelFunc // Ends the commit that holds turn.
+}
+
+func newCommitter(cfg Config, sched *scheduler) *committer {
+	return &committer{cfg: cfg, sched: sched, cancel: func() {}}
+}
+
+// loop commits at every interval until ctx is done. What fails stays due.
+func (c *committer) loop(ctx context.Context, client *kgo.Client) {
+	ticker := time.NewTicker(c.cfg.CommitInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		attempt, cancel := context.WithTimeout(ctx, c.cfg.CommitTimeout)
+		c.turn.Lock()
+		err := c.send(attempt, client, c.sched.dueCheckpoints)
+		c.turn.Unlock()
+		cancel()
+		if err != nil && !errors.Is(err, context.Canceled) {
+			c.cfg.Logger.Warn("commit failed and will be repeated", "error", err)
+		}
+	}
+}
+
+// final makes the last commit for drained partitions and releases them, whether
+// or not it succeeds. It returns those that had not been released already.
+func (c *committer) final(ctx context.Context, client *kgo.Client, partitions []*partition) (map[string][]int32, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.CommitTimeout)
+	defer cancel()
+	for {
+		c.turn.Lock()
+		err := c.send(ctx, client, func() []checkpoint { return c.sched.finalCheckpoints(partitions) })
+		if err == nil || ctx.Err() != nil || !worthRetrying(err) {
+			released := c.sched.release(partitions)
+			c.turn.Unlock()
+			if err != nil {
+				err = fmt.Errorf("ordered: last commit: %w", err)
+			}
+			return released, err
+		}
+		c.turn.Unlock()
+		time.Sleep(finalCommitBackoff)
+	}
+}
+
+// worthRetrying reports whether the same member could still get a commit
+// through. One that the group has dropped or fenced cannot.
+func worthRetrying(err error) bool {
+	answer, ok := errors.AsType[*kerr.Error](err)
+	return !ok || answer.Retriable || answer == kerr.RebalanceInProgress ||
+		answer == kerr.StaleMemberEpoch || answer == kerr.OffsetMetadataTooLarge
+}
+
+// interrupt ends the commit in progress, if any, and waits for it.
+func (c *committer) interrupt() {
+	c.cancelMu.Lock()
+	c.cancel()
+	c.cancelMu.Unlock()
+	c.turn.Lock()
+	defer c.turn.Unlock()
+}
+
+// send commits the checkpoints that read returns, and gives the first error.
+// The caller holds turn.
+func (c *committer) send(ctx context.Context, client *kgo.Client, read func() []checkpoint) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// This comes before read: a loss either cancels this commit or is not in it.
+	c.cancelMu.Lock()
+	c.cancel = cancel
+	c.cancelMu.Unlock()
+
+	checkpoints := read()
+	if len(checkpoints) == 0 {
+		return nil
+	}
+	offsets := map[string]map[int32]kgo.EpochOffset{}
+	byName := make(map[topicPartition]*checkpoint, len(checkpoints))
+	for i := range checkpoints {
+		cp := &checkpoints[i]
+		name := cp.partition.name
+		if offsets[name.topic] == nil {
+			offsets[name.topic] = map[int32]kgo.EpochOffset{}
+		}
+		offsets[name.topic][name.partition] = cp.at
+		cp.err = errNoAnswer
+		byName[name] = cp
+	}
+
+	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
+		for _, topic := range req.Topics {
+			for i, p := range topic.Partitions {
+				topic.Partitions[i].Metadata = &byName[topicPartition{topic.Topic, p.Partition}].metadata
+			}
+		}
+		return nil
+	})
+	client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, req *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, err error) {
+		if err != nil {
+			for _, cp := range byName {
+				cp.err = err
+			}
+			return
+		}
+		for _, topic := range resp.Topics {
+			name := answeredTopic(req, topic)
+			for _, p := range topic.Partitions {
+				if cp := byName[topicPartition{name, p.Partition}]; cp != nil {
+					cp.err = kerr.ErrorForCode(p.ErrorCode)
+				}
+			}
+		}
+	})
+	return c.sched.acknowledge(checkpoints)
+}
+
+// answeredTopic names a topic in a response. From version 10 it has only an id.
+func answeredTopic(req *kmsg.OffsetCommitRequest, answer kmsg.OffsetCommitResponseTopic) string {
+	if answer.Topic == "" {
+		for _, asked := range req.Topics {
+			if asked.TopicID == answer.TopicID {
+				return asked.Topic
+			}
+		}
+	}
+	return answer.Topic
+}
+
+// dueCheckpoints returns the partitions whose offset has moved, and those with
+// unfinished work that have been silent for the keep-alive interval.
+func (s *scheduler) dueCheckpoints() []checkpoint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var due []checkpoint
+	for _, p := range s.partitions {
+		at, ok := p.watermark()
+		// Half an interval of slack picks the tick that is nearest to the deadline.
+		silent := time.Since(p.committedAt)+s.cfg.CommitInterval/2 >= keepAliveInterval
+		if ok && (at.Offset != p.committed || p.records > 0 && silent) {
+			due = append(due, checkpoint{partition: p, at: at, metadata: metadataVersion})
+		}
+	}
+	return due
+}
+
+// finalCheckpoints returns the offsets of partitions that are still owned, each
+// with the progress that was made beyond it.
+func (s *scheduler) finalCheckpoints(partitions []*partition) []checkpoint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var final []checkpoint
+	for _, p := range partitions {
+		at, ok := p.watermark()
+		if !ok || p.state == released {
+			continue
+		}
+		cp := checkpoint{partition: p, at: at, metadata: metadataVersion}
+		if !p.metadataRefused {
+			cp.metadata = p.progress(at.Offset).encode(p.log)
+		}
+		final = append(final, cp)
+	}
+	return final
+}
+
+// acknowledge records the broker's answers, and returns the first error.
+func (s *scheduler) acknowledge(checkpoints []checkpoint) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var first error
+	for _, cp := range checkpoints {
+		p := cp.partition
+		if cp.err == nil {
+			p.committed, p.committedAt = cp.at.Offset, time.Now()
+			continue
+		}
+		if errors.Is(cp.err, kerr.OffsetMetadataTooLarge) {
+			p.metadataRefused = true
+		}
+		if first == nil {
+			first = fmt.Errorf("%v: %w", p.name, cp.err)
+		}
+	}
+	s.totals.Commits++
+	if first != nil {
+		s.totals.CommitErrors++
+	}
+	return first
+}

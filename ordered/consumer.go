@@ -1,0 +1,248 @@
+package ordered
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A member that cannot say goodbye is removed by its session timeout anyway.
+const leaveTimeout = 3 * time.Second
+
+// ErrHandlersRunning is returned by [Consumer.Run] when handlers ignored the
+// cancellation of their context and are still running. Their records were not
+// committed.
+var ErrHandlersRunning = errors.New("ordered: handlers are still running after the drain timeout")
+
+// refusals are the errors that only a change of configuration cures. Run ends
+// on them; on any other error the client keeps trying.
+var refusals = []error{
+	kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedSaslMechanism,
+	kerr.GroupAuthorizationFailed,
+	kerr.TopicAuthorizationFailed,
+	kerr.InconsistentGroupProtocol,
+	kerr.UnsupportedAssignor,
+	kerr.InvalidSessionTimeout,
+	kerr.InvalidGroupID,
+	kerr.InvalidTopicException,
+	kerr.FencedInstanceID,
+}
+
+// Consumer is one member of a consumer group. Its methods are safe for
+// concurrent use.
+type Consumer struct {
+	cfg     Config
+	opts    []kgo.Opt
+	sched   *scheduler
+	commits *committer
+	started atomic.Bool
+	poll    atomic.Pointer[activePoll]
+
+	// clusterID is read from the broker at the first assignment. Only the
+	// client's group callbacks, which never overlap, touch it.
+	clusterID *string
+}
+
+// activePoll is one call of PollFetches and the queueing of what it returned.
+type activePoll struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// New checks the configuration and returns a consumer that has not yet
+// connected.
+//
+// The options configure the franz-go client: brokers, TLS, SASL, and also
+// [kgo.InstanceID], [kgo.ConsumeStartOffset] or, for the KIP-848 protocol,
+// [kgo.ServerSideBalancer]. They override this package's defaults, which are
+// cooperative-sticky, read-committed, a 200 ms heartbeat and small, short
+// fetches. The group, the topics, commits, the OnPartitions callbacks and
+// OnOffsetsFetched belong to the consumer, and cannot be set through options.
+func New(cfg Config, opts ...kgo.Opt) (*Consumer, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	cfg = cfg.withDefaults()
+	c := &Consumer{cfg: cfg, sched: newScheduler(cfg)}
+	c.commits = newCommitter(cfg, c.sched)
+	c.opts = slices.Concat(cfg.clientDefaults(), opts)
+	// Before the group is added, franz-go refuses callbacks and commit options,
+	// which would otherwise be replaced without a word.
+	if err := kgo.ValidateOpts(c.opts...); err != nil {
+		return nil, fmt.Errorf("ordered: client options (commits and rebalance hooks are set in Config): %w", err)
+	}
+	c.opts = append(c.opts,
+		kgo.ConsumerGroup(cfg.Group),
+		kgo.ConsumeTopics(cfg.Topics...),
+		kgo.DisableAutoCommit(),
+		// Without transaction markers the commit would stop short of the log end.
+		kgo.KeepControlRecords(),
+		kgo.OnOffsetsFetched(c.assigned),
+		kgo.OnPartitionsRevoked(c.revoked),
+		kgo.OnPartitionsLost(c.lost),
+	)
+	if err := kgo.ValidateOpts(c.opts...); err != nil {
+		return nil, fmt.Errorf("ordered: client options: %w", err)
+	}
+	return c, nil
+}
+
+// Run joins the group and handles records until ctx is cancelled. It then lets
+// running handlers finish, commits, leaves the group and returns nil.
+//
+// Run outlasts unreachable brokers, lost sessions and failed commits, and logs
+// them. It returns an error if the cluster refuses the member (its login, ACLs,
+// assignor or instance id), if the last commit fails, or with
+// [ErrHandlersRunning]. A Consumer runs once.
+func (c *Consumer) Run(ctx context.Context) error {
+	if c.started.Swap(true) {
+		return errors.New("ordered: Run was already called")
+	}
+	// Handlers and the last commit have to outlive ctx.
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	c.sched.base = lifetime
+	client, err := kgo.NewClient(append(c.opts, kgo.WithContext(lifetime))...)
+	if err != nil {
+		return fmt.Errorf("ordered: %w", err)
+	}
+	c.sched.start(client)
+	// Dispatch stops at once, even while the poll loop is busy queueing.
+	defer context.AfterFunc(ctx, func() { c.sched.close() })()
+
+	var background sync.WaitGroup
+	background.Go(func() { c.commits.loop(lifetime, client) })
+
+	refusal := c.pollLoop(ctx, client)
+	// The handoff comes before leaving, while heartbeats keep the member's
+	// generation current.
+	commitErr := c.handOff(lifetime, client, c.sched.close())
+
+	leaving, cancel := context.WithTimeout(lifetime, leaveTimeout)
+	defer cancel()
+	if err := client.LeaveGroupContext(leaving); err != nil {
+		c.cfg.Logger.Warn("could not leave the group; its partitions wait for the session timeout", "error", err)
+	}
+	end()
+	client.Close()
+	background.Wait()
+	return errors.Join(refusal, commitErr, c.sched.wait())
+}
+
+// pollLoop queues everything that the client fetches. It returns nil when ctx
+// is done, or the cluster's refusal.
+func (c *Consumer) pollLoop(ctx context.Context, client *kgo.Client) error {
+	for ctx.Err() == nil {
+		pollCtx, cancel := context.WithCancel(ctx)
+		poll := &activePoll{cancel: cancel, done: make(chan struct{})}
+		c.poll.Store(poll)
+		fetches := client.PollFetches(pollCtx)
+		c.sched.enqueue(fetches)
+		client.AllowRebalance() // In case the caller passed kgo.BlockRebalanceOnPoll.
+		cancel()
+		close(poll.done)
+
+		for _, failed := range fetches.Errors() {
+			if errors.Is(failed.Err, context.Canceled) {
+				continue
+			}
+			if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(failed.Err, refusal) }) {
+				return fmt.Errorf("ordered: group %q, topics %q: %w", c.cfg.Group, c.cfg.Topics, failed.Err)
+			}
+			c.sched.count(func(s *Stats) { s.FetchErrors++ })
+			c.cfg.Logger.Warn("fetch failed", "topic", failed.Topic, "partition", failed.Partition, "error", failed.Err)
+		}
+	}
+	return nil
+}
+
+// assigned takes on new partitions. franz-go calls it with their committed
+// offsets, before it fetches from them.
+func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.OffsetFetchResponse) error {
+	if c.clusterID == nil {
+		req := kmsg.NewPtrMetadataRequest()
+		req.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for every topic.
+		cluster, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		c.clusterID = new(orEmpty(cluster.ClusterID))
+	}
+
+	// Records do not say which assignment they were fetched under. A poll from
+	// before an earlier revoke may still hold some, so it has to end, and have
+	// them dropped as unowned, before the partitions are owned again.
+	if poll := c.poll.Load(); poll != nil {
+		poll.cancel()
+		<-poll.done
+	}
+
+	var assignments []assignment
+	names := map[string][]int32{}
+	for _, topic := range resp.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode != 0 {
+				continue // The client reports it through the poll, and does not fetch.
+			}
+			assignments = append(assignments, assignment{
+				log:      logID{cluster: *c.clusterID, topicPartition: topicPartition{topic.Topic, p.Partition}},
+				offset:   p.Offset,
+				metadata: orEmpty(p.Metadata),
+			})
+			names[topic.Topic] = append(names[topic.Topic], p.Partition)
+		}
+	}
+	if c.sched.assign(assignments) && c.cfg.OnAssigned != nil {
+		c.cfg.OnAssigned(names)
+	}
+	return nil
+}
+
+func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, names map[string][]int32) {
+	if err := c.handOff(ctx, client, c.sched.drain(names)); err != nil {
+		c.cfg.Logger.Warn("the next owner will repeat records", "error", err)
+	}
+}
+
+func (c *Consumer) lost(_ context.Context, _ *kgo.Client, names map[string][]int32) {
+	released := c.sched.lose(names)
+	// A commit that is waiting would go out under the next generation, and the
+	// broker would accept it for partitions that are now another member's.
+	c.commits.interrupt()
+	c.notifyReleased(released)
+}
+
+// handOff gives up draining partitions: it waits for their handlers, commits
+// what is finished and forgets the rest. A revoke and a shutdown may both be
+// handing off the same partition; neither returns before its last commit.
+func (c *Consumer) handOff(ctx context.Context, client *kgo.Client, partitions []*partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	c.sched.awaitHandlers(partitions)
+	released, err := c.commits.final(ctx, client, partitions)
+	c.notifyReleased(released)
+	return err
+}
+
+func (c *Consumer) notifyReleased(names map[string][]int32) {
+	if len(names) > 0 && c.cfg.OnReleased != nil {
+		c.cfg.OnReleased(names)
+	}
+}
+
+func orEmpty(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}

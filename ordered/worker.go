@@ -1,0 +1,113 @@
+package ordered
+
+import (
+	"errors"
+	"runtime/debug"
+	"time"
+)
+
+var errGoexit = errors.New("ordered: the handler ended its goroutine")
+
+// worker is a goroutine that runs one task at a time.
+type worker struct {
+	task *task // The one being run. Written under the scheduler's lock.
+}
+
+// start launches the workers.
+func (s *scheduler) start(fetcher fetchControl) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fetcher = fetcher
+	s.alive = s.cfg.Concurrency
+	for range s.cfg.Concurrency {
+		w := new(worker)
+		s.crew = append(s.crew, w)
+		go s.work(w, outcome{})
+	}
+}
+
+// work runs tasks until the scheduler closes. If the worker has a task already,
+// result is its outcome.
+func (s *scheduler) work(w *worker, result outcome) {
+	// A handler that panics or calls runtime.Goexit takes this goroutine with it.
+	// Another takes its place, and reports the failure.
+	inHandler := false
+	defer func() {
+		if !inHandler {
+			return
+		}
+		err := errGoexit
+		if value := recover(); value != nil {
+			err = &PanicError{Value: value, Stack: debug.Stack()}
+		}
+		go func() { s.work(w, s.failure(w.task, err)) }()
+	}()
+	for s.exchange(w, result) {
+		inHandler = true
+		err := s.call(w.task)
+		inHandler = false
+		if result = (outcome{}); err != nil {
+			result = s.failure(w.task, err)
+		}
+	}
+}
+
+func (s *scheduler) call(t *task) error {
+	if t.givenUp() {
+		return s.cfg.DeadLetter(t.partition.ctx, t.record, t.retry.cause)
+	}
+	return s.cfg.Handler(t.partition.ctx, t.record)
+}
+
+// exchange settles the worker's task and waits for its next one. It reports
+// false when the scheduler has closed.
+func (s *scheduler) exchange(w *worker, result outcome) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w.task != nil {
+		s.settle(w.task, result)
+		w.task = nil
+	}
+	for len(s.ready) == 0 {
+		if s.closed {
+			if s.alive--; s.alive == 0 {
+				close(s.gone)
+			}
+			return false
+		}
+		s.asleep++
+		s.wakeup.Wait()
+		s.asleep--
+		s.waking = false
+	}
+	w.task = s.take()
+	s.wakeWorker()
+	return true
+}
+
+// wakeWorker wakes one worker if there is a task for it. That one wakes the
+// next, so no more are woken than find work.
+func (s *scheduler) wakeWorker() {
+	if len(s.ready) > 0 && s.asleep > 0 && !s.waking {
+		s.waking = true
+		s.wakeup.Signal()
+	}
+}
+
+// wait waits for the workers of a closed scheduler whose partitions have all
+// been released. Only a handler that ignores its context can still hold one.
+func (s *scheduler) wait() error {
+	select {
+	case <-s.gone:
+		return nil
+	case <-time.After(cancelGrace):
+	}
+	s.mu.Lock()
+	running := s.running
+	s.mu.Unlock()
+	if running > 0 {
+		return ErrHandlersRunning
+	}
+	<-s.gone
+	return nil
+}
