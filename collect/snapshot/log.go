@@ -38,6 +38,8 @@ type LogFile struct {
 	Last  Time `json:"last,omitzero"`
 	// Zoneless says that those times name no zone; see LogEvent.Zoneless.
 	Zoneless bool `json:"zoneless,omitzero"`
+	// Modified is when the file was last written, so no line of it is later.
+	Modified Time `json:"modified,omitzero"`
 	// Damage says why the file could not be read to its end.
 	Damage string `json:"damage,omitempty"`
 }
@@ -79,7 +81,8 @@ type LogEvent struct {
 	At Time `json:"t,omitzero"`
 	// Zoneless says that the line names no zone. At is then its wall clock
 	// read as UTC: good for spans within the file, and up to 14 hours off
-	// against any other clock.
+	// against any other clock. If it names no date either, as by logback's
+	// default, the days are counted from the start of 1970.
 	Zoneless bool      `json:"zoneless,omitzero"`
 	Kind     LogKind   `json:"kind"`
 	Origin   LogOrigin `json:"origin"`

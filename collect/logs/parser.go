@@ -1,0 +1,213 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// maxRemembered bounds each table of the parser. A full table starts afresh,
+// at the price of perhaps counting one event twice.
+const maxRemembered = 4096
+
+// parser turns the lines of one log into events.
+type parser struct {
+	file    snapshot.LogFile
+	kept    *store
+	index   *index
+	clock   clock
+	repeats repeats
+
+	streams map[string]*stream
+	// dumpsUntil is the last line that can belong to a config dump. Up to it,
+	// lines without a known phrase need a look too.
+	dumpsUntil int64
+	texts      [][]byte
+}
+
+// stream is one process's share of a log.
+type stream struct {
+	name    string
+	dump    *dump
+	version string
+	// starting is the dump of a Java consumer that has not yet logged its
+	// version, which it does once it has been built.
+	starting *snapshot.ConsumerConfig
+	// groups has the group of each librdkafka handle whose debug lines named it.
+	groups map[string]string
+}
+
+func newParser(file snapshot.LogFile, kept *store) *parser {
+	return &parser{file: file, kept: kept, index: known(), streams: map[string]*stream{}, repeats: repeats{}}
+}
+
+// read takes the next line, and may overwrite it.
+func (p *parser) read(line []byte) {
+	p.file.Lines++
+	streamName, line := cutStream(stripColours(line))
+	record := jsonRecord(line)
+	p.clock.advance(line, record)
+
+	var found fields
+	m := p.index.match(line, &found)
+	if m == nil && p.file.Lines > p.dumpsUntil && (record == nil || !bytes.Contains(record, []byte(`\u00`))) {
+		return
+	}
+	s := p.stream(streamName)
+	p.texts = append(p.texts[:0], line)
+	if record != nil {
+		p.texts = appendTexts(p.texts[:0], record)
+	}
+	if s.dump != nil && p.continueDump(s, p.texts) {
+		return
+	}
+
+	recognised := false
+	if record == nil {
+		recognised = m != nil && p.take(s, m, line, &found)
+	} else {
+		for _, text := range p.texts {
+			if m := p.index.match(text, &found); m != nil && p.take(s, m, text, &found) {
+				recognised = true
+			}
+		}
+	}
+	if recognised {
+		p.file.Recognised++
+	}
+}
+
+func (p *parser) stream(streamName []byte) *stream {
+	streamName = streamName[:min(len(streamName), maxName)]
+	s := p.streams[string(streamName)]
+	if s == nil {
+		s = &stream{name: string(streamName), groups: map[string]string{}}
+		remember(p.streams, s.name, s)
+	}
+	return s
+}
+
+func remember[K comparable, V any](table map[K]V, key K, value V) {
+	if len(table) >= maxRemembered {
+		clear(table)
+	}
+	table[key] = value
+}
+
+// take acts on a message, and reports whether it was about a consumer group.
+func (p *parser) take(s *stream, m *message, line []byte, found *fields) bool {
+	switch m.role {
+	case dumpStart:
+		p.startDump(s, m.origin, line, found[detail])
+		return true
+	case versionTag:
+		return p.takeVersion(s, m.origin, found[detail])
+	}
+
+	e := snapshot.LogEvent{
+		At: p.clock.now.at, Zoneless: p.clock.now.zoneless, File: p.file.Name, Line: p.file.Lines,
+		Kind: m.kind, Origin: m.origin, Cause: m.cause, Key: m.key, Reason: m.reason,
+		Group: name(found[group]), MemberID: name(found[member]), InstanceID: instanceName(found[instance]),
+	}
+	if n, _ := number(found[generation]); n <= math.MaxInt32 {
+		e.Generation = int32(n)
+	}
+	p.identify(s, &e, line)
+	if m.role == badValue {
+		keys := snapshot.ConsumerKeys()
+		key, _, _ := bytes.Cut(bytes.ReplaceAll(found[detail], []byte(":"), []byte(",")), []byte(","))
+		if !slices.Contains(keys, string(key)) {
+			return false // as likely a producer's, or the broker's own
+		}
+		e.Key, e.Reason = string(key), string(key)+" "+m.reason
+	}
+	if !classify(&e, m, found[detail]) || p.repeats.seen(s.name, m, &e) {
+		return true
+	}
+
+	ids := []string{e.MemberID}
+	if e.Kind == snapshot.LogMissedJoin {
+		ids = memberNames(found[member])
+	}
+	for _, id := range ids {
+		if e.MemberID = id; e.Origin == broker {
+			e.ClientID = clientOfMember(id)
+		}
+		p.kept.add(e)
+	}
+	return true
+}
+
+// identify fills in whose line it is.
+func (p *parser) identify(s *stream, e *snapshot.LogEvent, line []byte) {
+	switch e.Origin {
+	case java:
+		var instanceID string
+		e.Group, e.ClientID, instanceID = javaPrefix(line)
+		e.InstanceID = cmp.Or(instanceID, e.InstanceID)
+		if e.Group != "" {
+			p.kept.setClient(e.Group, java, s.version)
+		} else if e.Kind == snapshot.LogIllegalConfig && s.starting != nil {
+			e.Group, e.ClientID = s.starting.Group, s.starting.Name
+		}
+	case librdkafka:
+		var handle string
+		handle, e.ClientID = librdkafkaHandle(line)
+		if e.Group == "" {
+			e.Group = s.groups[handle]
+		} else if handle != "" {
+			s.learn(handle, e.Group)
+		}
+		p.kept.setClient(e.Group, librdkafka, s.version)
+	}
+}
+
+// learn notes the group of a librdkafka handle.
+func (s *stream) learn(handle, groupID string) {
+	const mostHandles = 64 // a process has a few
+	if len(s.groups) >= mostHandles {
+		clear(s.groups)
+	}
+	s.groups[handle] = groupID
+}
+
+// classify settles the kind, cause and reason, and reports whether there is an event.
+func classify(e *snapshot.LogEvent, m *message, why []byte) bool {
+	switch {
+	case m.role == leave:
+		e.Kind = kindOfLeave(why)
+	case m.role == trigger && m.origin == broker:
+		e.Cause, e.MemberID = causeOf(why), memberInReason(why)
+	case m.role == trigger:
+		// Every member logs every rebalance. Only the one that set it off has a cause to give.
+		if e.Cause = causeOf(why); e.Cause == snapshot.CauseUnknown {
+			return false
+		}
+	case e.Kind == snapshot.LogGeneration && e.Generation == 0:
+		return false
+	}
+	switch {
+	case e.Cause != "":
+		e.Reason = causeReasons[e.Cause]
+	case e.Reason == "":
+		e.Reason = reasons[e.Kind]
+	}
+	return e.Kind != ""
+}
+
+// finish gives the facts about the file as a whole.
+func (p *parser) finish() snapshot.LogFile {
+	for _, s := range p.streams {
+		p.endDump(s)
+	}
+	// librdkafka's own lines have a zone where the application's around them may not.
+	extent := p.clock.zoned
+	if p.file.Zoneless = p.clock.zoneless.lines > extent.lines; p.file.Zoneless {
+		extent = p.clock.zoneless
+	}
+	p.file.First, p.file.Last = extent.first, extent.last
+	return p.file
+}
