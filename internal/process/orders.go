@@ -1,0 +1,160 @@
+package process
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kdoctor/kdoctor/ordered"
+)
+
+// The order service. None of this changes when the consumer is replaced.
+const (
+	orderPartitions = 32
+	orderMembers    = 8
+	orderWorkers    = 8
+	// At 40 ms a record the workers could handle 1,600 a second; 800 arrive.
+	handlerTime = 40 * time.Millisecond
+	orderBurst  = 40
+	orderEvery  = 50 * time.Millisecond
+	// loadTime is what a member needs to load state for new partitions. It is
+	// what makes an eager rebalance cost more than a pause for the protocol.
+	loadTime = 500 * time.Millisecond
+
+	// On FaultyMember, one call in each hangEvery takes hangTime: well past
+	// pollLimit, and with time to join again before the next.
+	hangTime  = 1700 * time.Millisecond
+	hangEvery = 2500 * time.Millisecond
+	// patternEvictions is how many it takes to be more than bad luck.
+	patternEvictions = 3
+
+	// commitInterval brings ordered's commits near the listener's, which follow every poll.
+	commitInterval = 250 * time.Millisecond
+)
+
+// FaultyMember is the client id of the member whose calls hang.
+const FaultyMember = "orders-3"
+
+// Orders is a running order service: a producer, and a group of 8 members on
+// 32 partitions. It runs until its stage is closed.
+type Orders struct {
+	group             *group
+	producer, members *crew
+	// began is when the group first ran as it should, and the fault was let in.
+	began time.Time
+
+	mu        sync.Mutex
+	faulty    bool
+	hangs     []time.Time
+	evictions []time.Time
+}
+
+// StartSick starts the order service with a poll loop that blocks, and returns
+// when [FaultyMember] has been evicted three times: after about eight seconds.
+func StartSick(stage *Stage) (*Orders, error) {
+	o, err := startOrders(stage, (*Orders).listener)
+	if err != nil {
+		return nil, err
+	}
+	o.setFault(true)
+	return o, o.awaitEvictions(patternEvictions)
+}
+
+// StartHealthy starts the order service on package ordered, without the fault,
+// and returns when every partition is being consumed and has a commit.
+func StartHealthy(stage *Stage) (*Orders, error) {
+	o, err := startOrders(stage, (*Orders).cure)
+	if err != nil {
+		return nil, err
+	}
+	return o, stage.await("the first commits", func() bool {
+		commits, err := stage.admin.FetchOffsets(stage.ctx, o.Group())
+		return err == nil && len(commits[o.Topic()]) == orderPartitions
+	})
+}
+
+// Group is the name of the service's consumer group.
+func (o *Orders) Group() string { return o.group.name }
+
+// Topic is the name of the topic that it reads.
+func (o *Orders) Topic() string { return o.group.topic }
+
+func startOrders(stage *Stage, kind func(*Orders) consumer) (*Orders, error) {
+	feed, err := stage.newFeed("order_topic", orderPartitions)
+	if err != nil {
+		return nil, err
+	}
+	o := new(Orders)
+	if o.group, err = feed.newGroup("order_group"); err != nil {
+		return nil, err
+	}
+	// Traffic waits for the group, so that the run starts without a backlog.
+	if err := o.deploy(kind(o)); err != nil {
+		return nil, err
+	}
+	o.began = time.Now()
+	o.producer = feed.flow(traffic{account: zipf(0), burst: orderBurst, interval: orderEvery})
+	return o, o.group.awaitSettled(orderMembers)
+}
+
+func (o *Orders) listener() consumer {
+	return listener(orderWorkers, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.evictions = append(o.evictions, time.Now())
+	})
+}
+
+func (*Orders) cure() consumer {
+	return onOrdered(ordered.Config{Concurrency: orderWorkers, CommitInterval: commitInterval})
+}
+
+// deploy stops every member and starts new ones. A rolling restart would not
+// do: a range-only and a cooperative-only member cannot be in one group.
+func (o *Orders) deploy(kind consumer) error {
+	stage := o.group.stage
+	if o.members != nil {
+		o.members.stop()
+	}
+	o.members = stage.newCrew()
+	for n := 1; n <= orderMembers; n++ {
+		id := fmt.Sprint("orders-", n)
+		o.members.join(member{
+			group: o.group, id: id,
+			work: func() { _ = sleep(stage.ctx, o.callTime(id)) },
+			load: func() { _ = sleep(stage.ctx, loadTime) },
+		}, kind)
+	}
+	return stage.await("the members of "+o.Group()+" to join", func() bool { return o.group.balanced(orderMembers) })
+}
+
+// callTime is how long a member's next call takes.
+func (o *Orders) callTime(member string) time.Duration {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.faulty || member != FaultyMember || len(o.hangs) > 0 && time.Since(o.hangs[len(o.hangs)-1]) < hangEvery {
+		return handlerTime
+	}
+	o.hangs = append(o.hangs, time.Now())
+	return hangTime
+}
+
+func (o *Orders) setFault(on bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.faulty = on
+}
+
+// faultsIn counts the calls that began to hang in a span, and the evictions.
+func (o *Orders) faultsIn(s span) (hangs, evictions int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return s.count(o.hangs), s.count(o.evictions)
+}
+
+func (o *Orders) awaitEvictions(count int) error {
+	return o.group.stage.await(FaultyMember+" to be evicted", func() bool {
+		_, evictions := o.faultsIn(since(o.began))
+		return evictions >= count
+	})
+}
