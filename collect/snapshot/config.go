@@ -46,6 +46,9 @@ const (
 	Streams     Framework = "Kafka Streams"
 	Connect     Framework = "Kafka Connect"
 	DotNet      Framework = "Confluent.Kafka"
+	// Application stands for settings under names of the application's own choosing. Its
+	// code converts them, so their spelling says nothing about what the client accepts.
+	Application Framework = "application"
 )
 
 // ConsumerConfig is one consumer as the given files describe it.
@@ -64,6 +67,8 @@ type ConsumerConfig struct {
 	// Defaults holds the framework's own defaults, where they differ from the client's.
 	Defaults map[string]string `json:"defaults,omitempty"`
 	Ignored  []IgnoredKey      `json:"ignored,omitempty"`
+	// Unread names what the deployment also takes settings from, but was not given.
+	Unread []string `json:"unread,omitempty"`
 	// Home is where and how a setting that the files lack would be added.
 	Home Home `json:"home"`
 }
@@ -72,7 +77,8 @@ type ConsumerConfig struct {
 type Setting struct {
 	// Value is as the client would receive it, with durations in milliseconds.
 	Value string `json:"value"`
-	// Unresolved names the variable that the value depends on. Value is then empty.
+	// Unresolved names what the value depends on and the files do not give, most often
+	// a variable. Value is then empty.
 	Unresolved string `json:"unresolved,omitempty"`
 	// Malformed says why the client would refuse the value as it is written. Value is
 	// then what was evidently meant, or empty.
@@ -98,9 +104,10 @@ type IgnoredKey struct {
 	// Meant is Kafka's name of the setting.
 	Meant  string `json:"meant"`
 	Reason string `json:"reason"`
-	// Instead is the line that works, or empty if Remedy says what to do.
-	Instead string `json:"instead,omitempty"`
-	Remedy  string `json:"remedy,omitempty"`
+	// Value is what the key was meant to set, if that is known.
+	Value string `json:"value,omitempty"`
+	// Remedy is empty if the cure is to set Meant at the consumer's Home.
+	Remedy string `json:"remedy,omitempty"`
 }
 
 // Syntax is the way in which a file writes a key and its value.
@@ -156,6 +163,7 @@ const (
 	NamingUpper  Naming = "upper"  // SESSION_TIMEOUT_MS
 	NamingSnake  Naming = "snake"  // session_timeout_ms
 	NamingKebab  Naming = "kebab"  // session-timeout-ms
+	NamingCamel  Naming = "camel"  // sessionTimeoutMs
 	NamingPascal Naming = "pascal" // SessionTimeoutMs
 )
 
@@ -179,9 +187,11 @@ func (h Home) Place(key string) Place {
 		key = strings.Join(words, "_")
 	case NamingKebab:
 		key = strings.Join(words, "-")
-	case NamingPascal:
+	case NamingCamel, NamingPascal:
 		for i, word := range words {
-			words[i] = strings.ToUpper(word[:1]) + word[1:]
+			if i > 0 || h.Naming == NamingPascal {
+				words[i] = strings.ToUpper(word[:1]) + word[1:]
+			}
 		}
 		key = strings.Join(words, "")
 	}

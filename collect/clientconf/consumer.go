@@ -1,0 +1,171 @@
+package clientconf
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// consumer is a ConsumerConfig while a mapping fills it. Each call overrides the ones
+// before it, so a mapping lists a framework's prefixes in rising precedence.
+type consumer struct {
+	snapshot.ConsumerConfig
+	view *view
+	// from holds the entry behind each setting, and last the entry that was read last.
+	from map[string]*entry
+	last *entry
+}
+
+func (v *view) newConsumer(framework snapshot.Framework, name string) *consumer {
+	v.spend(viewSteps)
+	c := &consumer{view: v, from: map[string]*entry{}}
+	c.Framework, c.Name, c.Settings = framework, name, map[string]snapshot.Setting{}
+	switch framework {
+	case snapshot.SpringBoot, snapshot.CloudStream, snapshot.Quarkus, snapshot.Streams, snapshot.Connect:
+		c.Client, c.ClientReason = string(clients.Java), string(framework)+" runs on it"
+		// They all commit by themselves, after processing.
+		c.Defaults = map[string]string{snapshot.KeyAutoCommit: "false"}
+	}
+	return c
+}
+
+// derive starts a consumer from the settings of another.
+func (c *consumer) derive(framework snapshot.Framework, name string) *consumer {
+	derived := c.view.newConsumer(framework, name)
+	derived.Settings, derived.from, derived.last = maps.Clone(c.Settings), maps.Clone(c.from), c.last
+	derived.Ignored = slices.Clone(c.Ignored)
+	return derived
+}
+
+func (c *consumer) springRules() bool {
+	return c.Framework == snapshot.SpringBoot || c.Framework == snapshot.CloudStream || c.Framework == snapshot.Quarkus
+}
+
+func (c *consumer) group() string { return c.Settings[snapshot.KeyGroupID].Value }
+
+func (c *consumer) isEmpty() bool { return len(c.Settings) == 0 && len(c.Ignored) == 0 }
+
+func (c *consumer) unset(key string) {
+	delete(c.Settings, key)
+	delete(c.from, key)
+}
+
+// set gives a Kafka key the value of an entry, which may be nil.
+func (c *consumer) set(key string, e *entry, how reading) {
+	if e == nil {
+		return
+	}
+	c.view.claimed[e], c.last = true, e
+	value := c.view.expand(e, c.springRules())
+	text := strings.TrimSpace(value.text)
+	if key == snapshot.KeyAutoCommit && e.place.Syntax == snapshot.SyntaxYAML && how == verbatim {
+		how = bound // Java's YAML parser takes yes, no, on and off for booleans.
+	}
+	setting := convert(key, text, how)
+	switch {
+	case value.unresolved != "":
+		setting = snapshot.Setting{Unresolved: value.unresolved}
+	case text == "" && (how != verbatim || key == snapshot.KeyGroupID):
+		if previous := c.from[key]; previous != nil && slices.Equal(previous.words, e.words) {
+			c.unset(key)
+		}
+		return
+	case how == lenient:
+	case e.misread != "":
+		c.note(snapshot.IgnoredKey{Place: e.place, Meant: key, Reason: e.misread, Remedy: e.remedy})
+	case isName(key) && setting.Value != text && setting.Malformed == "":
+		c.note(snapshot.IgnoredKey{
+			Place: e.place, Meant: key, Reason: "the client takes the quotes, comment or punctuation on the line for part of the name",
+			Remedy: "Leave only the name after the separator; a comment needs a line of its own.",
+		})
+	}
+	setting.Place = value.place
+	c.Settings[key], c.from[key] = setting, e
+}
+
+// note records an ignored key once. A fault of the whole file is recorded for one key only.
+func (c *consumer) note(ignored snapshot.IgnoredKey) {
+	if c.view.spend(len(c.Ignored)) && !slices.ContainsFunc(c.Ignored, func(other snapshot.IgnoredKey) bool {
+		return other.Place == ignored.Place || (other.Remedy != "" && other.File == ignored.File && other.Reason == ignored.Reason)
+	}) {
+		c.Ignored = append(c.Ignored, ignored)
+	}
+}
+
+// ignore records that an entry was meant to set a Kafka key and does not.
+func (c *consumer) ignore(key string, e *entry, reason string) {
+	c.view.claimed[e] = true
+	c.last = cmp.Or(c.last, e)
+	value := convert(key, c.view.expand(e, c.springRules()).text, lenient).Value
+	c.note(snapshot.IgnoredKey{Place: e.place, Meant: key, Value: value, Reason: reason})
+}
+
+// passThrough reads a prefix whose keys reach the client exactly as they are written.
+func (c *consumer) passThrough(prefix string) {
+	for _, m := range c.view.under(prefix) {
+		key := m.key()
+		switch meant := meantKey(key); {
+		case meant == "":
+		case key != meant:
+			c.ignore(meant, m.entry, "the key reaches the client as it is written, and the client knows only "+meant)
+		case m.list && c.springRules() && c.Framework != snapshot.Quarkus:
+			c.ignore(key, m.entry, "Spring turns a YAML list into numbered keys, which the client does not know")
+		default:
+			c.set(key, m.entry, verbatim)
+		}
+	}
+}
+
+// overrule drops a setting that the framework decides itself.
+func (c *consumer) overrule(key, reason string) {
+	if setting, isSet := c.Settings[key]; isSet {
+		c.note(snapshot.IgnoredKey{Place: c.from[key].place, Meant: key, Value: setting.Value, Reason: reason, Remedy: "Remove the line."})
+		c.unset(key)
+	}
+}
+
+// settle says in which block, and behind which prefix, a new setting goes. The file is
+// that of the last setting read, or else that of near.
+func (c *consumer) settle(near *entry, block, prefix string) {
+	if e := cmp.Or(c.last, near); e != nil {
+		c.Home = e.home(block, prefix)
+	}
+}
+
+var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+
+// subscribe notes the topics of a comma-separated list.
+func (c *consumer) subscribe(list string) {
+	c.Topics = slices.DeleteFunc(splitList(list), func(topic string) bool { return !topicName.MatchString(topic) })
+}
+
+// absorb takes over the settings of another description of the same consumer. Where both
+// have a key, the later file wins, and within one file the other.
+func (c *consumer) absorb(other *consumer) {
+	for key, e := range other.from {
+		if mine := c.from[key]; mine == nil || c.view.layer(mine) <= c.view.layer(e) {
+			c.Settings[key], c.from[key] = other.Settings[key], e
+		}
+	}
+	for _, ignored := range other.Ignored {
+		c.note(ignored)
+	}
+}
+
+func (c *consumer) finish() snapshot.ConsumerConfig {
+	c.Group = c.group()
+	// A spare copy of a setting that does arrive, such as a key that feeds a placeholder, harms nobody.
+	c.Ignored = slices.DeleteFunc(c.Ignored, func(ignored snapshot.IgnoredKey) bool {
+		setting, isSet := c.Settings[ignored.Meant]
+		return isSet && ignored.Remedy == "" && setting.Value == ignored.Value
+	})
+	if len(c.Ignored) == 0 {
+		c.Ignored = nil
+	}
+	return c.ConsumerConfig
+}

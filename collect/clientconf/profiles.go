@@ -1,0 +1,249 @@
+package clientconf
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	// defaultProfile is active when no other is.
+	defaultProfile = "default"
+
+	stemSpring = "application"
+	stemDotNet = "appsettings"
+)
+
+var (
+	profileFile  = regexp.MustCompile(`(?i)^(?:(application)(?:-([\w.-]+))?\.(?:ya?ml|properties)|(appsettings)(?:\.([\w.-]+))?\.json)$`)
+	profileName  = regexp.MustCompile(`[^\s!&|,()]+`)
+	profileToken = regexp.MustCompile(`[!&|,()]|[^\s!&|,()]+`)
+)
+
+// splitProfile takes a name such as application-prod.yml or appsettings.Production.json
+// apart. The stem is empty for any other file.
+func splitProfile(name string) (stem, profile string) {
+	match := profileFile.FindStringSubmatch(filepath.Base(name))
+	if match == nil {
+		return "", ""
+	}
+	return strings.ToLower(match[1] + match[3]), match[2] + match[4]
+}
+
+// markProfiles notes on the entries of one document the profiles under which they apply:
+// Spring's condition on the whole document, or Quarkus's %profile before a key.
+func (r *reader) markProfiles(document []*entry) {
+	var when string
+	for _, e := range document {
+		if key := strings.Join(e.words, "."); key == "spring.config.activate.onprofile" || key == "spring.profiles" {
+			when = e.value
+		}
+	}
+	if len(when) > maxKeyBytes {
+		r.fail("%s: a profile expression is longer than %d characters", document[0].place.File, maxKeyBytes)
+		return
+	}
+	r.mention(when)
+	for _, e := range document {
+		e.when = when
+		if len(e.path) > 1 && strings.HasPrefix(e.path[0], "%") {
+			e.lead, e.when, e.block = e.path[0]+".", e.path[0][1:], max(e.block-1, 0)
+			e.setPath(e.path[1:])
+			r.mention(e.when)
+			// A packaged Quarkus application runs as prod.
+			if slices.Contains(splitList(e.when), "prod") {
+				e.when += "," + defaultProfile
+			}
+		}
+	}
+}
+
+func (r *reader) mention(expression string) {
+	for _, name := range profileName.FindAllString(expression, -1) {
+		if r.spend(len(r.mentioned)) && !slices.Contains(r.mentioned, name) {
+			r.mentioned = append(r.mentioned, name)
+		}
+	}
+}
+
+// activate gives the view of an application with its profiles applied, in the order of
+// precedence of Spring, Quarkus and .NET alike: base files, profile files, variables.
+func (r *reader) activate(app application) *view {
+	app = r.withCompanions(app, "")
+	active := r.activeProfiles(app)
+	for _, profile := range active {
+		app = r.withCompanions(app, profile)
+	}
+
+	const inactive = -1
+	rank := func(s *source) int {
+		stem, profile := splitProfile(s.name)
+		switch {
+		case s.variables:
+			return len(active) + 1
+		case profile == "":
+			return 0
+		}
+		r.mention(profile)
+		at := slices.IndexFunc(active, func(name string) bool {
+			return name == profile || (stem == stemDotNet && strings.EqualFold(name, profile))
+		})
+		if at < 0 {
+			return inactive
+		}
+		return at + 1
+	}
+	app = slices.DeleteFunc(slices.Clone(app), func(s *source) bool { return rank(s) == inactive })
+	slices.SortStableFunc(app, func(a, b *source) int { return cmp.Compare(rank(a), rank(b)) })
+	return r.newView(app, active)
+}
+
+// withCompanions adds the files of a profile, or the base files for the empty profile,
+// that lie beside the application's own. The framework would load them too.
+func (r *reader) withCompanions(app application, profile string) application {
+	for _, s := range app {
+		stem, own := splitProfile(s.name)
+		if stem == "" || !s.onDisk || own == profile {
+			continue
+		}
+		names := []string{"application-" + profile + ".yaml", "application-" + profile + ".yml", "application-" + profile + ".properties"}
+		if stem == stemDotNet {
+			names = []string{"appsettings." + profile + ".json"}
+		}
+		var found application
+		for _, name := range names {
+			name = strings.NewReplacer("-.", ".", "..", ".").Replace(name)
+			path := filepath.Join(filepath.Dir(s.name), name)
+			isPath := func(other *source) bool { return filepath.Clean(other.name) == path }
+			if !profileFile.MatchString(name) || slices.ContainsFunc(app, isPath) {
+				continue
+			}
+			if loaded := r.loadCompanion(path, formatUnknown); loaded != nil {
+				found = append(found, loaded)
+			}
+		}
+		app = slices.Concat(found, app)
+	}
+	return app
+}
+
+// activeProfiles are those that the user asked for, else those that the deployment sets,
+// else those whose files were given, else those that the base files set.
+func (r *reader) activeProfiles(app application) []string {
+	var base application
+	var given []string
+	for _, s := range app {
+		if _, profile := splitProfile(s.name); profile != "" {
+			given = append(given, profile)
+		} else {
+			base = append(base, s)
+		}
+	}
+	slices.SortStableFunc(base, func(a, b *source) int { return cmp.Compare(boolRank(a.variables), boolRank(b.variables)) })
+	v := r.newView(base, nil)
+
+	active := r.profiles
+	if len(active) == 0 {
+		active = given
+		for _, key := range []string{"spring.profiles.active", "quarkus.profile", "aspnetcore.environment", "dotnet.environment"} {
+			declared := splitList(v.text(key))
+			if len(declared) > 0 && (len(given) == 0 || v.get(key).source.variables || overlap(declared, given)) {
+				active = declared
+			}
+		}
+	}
+	if len(active) == 0 {
+		// Production is the environment of a .NET application that is given none.
+		active = append(splitList(cmp.Or(v.text("spring.profiles.default"), defaultProfile)), "Production")
+	}
+
+	var all []string
+	for queue := append(splitList(v.text("spring.profiles.include")), active...); len(queue) > 0 && r.spend(len(queue)+len(all)); {
+		profile := queue[0]
+		if queue = queue[1:]; !slices.Contains(all, profile) {
+			all = append(all, profile)
+			queue = append(splitList(v.text("spring.profiles.group."+profile)), queue...)
+		}
+	}
+	return all
+}
+
+func boolRank(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// matchesProfiles evaluates an expression such as "prod & !(eu | us)". A comma means or.
+func matchesProfiles(expression string, active []string) bool {
+	tokens := profileToken.FindAllString(expression, -1)
+	next := func() (token string) {
+		if len(tokens) > 0 {
+			token, tokens = tokens[0], tokens[1:]
+		}
+		return token
+	}
+	var operand, alternatives func() bool
+	operand = func() bool {
+		switch token := next(); token {
+		case "!":
+			return !operand()
+		case "(":
+			return alternatives()
+		default:
+			return slices.Contains(active, token)
+		}
+	}
+	alternatives = func() bool {
+		matched, conjunction := false, operand()
+		for {
+			switch next() {
+			case "&":
+				conjunction = operand() && conjunction
+			case "|", ",":
+				matched, conjunction = matched || conjunction, operand()
+			default:
+				return matched || conjunction
+			}
+		}
+	}
+	return alternatives()
+}
+
+// checkProfiles refuses a profile that looks like a slip for one of the files', as the gate
+// would judge the wrong settings. One that is simply absent is fine: it changes nothing.
+func (r *reader) checkProfiles() {
+	const charactersPerSlip = 3
+	for _, profile := range r.profiles {
+		if slices.Contains(r.mentioned, profile) || r.isDotNetProfile(profile) {
+			continue
+		}
+		for _, known := range r.mentioned {
+			if levenshtein.ComputeDistance(strings.ToLower(profile), strings.ToLower(known)) <= len(profile)/charactersPerSlip {
+				r.fail("the files have no profile %q: did you mean %q?", profile, known)
+			}
+		}
+	}
+}
+
+// isDotNetProfile reports whether a given appsettings file has this profile, in any case.
+func (r *reader) isDotNetProfile(profile string) bool {
+	return slices.ContainsFunc(r.files, func(s *source) bool {
+		stem, own := splitProfile(s.name)
+		return stem == stemDotNet && strings.EqualFold(own, profile)
+	})
+}
+
+// profileHint points to the profiles that may hold the consumer that was not found.
+func (r *reader) profileHint() string {
+	const shown = 10
+	if len(r.mentioned) == 0 {
+		return ""
+	}
+	return "; if it is under a profile, pass --profile with one of: " + strings.Join(r.mentioned[:min(len(r.mentioned), shown)], ", ")
+}

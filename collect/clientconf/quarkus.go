@@ -1,0 +1,39 @@
+package clientconf
+
+import (
+	"cmp"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// quarkus maps the incoming channels of SmallRye Reactive Messaging, and Quarkus's Kafka Streams.
+func (v *view) quarkus() []*consumer {
+	const incoming, connector = "mp.messaging.incoming", "smallrye-kafka"
+	var consumers []*consumer
+	for _, name := range v.names(incoming, "connector", "topic", "topics", "group", "session", "heartbeat", "max", "partition", "enable", "auto", "isolation") {
+		channel := dotted(incoming, name)
+		// A channel without a connector gets the only one on the class path.
+		attributes := v.under(channel)
+		if cmp.Or(v.text(channel+".connector"), connector) != connector || v.text(channel+".enabled") == "false" || len(attributes) == 0 {
+			continue
+		}
+		c := v.newConsumer(snapshot.Quarkus, name)
+		c.set(snapshot.KeyGroupID, v.get("quarkus.application.name"), bound)
+		c.passThrough("kafka")
+		c.passThrough("mp.messaging.connector." + connector)
+		c.passThrough(channel)
+		c.subscribe(cmp.Or(v.text(channel+".topics", channel+".topic"), name))
+		c.settle(attributes[0].entry, channel, "")
+		consumers = append(consumers, c)
+	}
+	v.claim("mp.messaging")
+
+	if section := v.under("quarkus.kafka-streams"); len(section) > 0 {
+		id := v.get("quarkus.kafka-streams.application-id", "quarkus.application.name")
+		c := v.streamsConsumer(snapshot.Quarkus, id, "kafka-streams", "quarkus.kafka-streams")
+		c.subscribe(v.text("quarkus.kafka-streams.topics"))
+		c.settle(section[0].entry, "kafka-streams", "")
+		consumers = append(consumers, c)
+	}
+	return consumers
+}

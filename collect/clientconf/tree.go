@@ -1,0 +1,292 @@
+package clientconf
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// loadTrees loads YAML or JSON. Both become yaml.Nodes, which keep their lines.
+func (r *reader) loadTrees(doc document, into *source) {
+	parse, syntax := parseYAML, snapshot.SyntaxYAML
+	if doc.format == formatJSON {
+		parse, syntax = parseJSON, snapshot.SyntaxJSON
+	}
+	roots, problem := parse(doc.text)
+	if problem != nil {
+		hint := ""
+		if templateAction.MatchString(doc.text) {
+			hint = "; it looks like a template, so render it first, as in: helm template . | kdoctor check --consumer-config -"
+		}
+		r.fail("%s:%d: not valid %s: %s%s", doc.file, doc.line(problem.line), strings.ToUpper(string(syntax)), problem.reason, hint)
+		return
+	}
+	t := tree{reader: r, doc: doc, syntax: syntax}
+	for _, root := range roots {
+		if t.checkSize(root, 0, false); r.err != nil {
+			return
+		}
+		t.loadRoot(root, into)
+	}
+}
+
+// syntaxProblem is a parser's complaint, without any text of the file.
+type syntaxProblem struct {
+	line   int
+	reason string
+}
+
+var (
+	templateAction = regexp.MustCompile(`\{\{-?\s*(\.|\$|if |range |with |include |toYaml )`)
+	// Maven replaces @name@ before Spring sees the file. As it stands it is not YAML.
+	mavenToken    = regexp.MustCompile(`(?m)([:-] +)(@[\w.-]+@[^\s"]*)[ \t\r]*( #.*)?$`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)'`)
+	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+)
+
+func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
+	var roots []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(mavenToken.ReplaceAllString(text, `$1"$2"`)))
+	for {
+		var root yaml.Node
+		err := decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return roots, nil
+		}
+		if err != nil {
+			problem := &syntaxProblem{line: 1, reason: "it cannot be parsed"}
+			if match := yamlError.FindStringSubmatch(err.Error()); match != nil {
+				line, _ := strconv.Atoi(match[1])
+				problem.line, problem.reason = max(line, 1), match[2]
+			}
+			// This message quotes the value, and passwords do start with a star.
+			if match := unknownAnchor.FindStringSubmatch(problem.reason); match != nil {
+				before, _, _ := strings.Cut(text, "*"+match[1])
+				problem.line = strings.Count(before, "\n") + 1
+				problem.reason = "a value starts with * but names no anchor; put it in quotes"
+			}
+			if strings.Contains(problem.reason, "cannot start any token") {
+				problem.reason += " (a tab in the indentation, or a value that needs quotes)"
+			}
+			return nil, problem
+		}
+		roots = append(roots, root.Content...)
+	}
+}
+
+const jsonString = `"(?:[^"\\\n]|\\.)*"`
+
+var (
+	jsonComment       = regexp.MustCompile(jsonString + `|//.*|/\*(?s:.*?)(?:\*/|\z)`)
+	jsonTrailingComma = regexp.MustCompile(jsonString + `|,\s*[}\]]`)
+)
+
+// parseJSON reads JSON as .NET does, with comments and trailing commas.
+func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
+	text = jsonComment.ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '"' {
+			return match
+		}
+		return strings.Repeat("\n", strings.Count(match, "\n"))
+	})
+	text = jsonTrailingComma.ReplaceAllStringFunc(text, func(match string) string { return strings.TrimPrefix(match, ",") })
+
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	line, counted := 1, int64(0)
+	for {
+		token, err := decoder.Token()
+		line += strings.Count(text[counted:decoder.InputOffset()], "\n")
+		counted = decoder.InputOffset()
+		switch {
+		case errors.Is(err, io.EOF) && len(open) == 1:
+			return open[0].Content, nil
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, &syntaxProblem{line, "it ends before its brackets are closed"}
+		case err != nil:
+			return nil, &syntaxProblem{line, "an unexpected character; look for a missing comma or quote"}
+		case len(open) > maxNesting+1:
+			return nil, &syntaxProblem{line, fmt.Sprintf("nested more than %d levels deep", maxNesting)}
+		case token == json.Delim('}'), token == json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		}
+		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Style: yaml.DoubleQuotedStyle}
+		parent := open[len(open)-1]
+		parent.Content = append(parent.Content, node)
+		switch token {
+		case json.Delim('{'):
+			node.Kind, open = yaml.MappingNode, append(open, node)
+		case json.Delim('['):
+			node.Kind, open = yaml.SequenceNode, append(open, node)
+		case nil:
+			node.Tag = nullTag
+		default:
+			node.Value = fmt.Sprint(token)
+		}
+	}
+}
+
+const nullTag = "!!null"
+
+// tree walks the nodes of one document.
+type tree struct {
+	*reader
+	doc    document
+	syntax snapshot.Syntax
+}
+
+// checkSize holds a tree to the limits with its aliases expanded, so that no later walk has to.
+func (t tree) checkSize(node *yaml.Node, depth int, aliased bool) {
+	if aliased {
+		t.aliased++
+	}
+	switch {
+	case t.err != nil:
+	case depth > maxNesting:
+		t.fail("%s:%d: nested more than %d levels deep", t.doc.file, t.doc.line(node.Line), maxNesting)
+	case t.aliased > maxAliasedNodes:
+		t.fail("%s: its YAML aliases expand to more than %d nodes", t.doc.file, maxAliasedNodes)
+	case node.Kind == yaml.AliasNode:
+		t.checkSize(node.Alias, depth+1, true)
+	default:
+		for _, child := range node.Content {
+			t.checkSize(child, depth+1, aliased)
+		}
+	}
+}
+
+// resolved follows an alias. A missing node becomes an empty one, so that lookups can be chained.
+func resolved(node *yaml.Node) *yaml.Node {
+	switch {
+	case node == nil:
+		return &yaml.Node{}
+	case node.Kind == yaml.AliasNode:
+		return node.Alias
+	}
+	return node
+}
+
+// pairs yields the keys and values of a mapping. Those merged in by << come first, as the
+// mapping's own override them.
+func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	var merged, own [][2]*yaml.Node
+	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+		key, value := resolved(node.Content[i]), resolved(node.Content[i+1])
+		if key.Tag != "!!merge" {
+			own = append(own, [2]*yaml.Node{key, value})
+			continue
+		}
+		for _, mapping := range slices.Backward(items(value)) {
+			for key, value := range pairs(mapping) {
+				merged = append(merged, [2]*yaml.Node{key, value})
+			}
+		}
+	}
+	// A merge is shallow: a key that is given again loses its whole block.
+	all := append(merged, own...)
+	last := map[string]int{}
+	for i := 0; i < len(all) && len(merged) > 0; i++ {
+		last[all[i][0].Value] = i
+	}
+	return func(yield func(key, value *yaml.Node) bool) {
+		for i, pair := range all {
+			if (i >= len(merged) || last[pair[0].Value] == i) && !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+	}
+}
+
+// items gives the elements of a sequence, or a lone value as its only element.
+func items(node *yaml.Node) []*yaml.Node {
+	switch node.Kind {
+	case 0:
+		return nil
+	case yaml.SequenceNode:
+		elements := make([]*yaml.Node, len(node.Content))
+		for i, element := range node.Content {
+			elements[i] = resolved(element)
+		}
+		return elements
+	}
+	return []*yaml.Node{node}
+}
+
+// field descends through mappings.
+func field(node *yaml.Node, names ...string) *yaml.Node {
+	for _, name := range names {
+		var found *yaml.Node
+		for key, value := range pairs(node) {
+			if key.Value == name {
+				found = value
+			}
+		}
+		node = resolved(found)
+	}
+	return node
+}
+
+// scalar gives the text of a value as YAML means it.
+func scalar(node *yaml.Node) string {
+	switch node.Tag {
+	case nullTag:
+		return ""
+	case "!!int":
+		return strings.ReplaceAll(node.Value, "_", "")
+	}
+	return node.Value
+}
+
+// flatten adds the leaves under a key as entries. An entry's line is that of its key.
+func (t tree) flatten(block []string, key, node *yaml.Node, into *source) {
+	path := slices.Concat(block, splitKey(key.Value))
+	if key.Tag == nullTag { // Quarkus writes ~ for the value of a key that also has children.
+		path = block
+	}
+	if t.err != nil || len(strings.Join(path, ".")) > maxKeyBytes {
+		return
+	}
+	e := &entry{value: scalar(node), block: len(block), place: t.doc.place(key.Line, key.Value, t.syntax)}
+	isScalar := func(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode }
+	switch elements := items(node); {
+	case isTemplate(node):
+		e.opaque = "a template expression"
+	case node.Kind == yaml.MappingNode:
+		for key, value := range pairs(node) {
+			if !isEnvironment(path, key.Value, value) {
+				t.flatten(path, key, value, into)
+			}
+		}
+		return
+	case node.Kind == yaml.SequenceNode && !slices.ContainsFunc(elements, isScalar):
+		for i, element := range elements {
+			t.flatten(path, &yaml.Node{Value: strconv.Itoa(i), Line: element.Line}, element, into)
+		}
+		return
+	case node.Kind == yaml.SequenceNode:
+		values := make([]string, len(elements))
+		for i, element := range elements {
+			values[i] = scalar(element)
+		}
+		e.value, e.list = strings.Join(values, ","), true
+	}
+	e.setPath(path)
+	t.add(into, e)
+}
+
+// isTemplate recognises {{ name }}, which YAML reads as a mapping that is the key of another.
+func isTemplate(node *yaml.Node) bool {
+	return node.Kind == yaml.MappingNode && len(node.Content) > 0 && node.Content[0].Kind == yaml.MappingNode
+}

@@ -1,0 +1,159 @@
+package clientconf
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// view is the entries that apply to one application, in rising precedence. It is what
+// the framework mappings read.
+type view struct {
+	*reader
+	sources application
+	entries []*entry
+	// byName finds what a placeholder can refer to, by squashed key.
+	byName map[string][]*entry
+	// claimed holds the entries that a mapping has accounted for.
+	claimed map[*entry]bool
+}
+
+// viewSteps is what indexing and searching one entry costs, in units of maxSteps.
+const viewSteps = 30
+
+func (r *reader) newView(app application, profiles []string) *view {
+	v := &view{reader: r, sources: app, byName: map[string][]*entry{}, claimed: map[*entry]bool{}}
+	applies := map[string]bool{"": true}
+	for _, s := range app {
+		if !r.spend(viewSteps * (len(s.entries) + 1)) {
+			break
+		}
+		// In one source, a key behind %profile or -D wins wherever it stands.
+		entries := slices.Clone(s.entries)
+		slices.SortStableFunc(entries, func(a, b *entry) int { return boolRank(a.lead != "") - boolRank(b.lead != "") })
+		for _, e := range entries {
+			if _, known := applies[e.when]; !known {
+				applies[e.when] = len(profiles) > 0 && matchesProfiles(e.when, profiles)
+			}
+			if !applies[e.when] {
+				continue
+			}
+			name := strings.Join(e.words, "")
+			v.byName[name] = append(v.byName[name], e)
+			if !s.lookupOnly {
+				v.entries = append(v.entries, e)
+			}
+		}
+	}
+	return v
+}
+
+// match is an entry and the part of its key after a prefix.
+type match struct {
+	*entry
+	rest []string
+}
+
+// key gives the rest of the key, with dots.
+func (m match) key() string { return strings.Join(m.rest, ".") }
+
+// under gives the entries whose key starts with prefix, in any spelling of the prefix.
+func (v *view) under(prefix string) []match {
+	if !v.spend(len(v.entries)) {
+		return nil
+	}
+	words := splitKey(prefix)
+	for i, word := range words {
+		words[i] = squash(word)
+	}
+	var matches []match
+	for _, e := range v.entries {
+		if rest, ok := e.after(words); ok {
+			matches = append(matches, match{e, rest})
+		}
+	}
+	return matches
+}
+
+func (v *view) has(prefix string) bool { return len(v.under(prefix)) > 0 }
+
+// get gives the entry that wins for the first of the keys that is set, or nil.
+func (v *view) get(keys ...string) *entry {
+	for _, key := range keys {
+		for _, m := range slices.Backward(v.under(key)) {
+			if len(m.rest) == 0 {
+				return m.entry
+			}
+		}
+	}
+	return nil
+}
+
+// text gives the value for the first of the keys that is set; empty if none or unresolved.
+func (v *view) text(keys ...string) string {
+	e := v.get(keys...)
+	if e == nil {
+		return ""
+	}
+	return strings.TrimSpace(v.expand(e, true).text)
+}
+
+// claim keeps everything under a prefix from being read as a section of its own.
+func (v *view) claim(prefix string) {
+	for _, m := range v.under(prefix) {
+		v.claimed[m.entry] = true
+	}
+}
+
+// names lists the keys directly under a prefix, such as the bindings or channels. In a
+// variable, a name reaches up to one of the words with which its attributes start.
+func (v *view) names(prefix string, attributes ...string) []string {
+	var names, seen []string
+	for _, m := range v.under(prefix) {
+		end := 1
+		if m.variable && len(m.rest) > 1 {
+			whole := squash(m.key())
+			if slices.ContainsFunc(seen, func(name string) bool { return strings.HasPrefix(whole, name) }) {
+				continue
+			}
+			end = 1 + slices.IndexFunc(m.rest[1:], func(word string) bool { return slices.Contains(attributes, word) })
+		}
+		if end == 0 || end >= len(m.rest) || !v.spend(len(seen)) {
+			continue
+		}
+		if name := strings.Join(m.rest[:end], "-"); !slices.Contains(seen, squash(name)) {
+			names, seen = append(names, name), append(seen, squash(name))
+		}
+	}
+	return names
+}
+
+// only narrows the view to one source. Placeholders still resolve from all of them.
+func (v *view) only(s *source) *view {
+	narrow := *v
+	v.spend(len(v.entries))
+	narrow.entries = slices.DeleteFunc(slices.Clone(v.entries), func(e *entry) bool { return e.source != s })
+	return &narrow
+}
+
+// layer gives the position of an entry's source, so that a later file can win over an earlier.
+func (v *view) layer(e *entry) int { return slices.Index(v.sources, e.source) }
+
+// consumers runs every mapping over an application.
+func (r *reader) consumers(app application) []snapshot.ConsumerConfig {
+	v := r.activate(app)
+	found := slices.Concat(v.connect(), v.spring(), v.quarkus(), v.streams())
+	found = v.fold(found, v.sections())
+
+	var unread []string
+	for _, s := range app {
+		unread = append(unread, s.unread...)
+	}
+	var configs []snapshot.ConsumerConfig
+	for _, c := range found {
+		c.Unread = unread
+		configs = append(configs, c.finish())
+	}
+	return configs
+}
