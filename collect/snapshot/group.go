@@ -1,6 +1,9 @@
 package snapshot
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // GroupType is the protocol between a group's members and its coordinator.
 type GroupType string
@@ -142,4 +145,9 @@ type Commits struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Offsets   Series `json:"offsets"`
+}
+
+// Compare orders commits by topic and partition.
+func (c Commits) Compare(other Commits) int {
+	return cmp.Or(cmp.Compare(c.Topic, other.Topic), cmp.Compare(c.Partition, other.Partition))
 }

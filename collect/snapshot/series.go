@@ -11,6 +11,13 @@ type Time int64
 // At converts a clock reading.
 func At(t time.Time) Time { return Time(t.UnixMilli()) }
 
+// MaxTime is the latest Time, in the year 2255: the span between any two fits
+// a Duration.
+const MaxTime Time = 9_000_000_000_000
+
+// Stamp converts a record's timestamp, which a producer may set to anything.
+func Stamp(millis int64) Time { return min(max(Time(millis), 0), MaxTime) }
+
 // Sub returns t - u.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t-u) * time.Millisecond }
 
@@ -49,4 +56,17 @@ func (s Series) From(t Time) Series {
 // Until returns the points at or before t.
 func (s Series) Until(t Time) Series {
 	return s[:len(s)-len(s.From(t+1))]
+}
+
+// Trim returns the points at or after t, and the last one before it.
+func (s Series) Trim(t Time) Series {
+	return s[max(len(s)-len(s.From(t))-1, 0):]
+}
+
+// Note adds a reading to a sampled series, if it is the first or a change.
+func (s Series) Note(at Time, offset int64) Series {
+	if len(s) > 0 && s.Last().Offset == offset {
+		return s
+	}
+	return append(s, Point{At: at, Offset: offset})
 }

@@ -1,0 +1,259 @@
+// Package collect samples a cluster into a [snapshot.Snapshot].
+//
+// A sample reads, in this order, the groups' descriptions and commits, the ends
+// of their topics' logs, and then what depends on those: the age of unread
+// records, and history. Each step sends its requests to all brokers at once, and
+// on Kafka 3.0 and later their number grows with the brokers, not with the
+// groups or partitions.
+//
+// What cannot be read is recorded on the group or partition that it concerns,
+// with the ACL or the broker that is to blame, and the rest goes on. The
+// collector only reads: it never joins a group, commits, produces or creates a
+// topic.
+package collect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kdoctor/kdoctor/collect/history"
+	"github.com/kdoctor/kdoctor/collect/internal/brokers"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// What the zero values of Options stand for.
+const (
+	DefaultSince         = time.Hour
+	DefaultHistoryBudget = 256 << 20
+	DefaultTimeout       = 10 * time.Second
+)
+
+// A sample ends after this many timeouts: enough to wait out a mute coordinator
+// and a mute leader, and still read the rest.
+const timeoutsPerSample = 3
+
+// Selection says which groups are examined: those that any of its fields picks.
+type Selection struct {
+	Groups  []string
+	All     bool
+	Pattern *regexp.Regexp
+	// Topics picks the groups that subscribe to, hold or have commits on one.
+	Topics []string
+	// AllowMissing records a named group that does not exist as absent, where
+	// it would otherwise be an error.
+	AllowMissing bool
+}
+
+// Options say what a Collector reads.
+type Options struct {
+	Selection
+	// ExtraTopics are sampled though no group may read them yet.
+	ExtraTopics []string
+
+	// Since is how far back history is read, and HistoryBudget how many bytes of
+	// it: in all, or with Retain in each sample.
+	Since         time.Duration
+	HistoryBudget int64
+	// Timeout is how long a broker is given to answer.
+	Timeout time.Duration
+
+	SkipHistory, SkipBrokerConfig bool
+	// SampleKeys fetches some unread records of the most lagging partitions to
+	// count their keys, which are hashed unless ShowKeys is set.
+	SampleKeys, ShowKeys bool
+
+	// Retain is for a collector that runs for ever: samples older than this are
+	// dropped, the selection is made anew each time, and groups that are gone
+	// are forgotten.
+	Retain time.Duration
+	// Explain, if set, words a connection failure.
+	Explain func(error) string
+}
+
+// A Collector builds up a snapshot, a sample at a time. It is not safe for
+// concurrent use.
+type Collector struct {
+	options Options
+	pool    *brokers.Pool
+	history *history.Reader
+
+	snapshot snapshot.Snapshot
+	started  bool
+	// offered has the group types that the brokers can describe.
+	offered map[snapshot.GroupType]bool
+	// inUse says that the cluster has had a group. Asking one that has not for
+	// a coordinator, or an old one for the offsets topic, would create that topic.
+	inUse bool
+	// layouts has the latest metadata of the sampled topics, and ids the id of
+	// each one that has been seen to exist.
+	layouts map[string]brokers.Layout
+	ids     map[string][16]byte
+	// settingsRead is when all settings were last asked for.
+	settingsRead time.Time
+}
+
+// New returns a collector that has sent nothing yet.
+func New(client *kgo.Client, options Options) *Collector {
+	options.Since = cmp.Or(options.Since, DefaultSince)
+	options.HistoryBudget = cmp.Or(options.HistoryBudget, DefaultHistoryBudget)
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	pool := brokers.NewPool(client, options.Timeout, options.Explain)
+	return &Collector{
+		options:  options,
+		pool:     pool,
+		history:  history.NewReader(pool, history.Options{Since: options.Since, Budget: options.HistoryBudget, Sliding: options.Retain > 0}),
+		snapshot: snapshot.Snapshot{Version: snapshot.Version, Since: options.Since},
+		ids:      map[string][16]byte{},
+	}
+}
+
+// Close ends the collector's background work. The client stays open.
+func (c *Collector) Close() { c.pool.Close() }
+
+// Snapshot returns the evidence so far. It is valid until the next Sample.
+func (c *Collector) Snapshot() *snapshot.Snapshot { return &c.snapshot }
+
+// Sample takes a sample. The first selects the groups and reads everything;
+// later ones read what changes, and just for the groups in only unless that is nil.
+//
+// It fails only when nothing can be judged: no broker answers or, at first, a
+// named group does not exist, every group is forbidden or none is selected.
+// After a failure it may be called again.
+func (c *Collector) Sample(ctx context.Context, only []string) error {
+	bounded, cancel := context.WithTimeout(ctx, timeoutsPerSample*c.options.Timeout)
+	defer cancel()
+	var err error
+	if c.started {
+		err = c.resample(bounded, only)
+	} else {
+		err = c.start(bounded)
+	}
+	if c.started {
+		c.snapshot.Taken = c.pool.Now()
+		c.expire()
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (c *Collector) start(ctx context.Context) error {
+	c.snapshot.Started, c.snapshot.Groups = c.pool.Now(), nil
+	if err := c.pool.Discover(ctx); err != nil {
+		return unreachable(err)
+	}
+
+	var listing listing
+	var offerErr error
+	var survey sync.WaitGroup
+	survey.Go(func() { offerErr = c.readOffer(ctx) })
+	survey.Go(func() { listing = c.survey(ctx) })
+	c.layouts = map[string]brokers.Layout{}
+	if c.options.All {
+		// Most topics will be needed, and asking now saves a round trip.
+		_ = c.readLayouts(ctx, nil) // what is missing is asked for by name later
+	}
+	survey.Wait()
+	if offerErr != nil {
+		return unreachable(offerErr)
+	}
+
+	groups := c.readSelection(ctx, listing)
+	if err := c.checkSelection(ctx); err != nil {
+		return err
+	}
+	c.readLogs(ctx, groups)
+	c.started = true
+	return nil
+}
+
+func (c *Collector) resample(ctx context.Context, only []string) error {
+	groups := c.groups(only)
+	c.layouts = map[string]brokers.Layout{}
+	err := c.readLayouts(ctx, c.withOffsetsTopic(c.topicsOf(groups)))
+
+	if only == nil && c.options.Retain > 0 {
+		groups = c.readSelection(ctx, c.survey(ctx))
+	} else {
+		c.checkInUse(ctx)
+		c.readGroups(ctx, groups, nil)
+	}
+	c.readLogs(ctx, groups)
+	if err != nil {
+		return unreachable(err)
+	}
+	return nil
+}
+
+// readLogs reads all that follows from what the groups consume.
+func (c *Collector) readLogs(ctx context.Context, groups []*snapshot.Group) {
+	logs := c.readEnds(ctx, c.topicsOf(groups))
+	cluster := c.pool.Cluster()
+	c.snapshot.Cluster.ID, c.snapshot.Cluster.Brokers = cluster.ID, len(cluster.Addresses)
+
+	var reads sync.WaitGroup
+	reads.Go(func() { c.readSettings(ctx, groups) })
+	reads.Go(func() { c.readStable(ctx, logs) })
+	c.readLadder(ctx, logs)
+	reads.Wait()
+
+	suspects := c.findBacklogs(groups, logs)
+	reads.Go(func() { c.readHistory(ctx, groups, suspects) })
+	lagging := mostLagging(logs)
+	if c.options.SampleKeys && !c.started {
+		c.readKeys(ctx, lagging)
+	}
+	c.dateBacklogs(ctx, lagging, len(groups))
+	reads.Wait()
+}
+
+// groups returns the named groups, or with nil all.
+func (c *Collector) groups(only []string) []*snapshot.Group {
+	wanted := set(only)
+	groups := make([]*snapshot.Group, 0, len(c.snapshot.Groups))
+	for i := range c.snapshot.Groups {
+		if g := &c.snapshot.Groups[i]; only == nil || wanted[g.Name] {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+// again reports whether a step that partly failed is worth another attempt, and
+// waits for it. Leaders and coordinators move within moments, but only a first
+// sample waits for that, since it may be the only one.
+func (c *Collector) again(ctx context.Context, attempt int) bool {
+	pauses := []time.Duration{0, 100 * time.Millisecond, 400 * time.Millisecond}
+	if c.started {
+		pauses = pauses[:1]
+	}
+	return attempt < len(pauses) && brokers.Sleep(ctx, pauses[attempt])
+}
+
+func unreachable(err error) error { return fmt.Errorf("cannot reach the cluster: %w", err) }
+
+func set(names []string) map[string]bool {
+	members := make(map[string]bool, len(names))
+	for _, name := range names {
+		members[name] = true
+	}
+	return members
+}
+
+var accessOK = snapshot.Access{Status: snapshot.StatusOK}
+
+func failed(reason string) snapshot.Access {
+	return snapshot.Access{Status: snapshot.StatusFailed, Reason: reason}
+}
+
+func absent(reason string) snapshot.Access {
+	return snapshot.Access{Status: snapshot.StatusAbsent, Reason: reason}
+}
+
+func skipped(source string) snapshot.Access {
+	return snapshot.Access{Status: snapshot.StatusSkipped, Reason: "left unread by --skip-source " + source}
+}

@@ -1,0 +1,128 @@
+package collect
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/natefinch/atomic"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// maxSnapshotBytes bounds a snapshot's JSON, at twice what 10,000 groups with a
+// whole budget of history take.
+const maxSnapshotBytes = 512 << 20
+
+const gzipMagic = "\x1f\x8b"
+
+var errTooLarge = errors.New("it is over the limit of " + humanize.IBytes(maxSnapshotBytes))
+
+// Save writes a snapshot, gzipped if the name ends in .gz. An earlier file of
+// that name is replaced only once the new one is whole.
+func Save(path string, s *snapshot.Snapshot) error {
+	if err := save(path, s); err != nil {
+		return fmt.Errorf("cannot save the snapshot to %s: %w", path, withoutPath(err))
+	}
+	return nil
+}
+
+func save(path string, s *snapshot.Snapshot) error {
+	versioned := *s
+	versioned.Version = snapshot.Version
+	data, err := json.Marshal(versioned)
+	if err != nil {
+		return err
+	}
+	if data = append(data, '\n'); len(data) > maxSnapshotBytes {
+		return fmt.Errorf("%w; select fewer groups or lower --history-budget", errTooLarge)
+	}
+	if strings.EqualFold(filepath.Ext(path), ".gz") {
+		var zipped bytes.Buffer
+		zipper := gzip.NewWriter(&zipped)
+		_, err := zipper.Write(data)
+		if err = errors.Join(err, zipper.Close()); err != nil {
+			return err
+		}
+		data = zipped.Bytes()
+	}
+
+	// Renaming over a pipe, a device or a link would replace it.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, 0o600)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return atomic.WriteFile(path, bytes.NewReader(data))
+}
+
+// Load reads a snapshot, gzipped or not, and refuses one that is not sound.
+func Load(path string) (*snapshot.Snapshot, error) {
+	data, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, withoutPath(err))
+	}
+	s, err := snapshot.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxSnapshotBytes {
+		return nil, errTooLarge
+	}
+
+	buffered := bufio.NewReader(file)
+	var content io.Reader = buffered
+	if magic, _ := buffered.Peek(len(gzipMagic)); string(magic) == gzipMagic {
+		if content, err = gzip.NewReader(buffered); err != nil {
+			return nil, unzipError(err)
+		}
+	}
+	text := transform.NewReader(content, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxSnapshotBytes+1))
+	switch {
+	case err != nil && content != io.Reader(buffered):
+		return nil, unzipError(err)
+	case len(data) > maxSnapshotBytes:
+		return nil, errTooLarge
+	default:
+		return data, err
+	}
+}
+
+func unzipError(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return snapshot.ErrTruncated
+	}
+	return fmt.Errorf("its compression is damaged (%w)", err)
+}
+
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}

@@ -1,0 +1,255 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kdoctor/kdoctor/collect/internal/brokers"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+const (
+	// The first step back is small, so that every partition gets one. Each
+	// further one is larger by this factor, up to a size that keeps a
+	// coordinator's thread and our memory free.
+	firstStepBytes = 256 << 10
+	stepGrowth     = 4
+	maxStepBytes   = 4 << 20
+	minFetchBytes  = 16 << 10
+	// A commit takes about this much, until the log has shown otherwise.
+	guessedRecordBytes = 100
+	// This many partitions are read at a time.
+	parallelReads = 4
+
+	// The wanted span is what rules count in, so it may delay a verdict.
+	spanTime = 3 * time.Second
+	// Looking beyond it only adds timeouts, and must leave a verdict under 2 s.
+	beyondTime = time.Second
+	// So little is no load, and is read however slow the machine or the link.
+	untimedBytes = 2 << 20
+	// This part of the budget is kept for following the log afterwards.
+	followShare = 8
+)
+
+// A descent reads one partition backwards for the groups that are new to it.
+type descent struct {
+	*partition
+	newcomers map[string]*group
+	suspect   bool
+
+	stretches   []*stretch // newest first
+	reached     int64      // the oldest offset read
+	stepBytes   int64
+	recordBytes float64
+	ended       bool
+
+	// No record is missing since horizon, and intact says that reading on can
+	// still move that back.
+	horizon snapshot.Time
+	intact  bool
+	// lacking has the groups whose membership at the horizon is not known yet.
+	lacking map[*group]*lack
+}
+
+// A lack is the records that are still looked for.
+type lack struct {
+	generation bool
+	members    map[string]bool
+}
+
+// backfill reads the past of the groups that have none yet, and returns them.
+func (r *Reader) backfill(ctx context.Context, partitions []*partition) []*group {
+	var descents []*descent
+	for _, p := range partitions {
+		if groups := p.members(false); p.err == nil && len(groups) > 0 {
+			descents = append(descents, newDescent(p, groups, r.pool.Now()))
+		}
+	}
+
+	began := time.Now()
+	within := func(limit time.Duration) bool { return r.spent.Load() < untimedBytes || time.Since(began) < limit }
+	short := func(d *descent) bool { return d.intact && d.horizon >= r.cutoff && within(spanTime) }
+	vague := func(d *descent) bool { return len(d.lacking) > 0 && within(beyondTime) }
+	for _, wanted := range []func(*descent) bool{
+		func(d *descent) bool { return len(d.stretches) == 0 },
+		func(d *descent) bool { return d.suspect && short(d) },
+		short,
+		func(d *descent) bool { return d.suspect && vague(d) },
+		vague,
+	} {
+		r.descend(ctx, descents, wanted)
+	}
+
+	var fresh []*group
+	for _, d := range descents {
+		fresh = append(fresh, d.finish()...)
+	}
+	return fresh
+}
+
+func newDescent(p *partition, groups map[string]*group, now snapshot.Time) *descent {
+	d := &descent{
+		partition: p, newcomers: groups, reached: p.next,
+		stepBytes: firstStepBytes, recordBytes: guessedRecordBytes,
+		horizon: now, intact: true, lacking: map[*group]*lack{},
+	}
+	for _, g := range groups {
+		d.suspect = d.suspect || g.Suspect
+		if g.Managed {
+			d.lacking[g] = &lack{generation: true, members: map[string]bool{}}
+			for _, id := range g.Members {
+				d.lacking[g].members[id] = true
+			}
+		}
+	}
+	return d
+}
+
+// descend takes the wanted descents back a step at a time, in turns, so that
+// they share the budget.
+func (r *Reader) descend(ctx context.Context, descents []*descent, wanted func(*descent) bool) {
+	done := func(d *descent) bool { return d.ended || !wanted(d) }
+	for turn := slices.Clone(descents); len(turn) > 0; turn = slices.DeleteFunc(turn, done) {
+		var steps errgroup.Group
+		steps.SetLimit(parallelReads)
+		for _, d := range turn {
+			steps.Go(func() error {
+				if !done(d) {
+					r.step(ctx, d)
+				}
+				return nil
+			})
+		}
+		_ = steps.Wait() // a step keeps its own error
+	}
+}
+
+// step reads the stretch before the oldest one so far.
+func (r *Reader) step(ctx context.Context, d *descent) {
+	// Half of what is left, so that a stretch that is denser than expected still fits.
+	size := min(d.stepBytes, r.backfillLeft()/2)
+	from := max(d.reached-max(int64(float64(size)/d.recordBytes), 1), min(d.start, d.reached))
+	s, err := r.readStretch(ctx, d, from)
+	if err != nil {
+		d.ended = true
+		if len(d.stretches) == 0 {
+			d.partition.fail(err, len(d.newcomers) == len(d.groups))
+		}
+		return
+	}
+
+	if offsets := d.reached - from; offsets > 0 {
+		// Compaction leaves ever fewer bytes to an offset, but not at once.
+		d.recordBytes = max(float64(s.bytes)/float64(offsets), d.recordBytes/stepGrowth)
+	}
+	d.stretches, d.reached = append(d.stretches, s), from
+	d.stepBytes = min(d.stepBytes*stepGrowth, maxStepBytes)
+	d.ended = from <= d.start || size < minFetchBytes
+	d.newest = max(d.newest, s.newest)
+	if d.intact && s.solidFrom != 0 {
+		d.horizon = s.solidFrom
+	}
+	if d.intact = d.intact && !s.gapped; d.intact && from == 0 {
+		d.horizon = 0
+	}
+	d.tick(s, max(d.horizon, r.cutoff))
+}
+
+// fail records why no past could be read. Groups that are followed already go
+// on, and otherwise the next Read starts from the end that the log has then.
+func (p *partition) fail(err error, all bool) {
+	if all {
+		p.reset()
+	}
+	if all || !errors.Is(err, errBudget) {
+		p.err = err
+	}
+}
+
+func (r *Reader) backfillLeft() int64 {
+	return r.options.Budget - r.options.Budget/followShare - r.spent.Load()
+}
+
+func (r *Reader) readStretch(ctx context.Context, d *descent, from int64) (*stretch, error) {
+	s := newStretch(d.newcomers, r.names, r.cutoff, from)
+	for s.next < d.reached {
+		// A fetch cannot name its last offset, so it asks for about the right size.
+		size := max(int64(float64(d.reached-s.next)*d.recordBytes*1.05), minFetchBytes, int64(s.bytes)/stepGrowth)
+		size = min(size, 2*maxStepBytes, r.backfillLeft())
+		if size <= 0 {
+			return nil, errBudget
+		}
+		read := &brokers.Read{Log: d.log, Offset: s.next, MaxBytes: int32(size)}
+		r.fetch(ctx, size, read)
+		if read.Err != nil {
+			return nil, read.Err
+		}
+		if err := s.digest(read.Answer.RecordBatches, d.reached); err != nil {
+			return nil, err
+		}
+		if s.next == read.Offset {
+			return nil, fmt.Errorf("broker %d returned no records of %s; a quota may be holding them back", d.log.Leader, Topic)
+		}
+	}
+	return s, nil
+}
+
+// fetch charges the budget in advance, so that parallel reads cannot overdraw it.
+func (r *Reader) fetch(ctx context.Context, size int64, reads ...*brokers.Read) {
+	r.spent.Add(size)
+	r.pool.Fetch(ctx, int32(size), reads...)
+	for _, read := range reads {
+		if read.Err == nil {
+			size -= int64(len(read.Answer.RecordBatches))
+		}
+	}
+	r.spent.Add(-size)
+}
+
+// tick crosses off what a stretch has supplied, given where the span starts.
+func (d *descent) tick(s *stretch, from snapshot.Time) {
+	for i := range s.changes {
+		c := &s.changes[i]
+		lack := d.lacking[c.group]
+		if lack == nil {
+			continue
+		}
+		whole := c.kind == typeGeneration || c.kind == typeEpoch
+		if c.kind == typeMember {
+			delete(lack.members, c.member.ID)
+		}
+		if whole && c.at < from {
+			lack.generation = false
+		}
+		if born := whole && (c.gone || isFirst(c.generation)); born || !lack.generation && len(lack.members) == 0 {
+			delete(d.lacking, c.group)
+		}
+	}
+}
+
+// finish applies what was read, and returns the groups that now have a past.
+func (d *descent) finish() []*group {
+	if len(d.stretches) == 0 {
+		return nil
+	}
+	open := transactions{}
+	for i, s := range slices.Backward(d.stretches) {
+		s.apply(open)
+		d.stretches[i] = nil
+	}
+	for producer, commits := range open {
+		d.open[producer] = append(d.open[producer], commits...)
+	}
+	var groups []*group
+	for _, g := range d.newcomers {
+		g.roster.settle()
+		g.backfilled, g.horizon = true, d.horizon
+		groups = append(groups, g)
+	}
+	return groups
+}

@@ -1,0 +1,91 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// A group is all that has been read about one.
+type group struct {
+	Want
+	partition *partition
+
+	// backfilled says that its past has been read, as far as it will be. From
+	// horizon on, no record is missing.
+	backfilled bool
+	horizon    snapshot.Time
+	// unreadable is set for good by a record that cannot be decoded: without it
+	// the rest would mislead.
+	unreadable error
+
+	roster roster
+	series map[string]*series // by the end of the commit's key
+	sorted []*series
+}
+
+// A series is a group's commits on one partition.
+type series struct {
+	snapshot.Commits
+	latest int // where the stretch that is being read holds its last commit, if it has one
+}
+
+func (g *group) seriesOf(key []byte) *series {
+	if s := g.series[string(key)]; s != nil {
+		return s
+	}
+	topic, partition, ok := decodeCommitKey(key)
+	if !ok {
+		return nil
+	}
+	if len(g.sorted) > 0 && g.sorted[len(g.sorted)-1].Topic == topic {
+		topic = g.sorted[len(g.sorted)-1].Topic // share the string
+	}
+	if g.series == nil {
+		g.series = map[string]*series{}
+	}
+	s := &series{Commits: snapshot.Commits{Topic: topic, Partition: partition}}
+	g.series[string(key)] = s
+	g.sorted = append(g.sorted, s)
+	return s
+}
+
+func (s *series) add(point snapshot.Point) {
+	if point.Offset == snapshot.NoOffset {
+		s.Offsets = nil // expired or deleted
+		return
+	}
+	last := s.Offsets.Last()
+	point.At = max(point.At, last.At) // coordinators' clocks differ
+	if len(s.Offsets) > 0 && sameSecond(point.At, last.At) {
+		s.Offsets[len(s.Offsets)-1] = point
+	} else {
+		s.Offsets = append(s.Offsets, point)
+	}
+}
+
+// past drops what is older than floor, and gives the rest. cutoff is how far
+// back history is wanted.
+func (g *group) past(cutoff, floor snapshot.Time) snapshot.History {
+	from := max(cutoff, floor, g.horizon, g.roster.dropped)
+	g.roster.trim(from)
+	history := snapshot.History{
+		From:        from,
+		Complete:    from <= cutoff || g.roster.born >= from,
+		Through:     g.partition.through,
+		Newest:      g.partition.newest,
+		Generations: g.roster.generations,
+	}
+	slices.SortFunc(g.sorted, func(a, b *series) int { return a.Compare(b.Commits) })
+	for _, s := range g.sorted {
+		if len(s.Offsets) == 0 {
+			continue
+		}
+		if history.Commits == nil {
+			history.Commits = make([]snapshot.Commits, 0, len(g.sorted))
+		}
+		s.Offsets = s.Offsets.Trim(from)
+		history.Commits = append(history.Commits, s.Commits)
+	}
+	return history
+}

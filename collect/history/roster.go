@@ -1,0 +1,195 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/collect/internal/members"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// maxListed bounds the members listed over all of a group's generations, at
+// some 30 MB. A rolling restart of N KIP-848 members lists 2N² of them.
+const maxListed = 100_000
+
+// A roster replays a group's membership records into generations.
+//
+// A classic record is a whole generation. A KIP-848 group is stored in parts: in
+// one batch, the coordinator writes who came or went and then the new epoch, and
+// assignments follow as the members converge.
+type roster struct {
+	generations []snapshot.Generation
+	listed      int
+	// born is when the group was last made or deleted; dropped is the time up to
+	// which generations were let go for their size.
+	born, dropped snapshot.Time
+
+	// current holds a KIP-848 group's members.
+	current map[string]*snapshot.Member
+
+	// What the latest batch did that only its end can confirm: a group that
+	// changes protocol is deleted and written again in one batch, and a static
+	// member is replaced without a new epoch.
+	batch            int64
+	at               snapshot.Time
+	deleted, swapped bool
+}
+
+func (r *roster) apply(c *change) {
+	if c.batch != r.batch {
+		r.settle()
+	}
+	r.batch, r.at = c.batch, c.at
+
+	switch {
+	case c.kind >= typeMember:
+		r.applyToMember(c)
+	case c.gone:
+		last := r.last()
+		r.deleted = last == nil || (last.Type == snapshot.TypeClassic) == (c.kind == typeGeneration)
+	case c.kind == typeGeneration:
+		clear(r.current)
+		r.begin(c.generation)
+	default:
+		c.generation.Members = r.list()
+		r.begin(c.generation)
+	}
+}
+
+// settle ends a batch.
+func (r *roster) settle() {
+	switch last := r.last(); {
+	case r.deleted:
+		r.restart()
+	case r.swapped && last != nil && last.Type == snapshot.TypeConsumer:
+		r.begin(snapshot.Generation{At: r.at, Number: last.Number, Type: last.Type, Members: r.list()})
+	}
+	r.deleted, r.swapped = false, false
+}
+
+func (r *roster) restart() { r.generations, r.listed, r.born = nil, 0, r.at }
+
+func (r *roster) begin(generation snapshot.Generation) {
+	r.deleted, r.swapped = false, false
+	if last := r.last(); last == nil && isFirst(generation) || last != nil && generation.Number < last.Number {
+		r.restart()
+	} else if last != nil {
+		generation.At = max(generation.At, last.At) // coordinators' clocks differ
+	}
+	r.generations = append(r.generations, generation)
+	r.listed += len(generation.Members)
+	for r.listed > maxListed && len(r.generations) > 2 {
+		r.dropOldest()
+		r.dropped = r.generations[0].At + 1
+	}
+}
+
+func isFirst(generation snapshot.Generation) bool { return generation.Number <= 1 }
+
+func (r *roster) applyToMember(c *change) {
+	id := c.member.ID
+	if c.kind == typeMember && !c.gone {
+		r.describe(c.member)
+		return
+	}
+	member := r.assume(id)
+	switch {
+	case c.gone && c.kind == typeMember:
+		delete(r.current, id)
+		r.swapped = true
+	case c.gone: // it is leaving, and stays listed with what it last had
+	case c.kind == typeTarget:
+		member.Target = c.member.Target
+	default:
+		member.Epoch, member.Assigned = c.member.Epoch, c.member.Assigned
+	}
+	if last := r.last(); last != nil && last.Type == snapshot.TypeConsumer {
+		if i, found := position(last.Members, id); found {
+			listed := &last.Members[i]
+			listed.Epoch, listed.Assigned, listed.Target = member.Epoch, member.Assigned, member.Target
+		}
+	}
+}
+
+// describe takes in a member that joins or changes its settings.
+func (r *roster) describe(member snapshot.Member) {
+	if known := r.current[member.ID]; known != nil {
+		member.Epoch, member.Assigned, member.Target = known.Epoch, known.Assigned, known.Target
+	}
+	r.put(&member)
+	r.swapped = true
+}
+
+// assume returns a current member. One that was never seen to join has been
+// there since before the first record that was read.
+func (r *roster) assume(id string) *snapshot.Member {
+	if member := r.current[id]; member != nil {
+		return member
+	}
+	for i := len(r.generations) - 1; i >= 0 && r.generations[i].Type == snapshot.TypeConsumer; i-- {
+		generation := &r.generations[i]
+		at, found := position(generation.Members, id)
+		if found {
+			break
+		}
+		generation.Members = slices.Insert(generation.Members, at, snapshot.Member{ID: id})
+		r.listed++
+	}
+	member := &snapshot.Member{ID: id}
+	r.put(member)
+	return member
+}
+
+// assumeUnseen adds the described members that no record mentioned.
+func (r *roster) assumeUnseen(ids []string) {
+	for _, id := range ids {
+		seen := slices.ContainsFunc(r.generations, func(g snapshot.Generation) bool {
+			_, found := position(g.Members, id)
+			return found
+		})
+		if !seen {
+			r.assume(id)
+		}
+	}
+}
+
+func (r *roster) put(member *snapshot.Member) {
+	if r.current == nil {
+		r.current = map[string]*snapshot.Member{}
+	}
+	r.current[member.ID] = member
+}
+
+func (r *roster) list() []snapshot.Member {
+	var list []snapshot.Member
+	list = slices.Grow(list, len(r.current))
+	for _, member := range r.current {
+		list = append(list, *member)
+	}
+	members.Sort(list)
+	return list
+}
+
+func (r *roster) last() *snapshot.Generation {
+	if len(r.generations) == 0 {
+		return nil
+	}
+	return &r.generations[len(r.generations)-1]
+}
+
+// trim keeps the generations since a time, and the last one before it.
+func (r *roster) trim(from snapshot.Time) {
+	for len(r.generations) > 1 && r.generations[1].At < from {
+		r.dropOldest()
+	}
+}
+
+func (r *roster) dropOldest() {
+	r.listed -= len(r.generations[0].Members)
+	r.generations[0] = snapshot.Generation{}
+	r.generations = r.generations[1:]
+}
+
+func position(list []snapshot.Member, id string) (int, bool) {
+	return slices.BinarySearchFunc(list, id, func(m snapshot.Member, id string) int { return cmp.Compare(m.ID, id) })
+}

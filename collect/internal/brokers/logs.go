@@ -1,0 +1,193 @@
+package brokers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// The times that stand for the two ends of a log.
+const (
+	Latest   snapshot.Time = -1
+	Earliest snapshot.Time = -2
+)
+
+// Isolation says whether a log ends at its high watermark or at its last stable offset.
+type Isolation int8
+
+// Kafka's isolation levels.
+const (
+	Uncommitted Isolation = iota
+	Committed
+)
+
+var errLeftOut = errors.New("its leader left the partition out of its answer")
+
+// A Log is a partition and its leader.
+type Log struct {
+	Topic     string
+	Partition int32
+	Leader    int32
+}
+
+func (l Log) leaderless() error {
+	return fmt.Errorf("partition %d of %s has no leader", l.Partition, l.Topic)
+}
+
+// A Lookup asks for the first offset of a log at or after a time, and holds the answer.
+type Lookup struct {
+	Log
+	Time snapshot.Time
+
+	// Offset is -1 if no record is that new.
+	Offset   int64
+	Stamp    snapshot.Time
+	Answered snapshot.Time
+	Err      error
+}
+
+// LookUp answers lookups in place. Those of one log must be adjacent. A request
+// can name a log only once, so each leader gets as many as its busiest log has
+// lookups, all at once.
+func (p *Pool) LookUp(ctx context.Context, isolation Isolation, lookups []Lookup) {
+	type batch struct {
+		leader int32
+		repeat int
+	}
+	batches := map[batch][]*Lookup{}
+	repeat := 0
+	for i := range lookups {
+		lookup := &lookups[i]
+		if repeat++; i == 0 || lookups[i-1].Log != lookup.Log {
+			repeat = 0
+		}
+		if lookup.Leader == None {
+			lookup.Err = lookup.leaderless()
+			continue
+		}
+		key := batch{lookup.Leader, repeat}
+		batches[key] = append(batches[key], lookup)
+	}
+	var requests sync.WaitGroup
+	for key, lookups := range batches {
+		requests.Go(func() { p.listOffsets(ctx, key.leader, isolation, lookups) })
+	}
+	requests.Wait()
+}
+
+// Ends looks up where each log starts, and its high watermark.
+func (p *Pool) Ends(ctx context.Context, logs []Log) (starts, ends []Lookup) {
+	starts, ends = make([]Lookup, len(logs)), make([]Lookup, len(logs))
+	for i, log := range logs {
+		starts[i], ends[i] = Lookup{Log: log, Time: Earliest}, Lookup{Log: log, Time: Latest}
+	}
+	var both sync.WaitGroup
+	both.Go(func() { p.LookUp(ctx, Uncommitted, starts) })
+	p.LookUp(ctx, Uncommitted, ends)
+	both.Wait()
+	return starts, ends
+}
+
+func (p *Pool) listOffsets(ctx context.Context, leader int32, isolation Isolation, lookups []*Lookup) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = int8(isolation)
+	asked := make(map[Log]*Lookup, len(lookups))
+	for i, lookup := range lookups {
+		if i == 0 || lookups[i-1].Topic != lookup.Topic {
+			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: lookup.Topic})
+		}
+		partition := kmsg.NewListOffsetsRequestTopicPartition()
+		partition.Partition, partition.Timestamp = lookup.Partition, int64(lookup.Time)
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, partition)
+		asked[lookup.Log] = lookup
+		lookup.Err = errLeftOut
+	}
+
+	response, err := Ask[*kmsg.ListOffsetsResponse](ctx, p, leader, request)
+	if err != nil {
+		for _, lookup := range lookups {
+			lookup.Err = err
+		}
+		return
+	}
+	now := p.Now()
+	for _, topic := range response.Topics {
+		for _, answer := range topic.Partitions {
+			lookup := asked[Log{topic.Topic, answer.Partition, leader}]
+			if lookup == nil {
+				continue
+			}
+			lookup.Offset, lookup.Stamp, lookup.Answered = answer.Offset, snapshot.Stamp(answer.Timestamp), now
+			lookup.Err = Refusal(leader, answer.ErrorCode)
+			if lookup.Err == nil && lookup.Time < 0 && answer.Offset < 0 {
+				lookup.Err = errLeftOut
+			}
+		}
+	}
+}
+
+// A Read asks for a log's record batches from an offset on, and holds the answer.
+type Read struct {
+	Log
+	Offset   int64
+	MaxBytes int32
+
+	Answer *kmsg.FetchResponseTopicPartition
+	Err    error
+}
+
+// fetchByName is a Fetch request in the last version that names its topics.
+type fetchByName struct{ *kmsg.FetchRequest }
+
+func (fetchByName) MaxVersion() int16 { return 12 }
+
+// Fetch answers reads of logs that have the same leader, in place. It does not
+// wait for records, opens no fetch session and belongs to no group.
+func (p *Pool) Fetch(ctx context.Context, maxBytes int32, reads ...*Read) {
+	leader := reads[0].Leader
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxBytes, request.SessionEpoch = maxBytes, -1
+	asked := make(map[Log]*Read, len(reads))
+	for i, read := range reads {
+		if i == 0 || reads[i-1].Topic != read.Topic {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: read.Topic})
+		}
+		partition := kmsg.NewFetchRequestTopicPartition()
+		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = read.Partition, read.Offset, read.MaxBytes
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, partition)
+		asked[read.Log] = read
+		read.Err = errLeftOut
+	}
+	if leader == None {
+		for _, read := range reads {
+			read.Err = read.leaderless()
+		}
+		return
+	}
+
+	response, err := Ask[*kmsg.FetchResponse](ctx, p, leader, fetchByName{request})
+	if err == nil {
+		err = Refusal(leader, response.ErrorCode)
+	}
+	if err != nil {
+		for _, read := range reads {
+			read.Err = err
+		}
+		return
+	}
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			answer := &topic.Partitions[i]
+			if read := asked[Log{topic.Topic, answer.Partition, leader}]; read != nil {
+				read.Answer, read.Err = answer, Refusal(leader, answer.ErrorCode)
+			}
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package brokers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// Cluster is who the brokers are, by the latest metadata.
+type Cluster struct {
+	ID        string
+	Addresses map[int32]string
+}
+
+// IDs lists the brokers in order.
+func (c Cluster) IDs() []int32 { return slices.Sorted(maps.Keys(c.Addresses)) }
+
+// Layout is where a topic's partitions are.
+type Layout struct {
+	// ID is zero before Kafka 2.8.
+	ID [16]byte
+	// Leaders is indexed by partition, and holds None for one that is offline.
+	Leaders []int32
+	Err     error
+}
+
+// Missing reports whether the brokers say that there is no such topic.
+func (l Layout) Missing() bool {
+	return errors.Is(l.Err, kerr.UnknownTopicOrPartition) || errors.Is(l.Err, kerr.InvalidTopicException)
+}
+
+// Cluster returns what the latest metadata said.
+func (p *Pool) Cluster() Cluster {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cluster
+}
+
+// Discover learns the brokers, and must succeed before any other request.
+func (p *Pool) Discover(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, p.patience)
+	defer cancel()
+	// This costs no round trip if the client has just connected.
+	response, err := p.client.RequestCachedMetadata(ctx, metadataRequest([]string{}), 0)
+	switch {
+	case err == nil:
+		p.remember(response)
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("no broker answered within %s", words.Duration(p.patience))
+	default:
+		return errors.New(p.explain(err))
+	}
+}
+
+// Layouts describes the named topics, or with nil all that may be described.
+// It creates none.
+func (p *Pool) Layouts(ctx context.Context, topics []string) (map[string]Layout, error) {
+	response, err := AskAny[*kmsg.MetadataResponse](ctx, p, None, func(int32) kmsg.Request { return metadataRequest(topics) })
+	if err != nil {
+		return nil, err
+	}
+	p.remember(response)
+
+	layouts := make(map[string]Layout, len(response.Topics))
+	for _, name := range topics {
+		layouts[name] = Layout{Err: errors.New("the cluster's metadata left the topic out")}
+	}
+	for _, topic := range response.Topics {
+		if topic.Topic == nil {
+			continue
+		}
+		leaders := slices.Repeat([]int32{None}, len(topic.Partitions))
+		for _, partition := range topic.Partitions {
+			if partition.Partition >= 0 && int(partition.Partition) < len(leaders) {
+				leaders[partition.Partition] = max(partition.Leader, None)
+			}
+		}
+		layouts[*topic.Topic] = Layout{ID: topic.TopicID, Leaders: leaders, Err: Refusal(None, topic.ErrorCode)}
+	}
+	return layouts, nil
+}
+
+func (p *Pool) remember(response *kmsg.MetadataResponse) {
+	if len(response.Brokers) == 0 {
+		return // a broker that is still starting knows nobody
+	}
+	cluster := Cluster{Addresses: make(map[int32]string, len(response.Brokers))}
+	if response.ClusterID != nil {
+		cluster.ID = *response.ClusterID
+	}
+	for _, broker := range response.Brokers {
+		cluster.Addresses[broker.NodeID] = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cluster = cluster
+}
+
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
+	request := kmsg.NewPtrMetadataRequest()
+	request.AllowAutoTopicCreation = false
+	if topics != nil {
+		request.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
+	}
+	for i := range topics {
+		request.Topics[i].Topic = &topics[i]
+	}
+	return request
+}

@@ -1,0 +1,250 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdoctor/kdoctor/collect/history"
+	"github.com/kdoctor/kdoctor/collect/internal/brokers"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// More suggestions than this are a listing, not a hint.
+const maxSuggestions = 3
+
+// A listing is the groups that the brokers named.
+type listing struct {
+	groups map[string]listed
+	access snapshot.Access
+}
+
+// listed is a group as its coordinator listed it. Before Kafka 3.8 it has no type.
+type listed struct {
+	coordinator int32
+	kind        snapshot.GroupType
+}
+
+// searches reports whether the selection needs a list of the groups.
+func (s Selection) searches() bool { return s.All || s.Pattern != nil || len(s.Topics) > 0 }
+
+func (s Selection) matches(group string) bool {
+	return s.All || s.Pattern != nil && s.Pattern.MatchString(group)
+}
+
+// survey lists the groups, if the selection needs that.
+func (c *Collector) survey(ctx context.Context) listing {
+	if !c.options.searches() {
+		c.checkInUse(ctx)
+		return listing{}
+	}
+	found := c.list(ctx)
+	if c.inUse = c.inUse || len(found.groups) > 0; !c.inUse {
+		c.checkInUse(ctx)
+	}
+	return found
+}
+
+// checkInUse finds out whether the cluster has had a group, without making it
+// create the offsets topic. Some services hide that topic, so a list decides.
+func (c *Collector) checkInUse(ctx context.Context) {
+	if c.inUse {
+		return
+	}
+	probe, err := brokers.AskAny[*kmsg.ListOffsetsResponse](ctx, c.pool, brokers.None, func(int32) kmsg.Request {
+		request := kmsg.NewPtrListOffsetsRequest()
+		partition := kmsg.NewListOffsetsRequestTopicPartition()
+		partition.Timestamp = int64(brokers.Latest)
+		request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: history.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+		return request
+	})
+	c.inUse = err != nil || len(probe.Topics) == 0 || len(probe.Topics[0].Partitions) == 0 ||
+		probe.Topics[0].Partitions[0].ErrorCode != kerr.UnknownTopicOrPartition.Code
+	if !c.inUse {
+		found := c.list(ctx)
+		c.inUse = len(found.groups) > 0 || !found.access.OK()
+	}
+}
+
+// list asks every broker for the groups that it coordinates.
+func (c *Collector) list(ctx context.Context) listing {
+	ids := c.pool.Cluster().IDs()
+	responses := make([]*kmsg.ListGroupsResponse, len(ids))
+	errs := make([]error, len(ids))
+	var requests sync.WaitGroup
+	for i, id := range ids {
+		requests.Go(func() {
+			for attempt := 0; ; attempt++ {
+				if responses[i], errs[i] = brokers.Ask[*kmsg.ListGroupsResponse](ctx, c.pool, id, kmsg.NewPtrListGroupsRequest()); errs[i] == nil {
+					errs[i] = brokers.Refusal(id, responses[i].ErrorCode)
+				}
+				if !kerr.IsRetriable(errs[i]) || !c.again(ctx, attempt) {
+					return
+				}
+			}
+		})
+	}
+	requests.Wait()
+
+	found := listing{groups: map[string]listed{}, access: brokers.Access(cmp.Or(errs...), "Describe on", "the cluster")}
+	for i, response := range responses {
+		if response == nil {
+			continue
+		}
+		for _, group := range response.Groups {
+			found.groups[group.Group] = listed{ids[i], snapshot.GroupType(strings.ToLower(group.GroupType))}
+		}
+	}
+	return found
+}
+
+// readSelection adds the groups that the selection picks to the snapshot, reads
+// all of its groups, and returns them.
+func (c *Collector) readSelection(ctx context.Context, found listing) []*snapshot.Group {
+	named := set(c.options.Groups)
+	onTrial := map[string]bool{} // only reading them shows whether they read the topics
+	added := maps.Clone(named)
+	for name := range found.groups {
+		if c.options.matches(name) || len(c.options.Topics) > 0 {
+			added[name] = true
+		}
+	}
+	maps.DeleteFunc(added, func(name string, _ bool) bool { return c.snapshot.Group(name) != nil })
+	c.snapshot.Groups = slices.Grow(c.snapshot.Groups, len(added))
+	for name := range added {
+		c.snapshot.Groups = append(c.snapshot.Groups, snapshot.Group{Name: name})
+		onTrial[name] = !named[name] && !c.options.matches(name)
+	}
+	slices.SortFunc(c.snapshot.Groups, func(a, b snapshot.Group) int { return cmp.Compare(a.Name, b.Name) })
+
+	c.readGroups(ctx, c.groups(nil), found.groups)
+
+	c.snapshot.Cluster.Listing = found.access
+	c.snapshot.Groups = slices.DeleteFunc(c.snapshot.Groups, func(g snapshot.Group) bool {
+		gone := !named[g.Name] && g.Described.Status == snapshot.StatusAbsent
+		drop := gone || onTrial[g.Name] && !c.isReader(&g)
+		if drop {
+			c.history.Forget(g.Name)
+		}
+		return drop
+	})
+	if c.options.searches() && c.inUse {
+		c.checkListable(ctx)
+	}
+	return c.groups(nil)
+}
+
+// isReader reports whether a group reads one of the selection's topics. If that
+// cannot be told, the listing is marked as incomplete.
+func (c *Collector) isReader(g *snapshot.Group) bool {
+	topics := map[string]bool{}
+	addTopics(topics, g)
+	if slices.ContainsFunc(c.options.Topics, func(topic string) bool { return topics[topic] }) {
+		return true
+	}
+	for _, access := range []snapshot.Access{g.Described, g.Fetched} {
+		if !access.OK() && c.snapshot.Cluster.Listing.OK() {
+			c.snapshot.Cluster.Listing = access
+		}
+	}
+	return false
+}
+
+// checkListable marks the listing as incomplete if a partition of the offsets
+// topic is offline: no broker lists its groups, and none says so.
+func (c *Collector) checkListable(ctx context.Context) {
+	c.completeLayouts(ctx, c.withOffsetsTopic(c.topicsOf(c.groups(nil))))
+	var offline []string
+	for id, leader := range c.layouts[history.Topic].Leaders {
+		if leader == brokers.None {
+			offline = append(offline, strconv.Itoa(id))
+		}
+	}
+	if n := len(offline); n > 0 && c.snapshot.Cluster.Listing.OK() {
+		c.snapshot.Cluster.Listing = failed(fmt.Sprintf("%s %s of %s %s no leader",
+			words.Agree(n, "partition", "partitions"), words.List(offline), history.Topic, words.Agree(n, "has", "have")))
+	}
+}
+
+// checkSelection fails if the selection leaves nothing to judge, or names a
+// group that is not there: a typo must not pass a gate.
+func (c *Collector) checkSelection(ctx context.Context) error {
+	groups := c.snapshot.Groups
+	if len(groups) == 0 {
+		return c.noMatch()
+	}
+	for _, g := range groups {
+		if g.Described.Status == snapshot.StatusAbsent && !c.options.AllowMissing {
+			return missingGroup(g.Name, slices.Collect(maps.Keys(c.list(ctx).groups)))
+		}
+	}
+	if !slices.ContainsFunc(groups, func(g snapshot.Group) bool { return g.Described.Status != snapshot.StatusDenied }) {
+		return fmt.Errorf("cannot describe group %q: that %s", groups[0].Name, groups[0].Described.Reason)
+	}
+	return nil
+}
+
+func (c *Collector) noMatch() error {
+	var what []string
+	if c.options.Pattern != nil {
+		what = append(what, "matches `"+c.options.Pattern.String()+"`")
+	}
+	if len(c.options.Topics) > 0 {
+		what = append(what, "reads "+alternatives(c.options.Topics))
+	}
+	sentence := "no group " + strings.Join(what, " or ")
+	if c.options.All || len(what) == 0 {
+		sentence = "the cluster lists no group"
+	}
+	if listing := c.snapshot.Cluster.Listing; listing.Reason != "" {
+		return errors.New(sentence + ", but some could not be seen: " + listing.Reason)
+	}
+	return errors.New(sentence + "; brokers leave out the groups that this user may not Describe")
+}
+
+func missingGroup(name string, existing []string) error {
+	if near := nearest(name, existing); len(near) > 0 {
+		return fmt.Errorf("group %q does not exist; did you mean %s?", name, alternatives(near))
+	}
+	if len(existing) == 0 {
+		return fmt.Errorf("group %q does not exist, and the cluster lists no other", name)
+	}
+	return fmt.Errorf("group %q does not exist; --all shows the %s that the cluster has", name, words.Count(len(existing), "group"))
+}
+
+// nearest gives the names that someone who typed this one may have meant.
+func nearest(typed string, names []string) []string {
+	typed = strings.ToLower(typed)
+	distances := map[string]int{}
+	for _, name := range names {
+		lower := strings.ToLower(name)
+		distance := levenshtein.ComputeDistance(typed, lower)
+		// A slip changes about a third of a name at most, or drops its start or end.
+		if distance <= max(2, len([]rune(typed))/3) || len(typed) > 2 && strings.Contains(lower, typed) {
+			distances[name] = distance
+		}
+	}
+	near := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
+		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
+	})
+	return near[:min(len(near), maxSuggestions)]
+}
+
+func alternatives(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	return strings.Join(quoted, " or ")
+}

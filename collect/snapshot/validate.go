@@ -1,0 +1,215 @@
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Validate checks what rules rely on: lists are in order, numbers are possible,
+// and evidence that is marked as read is there. All that a collector gives is valid.
+func (s *Snapshot) Validate() error {
+	settings := s.Cluster.Settings
+	return cmp.Or(
+		span("its samples", s.Started, s.Taken),
+		unless(len(s.Groups) == 0 || s.Started > 0, "it has groups but no time"),
+		unless(s.Cluster.Brokers >= 0 && settings.MaxGroupSize >= 0, "a count is negative"),
+		durations(s.Since, settings.MinSessionTimeout, settings.MaxSessionTimeout, settings.OffsetsRetention, settings.ConsumerSessionTimeout, settings.ConsumerHeartbeat),
+		accesses(s.Cluster.Listing, settings.Access),
+		rising("groups", s.Groups, func(g *Group) string { return g.Name }),
+		rising("topics", s.Topics, func(t *Topic) string { return t.Name }),
+		each(s.Groups, func(g *Group) error { return within(g.validate(s.Taken), "group %q", g.Name) }),
+		each(s.Topics, func(t *Topic) error { return within(t.validate(s.Taken), "topic %q", t.Name) }),
+	)
+}
+
+func (g *Group) validate(taken Time) error {
+	return cmp.Or(
+		accesses(g.Described, g.Fetched, g.History.Access),
+		unless(g.Described.Status != "", "it does not say whether it was described"),
+		unless(g.Type == "" || g.Type.known(), "its type is unknown"),
+		unless(!g.Described.OK() || len(g.Views) > 0, "its description is missing"),
+		unless(len(g.Samples) > 0 || !g.Fetched.OK() && len(g.Commits) == 0, "the times of its commits are missing"),
+		durations(g.SessionTimeout, g.Heartbeat),
+		timeline("coordinators", g.Coordinators, taken, func(c *Coordinator) Time { return c.At }),
+		timeline("samples", g.Samples, taken, func(t *Time) Time { return *t }),
+		timeline("descriptions", g.Views, taken, func(v *View) Time { return v.First }),
+		timeline("descriptions", g.Views, taken, func(v *View) Time { return v.Last }),
+		each(g.Views, func(v *View) error { return cmp.Or(span("a description", v.First, v.Last), validMembers(v.Members)) }),
+		validCommits(g.Commits, taken),
+		within(g.History.validate(taken), "its history"),
+	)
+}
+
+func (t GroupType) known() bool {
+	return t == TypeClassic || t == TypeConsumer || t == TypeShare || t == TypeStreams
+}
+
+// History has the broker's clock, which may be ahead of the snapshot's.
+func (h *History) validate(taken Time) error {
+	return cmp.Or(
+		span("it", 0, h.From), span("it", 0, h.Newest), span("it", h.Through, taken),
+		timeline("generations", h.Generations, MaxTime, func(g *Generation) Time { return g.At }),
+		each(h.Generations, func(g *Generation) error {
+			return cmp.Or(unless(g.Number >= 0 && g.Type.known(), "a generation has no number or type"), validMembers(g.Members))
+		}),
+		validCommits(h.Commits, MaxTime),
+	)
+}
+
+func validMembers(members []Member) error {
+	byID := func(a, b Member) int { return cmp.Compare(a.ID, b.ID) }
+	return cmp.Or(
+		unless(slices.IsSortedFunc(members, byID), "members are out of order"),
+		each(members, func(m *Member) error {
+			return within(cmp.Or(
+				durations(m.SessionTimeout, m.RebalanceTimeout),
+				rising("topics", m.Topics, func(name *string) string { return *name }),
+				validPartitions(m.Assigned), validPartitions(m.Owned), validPartitions(m.Target),
+			), "member %q", m.ID)
+		}),
+	)
+}
+
+func validPartitions(list []TopicPartitions) error {
+	return cmp.Or(
+		rising("topics", list, func(entry *TopicPartitions) string { return entry.Topic }),
+		each(list, func(entry *TopicPartitions) error {
+			return cmp.Or(
+				unless(len(entry.Partitions) == 0 || entry.Partitions[0] >= 0, "a partition is negative"),
+				rising("partitions", entry.Partitions, func(id *int32) int32 { return *id }),
+			)
+		}),
+	)
+}
+
+func validCommits(list []Commits, latest Time) error {
+	for i, c := range list {
+		if err := cmp.Or(
+			unless(i == 0 || list[i-1].Compare(c) < 0, "it is out of order"),
+			unless(c.Partition >= 0, "the partition is negative"),
+			unless(len(c.Offsets) > 0, "it has no offset"),
+			c.Offsets.validate(latest),
+		); err != nil {
+			return within(err, "the commit on partition %d of %q", c.Partition, c.Topic)
+		}
+	}
+	return nil
+}
+
+func (s Series) validate(latest Time) error {
+	return cmp.Or(
+		timeline("offsets", s, latest, func(p *Point) Time { return p.At }),
+		each(s, func(p *Point) error { return unless(p.Offset >= 0, "an offset is negative") }),
+	)
+}
+
+func (t *Topic) validate(taken Time) error {
+	return cmp.Or(
+		accesses(t.Access, t.Settings.Access),
+		span("it", t.Recreated, taken),
+		durations(t.Settings.Retention),
+		unless(t.Settings.RetentionBytes >= 0, "its retention is negative"),
+		rising("partitions", t.Partitions, func(p *Partition) int32 { return p.ID }),
+		each(t.Partitions, func(p *Partition) error { return within(p.validate(taken), "partition %d", p.ID) }),
+	)
+}
+
+func (p *Partition) validate(taken Time) error {
+	return cmp.Or(
+		accesses(p.Access),
+		unless(p.ID >= 0, "its number is negative"),
+		span("it", p.Seen, taken),
+		unless(!p.Access.OK() || len(p.Start) > 0 && len(p.End) > 0 && len(p.Stable) > 0, "its offsets are missing"),
+		unless(p.Start.Last().Offset <= p.End.Last().Offset, "it starts after its end"),
+		p.Start.validate(taken), p.End.validate(taken), p.Stable.validate(taken),
+		timeline("marks", p.Marks, MaxTime, func(m *Mark) Time { return m.Asked }),
+		unless(slices.IsSortedFunc(p.Marks, func(a, b Mark) int { return cmp.Compare(a.Offset, b.Offset) }), "marks are out of order"),
+		each(p.Marks, func(m *Mark) error {
+			return cmp.Or(unless(m.Offset >= 0, "a mark is negative"), span("a mark", 0, m.Stamp))
+		}),
+		p.Keys.validate(),
+	)
+}
+
+func (k *KeySample) validate() error {
+	if k == nil {
+		return nil
+	}
+	counted := func(n int) bool { return n >= 0 && n <= k.Records }
+	const problem = "its keys do not add up"
+	return cmp.Or(
+		accesses(k.Access),
+		unless(counted(k.Keyless) && counted(k.Distinct), problem),
+		each(k.Hottest, func(key *KeyCount) error { return unless(key.Records > 0 && counted(key.Records), problem) }),
+	)
+}
+
+func accesses(list ...Access) error {
+	for _, access := range list {
+		switch access.Status {
+		case "", StatusOK, StatusSkipped, StatusDenied, StatusAbsent, StatusFailed:
+		default:
+			return fmt.Errorf("status %q is unknown", access.Status)
+		}
+	}
+	return nil
+}
+
+func durations(list ...time.Duration) error {
+	return unless(slices.Min(list) >= 0, "a duration is negative")
+}
+
+func span(what string, from, to Time) error {
+	if from < 0 || from > to || to > MaxTime {
+		return fmt.Errorf("%s cannot have the times given", what)
+	}
+	return nil
+}
+
+// timeline checks that a list is in order of time, and ends by latest.
+func timeline[T any](what string, list []T, latest Time, at func(*T) Time) error {
+	var previous Time
+	for i := range list {
+		now := at(&list[i])
+		if now < previous || now > latest {
+			return fmt.Errorf("the times of its %s are impossible or out of order", what)
+		}
+		previous = now
+	}
+	return nil
+}
+
+func rising[T any, K cmp.Ordered](what string, list []T, key func(*T) K) error {
+	for i := 1; i < len(list); i++ {
+		if key(&list[i-1]) >= key(&list[i]) {
+			return fmt.Errorf("%s are repeated or out of order", what)
+		}
+	}
+	return nil
+}
+
+func each[T any](list []T, check func(*T) error) error {
+	for i := range list {
+		if err := check(&list[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unless(ok bool, problem string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+func within(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("in %s, %w", fmt.Sprintf(format, args...), err)
+}
