@@ -12,8 +12,6 @@ package conn
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,6 +23,7 @@ const (
 	clientID         = "kdoctor"
 	defaultBootstrap = "localhost:9092"
 	defaultTimeout   = 10 * time.Second
+	longestRequest   = 15 * time.Minute // the most that franz-go accepts
 
 	// Brokers since 2.4 know this version of ApiVersions. Opening with a newer
 	// one costs a refused round trip per broker, and tells us nothing more.
@@ -47,17 +46,37 @@ type Settings struct {
 // A Target is a cluster and the way to log in to it. It is safe for concurrent
 // use.
 type Target struct {
-	seeds   []string
-	timeout time.Duration
-	tls     *tls.Config // nil without TLS
+	seeds    []string
+	timeout  time.Duration
+	protocol protocol
+	tls      *tlsSetup // nil without TLS
+	login    *login    // nil without SASL
 }
 
 // Resolve checks the settings and loads the files that they name.
 func Resolve(settings Settings) (*Target, error) {
-	if settings.File != "" || len(settings.Overrides) > 0 {
-		return nil, errors.New("client properties are not supported")
+	cfg, err := loadConfig(settings.File, settings.Overrides)
+	if err != nil {
+		return nil, err
 	}
-	return &Target{seeds: splitList(cmp.Or(settings.Bootstrap, defaultBootstrap)), timeout: cmp.Or(settings.Timeout, defaultTimeout)}, nil
+	target := &Target{timeout: cmp.Or(settings.Timeout, defaultTimeout)}
+	if target.protocol, err = readProtocol(cfg); err != nil {
+		return nil, err
+	}
+	if target.seeds, err = readSeeds(settings.Bootstrap, cfg, target.protocol); err != nil {
+		return nil, err
+	}
+	if target.protocol.tls {
+		if target.tls, err = readTLS(cfg); err != nil {
+			return nil, err
+		}
+	}
+	if target.protocol.sasl {
+		if target.login, err = readLogin(cfg); err != nil {
+			return nil, err
+		}
+	}
+	return target, nil
 }
 
 // Options returns what a franz-go client needs to reach the target. The caller
@@ -65,11 +84,17 @@ func Resolve(settings Settings) (*Target, error) {
 func (t *Target) Options() []kgo.Opt {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.ApiVersions.Int16(), apiVersionsVersion)
-	return []kgo.Opt{
+	options := []kgo.Opt{
 		kgo.SeedBrokers(t.seeds...),
 		kgo.ClientID(clientID),
+		kgo.Dialer(t.dial),
 		kgo.MaxVersions(versions),
 		kgo.DisableClientMetrics(), // pushing telemetry is a write
 		kgo.RetryTimeout(t.timeout),
+		kgo.RequestTimeoutOverhead(min(max(t.timeout, defaultTimeout), longestRequest)),
 	}
+	if t.login != nil {
+		options = append(options, kgo.SASL(t.login.mechanism))
+	}
+	return options
 }
