@@ -66,7 +66,7 @@ func (c *consumer) set(key string, e *entry, how reading) {
 	if key == snapshot.KeyAutoCommit && e.place.Syntax == snapshot.SyntaxYAML && how == verbatim {
 		how = bound // Java's YAML parser takes yes, no, on and off for booleans.
 	}
-	setting := convert(key, text, how)
+	setting := convert(key, value.text, how)
 	switch {
 	case value.unresolved != "":
 		setting = snapshot.Setting{Unresolved: value.unresolved}

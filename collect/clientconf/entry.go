@@ -74,6 +74,15 @@ func squash(name string) string {
 	}, strings.ToLower(name))
 }
 
+// squashKey cuts a key into elements that can be compared with an entry's words.
+func squashKey(key string) []string {
+	words := splitKey(key)
+	for i, word := range words {
+		words[i] = squash(word)
+	}
+	return words
+}
+
 // newVariable makes the entry of an environment variable. Spring and Quarkus also take
 // dotted names from the environment, and .NET nests by double underscores.
 func newVariable(value string, place snapshot.Place) *entry {

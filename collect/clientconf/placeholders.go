@@ -18,8 +18,9 @@ type expansion struct {
 }
 
 var (
-	// placeholderStart finds ${name}, Kubernetes's $(NAME) and a shell's $NAME.
-	placeholderStart = regexp.MustCompile(`\$\{|\$\([\w.-]+\)|\$[A-Z_][A-Z0-9_]*\b`)
+	springPlaceholder = regexp.MustCompile(`\$\{`)
+	// anyPlaceholder also finds Kubernetes's $(NAME) and a shell's $NAME.
+	anyPlaceholder = regexp.MustCompile(`\$\{|\$\([\w.-]+\)|\$[A-Z_][A-Z0-9_]*\b`)
 	// foreignPlaceholder finds what a build or a template engine fills in.
 	foreignPlaceholder = regexp.MustCompile(`\{\{[^}]*\}\}|#\{[^}]*\}|@[\w.-]+@|^%\w+%$|^<[\w -]+>$|^__\w+__$|\$\(.*\)`)
 	simpleName         = regexp.MustCompile(`^[\w.\-\[\] {}#@%<>$()]{1,100}$`)
@@ -65,9 +66,13 @@ func (x *expander) text(text string, place snapshot.Place) expansion {
 	x.depth++
 	defer func() { x.depth-- }()
 
+	start := springPlaceholder
+	if x.byShell() {
+		start = anyPlaceholder
+	}
 	result := expansion{place: place}
 	for rest := text; x.withinLimits(len(result.text) + len(rest)); {
-		span := placeholderStart.FindStringIndex(rest)
+		span := start.FindStringIndex(rest)
 		body, end := "", -1
 		if span != nil {
 			body, end = placeholderAt(rest, span)
@@ -91,6 +96,9 @@ func (x *expander) text(text string, place snapshot.Place) expansion {
 	}
 	return result
 }
+
+// byShell reports whether a shell, Compose or Kubernetes may fill the entry being expanded.
+func (x *expander) byShell() bool { return !x.springRules || x.open[len(x.open)-1].source.variables }
 
 func (x *expander) withinLimits(size int) bool {
 	at := x.open[0].place.Position()
@@ -131,9 +139,8 @@ var shellDefault = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*)([-?])(.*)`)
 func (x *expander) placeholder(body string, place snapshot.Place) expansion {
 	x.lookups++
 	name, fallback, hasFallback := strings.Cut(body, ":")
-	byShell := !x.springRules || x.open[len(x.open)-1].source.variables
 	emptyIsUnset := false
-	if byShell {
+	if x.byShell() {
 		if match := shellDefault.FindStringSubmatch(body); match != nil {
 			name, fallback, hasFallback = match[1], match[3], match[2] == "-"
 		} else if strings.HasPrefix(fallback, "-") || strings.HasPrefix(fallback, "=") {
@@ -166,12 +173,13 @@ func (x *expander) placeholder(body string, place snapshot.Place) expansion {
 // only to a dotted one. An entry never answers to itself: in X=${X:-5} the second X is
 // that of the layer below.
 func (x *expander) lookup(name string) *entry {
-	path := splitKey(name)
-	candidates := x.byName[squash(strings.Join(path, ""))]
+	words := squashKey(name)
+	candidates := x.byName[strings.Join(words, "")]
 	x.spend(len(candidates))
 	for _, e := range slices.Backward(candidates) {
-		sameShape := len(e.path) == len(path) && (name != strings.ToUpper(name) || e.place.Key == name)
-		if (e.variable || sameShape) && !slices.Contains(x.open, e) && (e.opaque != fromOutside || len(candidates) == 1) {
+		_, answers := e.after(words)
+		answers = answers && (e.variable || name != strings.ToUpper(name) || e.place.Key == name)
+		if answers && !slices.Contains(x.open, e) && (e.opaque != fromOutside || len(candidates) == 1) {
 			return e
 		}
 	}

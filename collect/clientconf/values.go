@@ -83,8 +83,8 @@ func tidy(text string) string {
 
 // convert gives what the client receives for a value. Text that is not of the kind
 // that the key takes is dropped, as nobody knows what it holds.
-func convert(key, text string, how reading) snapshot.Setting {
-	text = strings.TrimSpace(text)
+func convert(key, written string, how reading) snapshot.Setting {
+	text := strings.TrimSpace(written)
 	meant := tidy(text)
 	var setting snapshot.Setting
 	switch {
@@ -115,6 +115,8 @@ func convert(key, text string, how reading) snapshot.Setting {
 		return snapshot.Setting{Unresolved: "how the application reads it"}
 	case how != lenient && meant != text && setting.Malformed == "":
 		setting.Malformed = "the quotes, comment or punctuation on its line are part of the value"
+	case how == bound && isDuration(key) && text != written && setting.Malformed == "":
+		setting.Malformed = "Spring does not take a duration with blanks after it"
 	}
 	return setting
 }
@@ -130,7 +132,7 @@ func convertNumber(key, text string, how reading) snapshot.Setting {
 	}
 	if n, err := strconv.ParseInt(strings.NewReplacer("_", "", ",", "").Replace(strings.TrimRight(text, "lL")), 10, 64); err == nil {
 		setting.Value = strconv.FormatInt(n, 10)
-	} else if duration, bindable := parseDuration(text); duration != 0 && isDuration(key) {
+	} else if duration, bindable := parseDuration(text); (duration != 0 || bindable) && isDuration(key) {
 		setting.Value = strconv.FormatInt(duration.Milliseconds(), 10)
 		setting.Malformed += " of milliseconds"
 		if how == bound && bindable {

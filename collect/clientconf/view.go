@@ -63,10 +63,7 @@ func (v *view) under(prefix string) []match {
 	if !v.spend(len(v.entries)) {
 		return nil
 	}
-	words := splitKey(prefix)
-	for i, word := range words {
-		words[i] = squash(word)
-	}
+	words := squashKey(prefix)
 	var matches []match
 	for _, e := range v.entries {
 		if rest, ok := e.after(words); ok {
