@@ -40,10 +40,9 @@ func worstFirst(r *report.Report) []*report.Group {
 	for i := range r.Groups {
 		groups[i] = &r.Groups[i]
 	}
-	rank := map[report.Verdict]int{report.Inconclusive: 1, report.Fail: 2, report.Error: 3}
 	slices.SortStableFunc(groups, func(a, b *report.Group) int {
 		return cmp.Or(
-			cmp.Compare(rank[b.Verdict], rank[a.Verdict]),
+			cmp.Compare(b.Verdict.Rank(), a.Verdict.Rank()),
 			cmp.Compare(gravest(b), gravest(a)),
 			cmp.Compare(orZero(b.Lag.Seconds), orZero(a.Lag.Seconds)),
 			cmp.Compare(orZero(b.Lag.Records), orZero(a.Lag.Records)),

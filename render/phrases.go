@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -147,7 +148,7 @@ func eventText(e report.Event) string {
 // no group has.
 func tally(r *report.Report) []verdictCount {
 	var counts []verdictCount
-	for _, v := range []report.Verdict{report.Error, report.Fail, report.Inconclusive, report.Pass} {
+	for _, v := range slices.Backward(report.Verdicts) {
 		n := 0
 		for i := range r.Groups {
 			if r.Groups[i].Verdict == v {
@@ -182,3 +183,68 @@ func ruleCounts(g *report.Group) []string {
 	}
 	return phrases
 }
+
+// prose tells a finding and its symptoms in safe, unwrapped lines, for formats
+// whose viewer does the layout.
+func prose(d diagnosis) []string {
+	lines := append([]string{d.Summary}, d.Details...)
+	if d.Excused != nil {
+		lines = append(lines, "Excused: "+*d.Excused)
+	}
+	for _, s := range d.Symptoms {
+		lines = append(lines, "Symptom: "+s.Summary+" ("+s.Rule+")")
+	}
+	for _, a := range d.Alternatives {
+		lines = append(lines, "Or: "+alternativeText(a))
+	}
+	for _, step := range d.Fix {
+		lines = append(lines, "Fix: "+step)
+	}
+	for _, e := range d.Edits {
+		lines = append(append(lines, editHeading(e)), editLines(e)...)
+	}
+	for _, futile := range d.WontHelp {
+		lines = append(lines, "Won't help: "+futile)
+	}
+	return safeLines(lines)
+}
+
+func alternativeText(a report.Alternative) string {
+	text := strings.TrimSuffix(a.Summary, ".")
+	if a.Rule != "" {
+		text += " (" + a.Rule + ")"
+	}
+	return text + ". " + a.Settle
+}
+
+// doubts says in safe lines why a group could not be judged in full.
+func doubts(g *report.Group) []string {
+	var lines []string
+	for _, r := range byReason(report.Unknown, g) {
+		lines = append(lines, strings.Join(r.Rules, ", ")+": "+r.Reason)
+	}
+	for _, s := range g.Sources {
+		if triedInVain(s) {
+			lines = append(lines, sourceText(s))
+		}
+	}
+	return safeLines(append(lines, g.Notes...))
+}
+
+// triedInVain says whether a source was wanted and not read in full.
+func triedInVain(s report.Source) bool {
+	return s.Status != "ok" && s.Status != "skipped" && s.Status != "absent"
+}
+
+func sourceText(s report.Source) string { return s.Source + " " + s.Status + ": " + s.Reason }
+
+func safeLines(lines []string) []string {
+	safe := make([]string, len(lines))
+	for i, line := range lines {
+		safe[i] = Safe(line)
+	}
+	return safe
+}
+
+// partitionName is Kafka's own spelling: order_topic-12.
+func partitionName(topic string, partition int32) string { return fmt.Sprint(topic, "-", partition) }

@@ -42,14 +42,10 @@ func (p *Printer) Line(text Styled) {
 	if !p.color && strings.Contains(line, "\x1b") {
 		line = ansi.Strip(line)
 	}
-	// GitHub Actions takes a line that starts with :: for a command.
-	if strings.HasPrefix(strings.TrimLeft(line, " "), "::") {
-		line = strings.Replace(line, "::", `\::`, 1)
-	}
 	if p.gap {
 		_ = p.out.WriteByte('\n')
 	}
-	_, _ = p.out.WriteString(strings.TrimRight(line, " ") + "\n")
+	_, _ = p.out.WriteString(strings.TrimRight(noCommand(line), " ") + "\n")
 	p.started, p.gap = true, false
 }
 
@@ -65,6 +61,10 @@ func (p *Printer) hang(label, margin, text Styled) {
 	var items []Styled
 	for word := range strings.SplitSeq(string(text), " ") {
 		items = append(items, Styled(word))
+		// A command such as "kdoctor demo blocked-poll" stays on one line.
+		if n := len(items); n >= 3 && items[n-3] == "kdoctor" && (items[n-2] == "demo" || items[n-2] == "explain") {
+			items = append(items[:n-3], items[n-3]+" "+items[n-2]+" "+items[n-1])
+		}
 	}
 	p.flow(label, margin, items, " ")
 }

@@ -23,12 +23,16 @@ type Format string
 
 // The output formats.
 const (
-	Text Format = "text"
-	JSON Format = "json"
+	Text       Format = "text"
+	JSON       Format = "json"
+	JUnit      Format = "junit"
+	GitHub     Format = "github"
+	Prometheus Format = "prometheus"
+	HTML       Format = "html"
 )
 
 // Formats lists every format, the default first.
-var Formats = []Format{Text, JSON}
+var Formats = []Format{Text, JSON, JUnit, GitHub, Prometheus, HTML}
 
 // ParseFormat finds a format by its name, in any letter case.
 func ParseFormat(name string) (Format, error) {
@@ -60,6 +64,14 @@ func Write(w io.Writer, f Format, r *report.Report, o Options) error {
 		return writeText(w, r, o)
 	case JSON:
 		return writeJSON(w, r)
+	case JUnit:
+		return writeJUnit(w, r)
+	case GitHub:
+		return writeGitHub(w, r)
+	case Prometheus:
+		return writePrometheus(w, r)
+	case HTML:
+		return writeHTML(w, r)
 	default:
 		return fmt.Errorf("%q is not an output format", f)
 	}

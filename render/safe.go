@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 // serviceMessage opens a command to GitHub Actions, Azure Pipelines or
@@ -34,4 +36,13 @@ func Safe(s string) string {
 		return serviceMessage.ReplaceAllString(s, `$1\[`)
 	}
 	return s
+}
+
+// noCommand defuses a line that starts with ::, which GitHub Actions would take
+// for a command. Elsewhere :: is harmless, and common in hosts and client ids.
+func noCommand(line string) string {
+	if strings.Contains(line, "::") && strings.HasPrefix(strings.TrimLeft(ansi.Strip(line), " "), "::") {
+		return strings.Replace(line, "::", `\::`, 1)
+	}
+	return line
 }

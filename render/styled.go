@@ -98,12 +98,16 @@ func spaces(n int) Styled { return Styled(strings.Repeat(" ", max(n, 0))) }
 // Sparkline draws values, oldest first, in at most width characters. The scale
 // starts at zero, so that a steady backlog does not look like a moving one.
 // Fewer than two values draw nothing.
-func Sparkline(values []int64, width int) string {
+func Sparkline(values []int64, width int) string { return sparkline(values, width, 1) }
+
+// sparkline is Sparkline on a scale that reaches at least to ceiling, so that
+// several can be compared.
+func sparkline(values []int64, width int, ceiling int64) string {
 	if len(values) < 2 || width < 1 {
 		return ""
 	}
 	bars := []rune("▁▂▃▄▅▆▇█")
-	top := float64(max(slices.Max(values), 1))
+	top := float64(max(slices.Max(values), ceiling))
 	line := make([]rune, min(width, len(values)))
 	for i := range line {
 		peak := slices.Max(values[i*len(values)/len(line) : (i+1)*len(values)/len(line)])

@@ -48,6 +48,7 @@ func writeText(w io.Writer, r *report.Report, o Options) error {
 
 func (p page) group(g *report.Group) {
 	p.findings(g)
+	p.unknown(g)
 	p.members(g)
 	if p.verbose {
 		p.partitions(g)
@@ -116,7 +117,7 @@ func unreadSources(groups []*report.Group) []sourceGap {
 	var gaps []sourceGap
 	for _, g := range groups {
 		for _, s := range g.Sources {
-			if s.Status == "ok" || s.Status == "skipped" || s.Status == "absent" {
+			if !triedInVain(s) {
 				continue
 			}
 			i := slices.IndexFunc(gaps, func(gap sourceGap) bool { return gap.Source.Source == s.Source && gap.Status == s.Status })
@@ -214,15 +215,17 @@ func (p page) notes(notes []string) {
 	}
 }
 
-// footer accounts for every rule: those that could not decide by name, and the
-// skipped ones by their reason.
-func (p page) footer(g *report.Group) {
+// unknown names every rule that could not decide, and why.
+func (p page) unknown(g *report.Group) {
 	for _, r := range byReason(report.Unknown, g) {
-		p.Hang(Caution("UNKNOWN")+"  ", Bold(strings.Join(r.Rules, ", ")))
-		p.Hang("         ", Plain(r.Reason))
+		p.Blank()
+		p.Hang(Caution("UNKNOWN")+" ", Bold(strings.Join(r.Rules, ", ")))
+		p.Hang("  ", Plain(r.Reason))
 	}
-	p.Blank()
+}
 
+// footer counts the rules, and folds the skipped ones by their reason.
+func (p page) footer(g *report.Group) {
 	counts := strings.Join(ruleCounts(g), " · ")
 	skipped := byReason(report.Skipped, g)
 	if len(skipped) == 1 && !p.verbose {
@@ -235,11 +238,16 @@ func (p page) footer(g *report.Group) {
 	}
 	if len(skipped) > 1 {
 		for _, r := range skipped {
-			label := words.Number(len(r.Rules)) + " skipped: "
-			p.Hang(spaces(len("  00 skipped: ")-len(label))+Faint(label), Faint(r.Reason))
+			label := words.Number(len(r.Rules)) + " skipped"
+			if len(r.Rules) == 1 {
+				label = r.Rules[0] + " skipped"
+			}
+			p.footnote(label + ": " + r.Reason)
 		}
 	}
 	for _, gap := range unreadSources([]*report.Group{g}) {
-		p.Hang("  ", Faint(gap.Source.Source+" "+gap.Status+": "+gap.Reason))
+		p.footnote(sourceText(gap.Source))
 	}
 }
+
+func (p page) footnote(text string) { p.Hang("  "+Faint("·")+" ", Faint(text)) }

@@ -120,11 +120,7 @@ func standing(symptom, cause report.Finding) Styled {
 // advice prints what else it could be, what to do and what not to.
 func (p page) advice(margin Styled, f report.Finding) {
 	for _, a := range f.Alternatives {
-		text := Plain(strings.TrimSuffix(a.Summary, "."))
-		if a.Rule != "" {
-			text += " " + Faint("("+a.Rule+")")
-		}
-		p.hang(margin+Bold("Or")+"    ", margin, text+". "+Plain(a.Settle))
+		p.hang(margin+Bold("Or")+"    ", margin, Plain(alternativeText(a)))
 	}
 	label := Good("Fix") + "   "
 	for i, step := range f.Fix {

@@ -18,11 +18,11 @@ const listedMembers = 10
 func figure(n *int64) Styled { return Plain(cmp.Or(number(n), "?")) }
 
 // spark is a cell with a lag plot, longer on a wide terminal.
-func (p page) spark(values []int64) Styled {
+func (p page) spark(values []int64, ceiling int64) Styled {
 	if len(values) == 0 || slices.Max(values) == 0 {
 		return ""
 	}
-	return Accent(Sparkline(values, max(p.width/8, 10)))
+	return Accent(sparkline(values, max(p.width/8, 10), ceiling))
 }
 
 func (p page) groupTable(groups []*report.Group) Table {
@@ -38,7 +38,7 @@ func (p page) groupTable(groups []*report.Group) Table {
 			lag, members = figure(g.Lag.Records), Plain(words.Number(len(g.Members)))
 		}
 		t.Add(Plain(groupName(g)), Badge(g.Verdict), leadingFinding(g), lag, Plain(age(g.Lag.Records, g.Lag.Seconds)),
-			p.spark(g.Lag.Plot.Records), members, Plain(orZero(g.State)), Plain(protocol(g)))
+			p.spark(g.Lag.Plot.Records, 1), members, Plain(orZero(g.State)), Plain(protocol(g)))
 	}
 	return t
 }
@@ -67,6 +67,12 @@ func (p page) members(g *report.Group) {
 		{Title: "POLL LIMIT", Right: true, Optional: true}, {Title: "SESSION", Right: true, Optional: true},
 		{Title: "TOPICS", Optional: true},
 	}}
+	var ceiling int64
+	for _, m := range members {
+		for _, lag := range m.LagPlot {
+			ceiling = max(ceiling, lag)
+		}
+	}
 	for _, m := range members[:listed] {
 		name := "  " + Plain(m.Name)
 		if m.Blamed > report.Info {
@@ -79,7 +85,7 @@ func (p page) members(g *report.Group) {
 		if rhythm != "" {
 			rhythm = "every " + rhythm
 		}
-		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot), Plain(rhythm),
+		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(rhythm),
 			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), Plain(words.List(m.Topics)))
 	}
 	p.Blank()
@@ -112,7 +118,7 @@ func (p page) partitions(g *report.Group) {
 		} else if part.Leftover {
 			owner = Faint("unsubscribed")
 		}
-		t.Add(Plain(fmt.Sprint(part.Topic, "-", part.Partition)), owner, figure(part.Lag), Plain(age(part.Lag, part.LagSeconds)),
+		t.Add(Plain(partitionName(part.Topic, part.Partition)), owner, figure(part.Lag), Plain(age(part.Lag, part.LagSeconds)),
 			offset(part.Committed), offset(part.End), offset(part.Start))
 	}
 	p.Blank()

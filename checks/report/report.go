@@ -5,7 +5,10 @@
 // Lists are never null and have a fixed order.
 package report
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Schema is the version of the JSON form.
 const Schema = 1
@@ -21,6 +24,9 @@ const (
 	Inconclusive Verdict = "inconclusive"
 )
 
+// Verdicts lists every verdict, from good to bad.
+var Verdicts = []Verdict{Pass, Inconclusive, Fail, Error}
+
 // ExitCode is the process's exit status for a verdict.
 func (v Verdict) ExitCode() int {
 	switch v {
@@ -33,6 +39,17 @@ func (v Verdict) ExitCode() int {
 	default:
 		return 2
 	}
+}
+
+// Rank orders verdicts from good to bad: pass, inconclusive, fail, error.
+func (v Verdict) Rank() int { return slices.Index(Verdicts, v) }
+
+// Worse returns the worse of two verdicts.
+func (v Verdict) Worse(other Verdict) Verdict {
+	if other.Rank() > v.Rank() {
+		return other
+	}
+	return v
 }
 
 // Report is the result of one run.

@@ -1,0 +1,224 @@
+package render
+
+import (
+	"bufio"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// The page has no script, so that it works wherever attachments are shown and
+// its policy can forbid every request. These limits keep it small enough to attach.
+const (
+	detailedGroups   = 200 // the others have only their row in the overview
+	listedPartitions = 50  // rows of offsets for a group; the map shows all partitions
+	listedEvents     = 200
+)
+
+var (
+	//go:embed html.tmpl
+	htmlSource string
+	//go:embed html.css
+	htmlStyle string
+)
+
+var htmlTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"safe":        Safe,
+		"style":       func() template.CSS { return template.CSS(htmlStyle) },
+		"count":       words.Count[int],
+		"number":      number[int64],
+		"seconds":     seconds,
+		"millis":      millis,
+		"age":         age,
+		"name":        groupName,
+		"place":       place,
+		"editHeading": editHeading,
+		"editLines":   editLines,
+		"alternative": alternativeText,
+		"event":       eventText,
+		"ruleCounts":  ruleCounts,
+		"evidence":    evidenceText,
+		"spark":       sparkPath,
+		"join":        strings.Join,
+		"utc":         func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+	}).Parse(htmlSource))
+})
+
+type htmlPage struct {
+	*report.Report
+	Title    string
+	Observed *float64
+	Tally    []verdictCount
+	// Unwell and Well are the overview's rows; Detailed are those told in full.
+	Unwell, Well, Detailed []htmlGroup
+}
+
+type htmlGroup struct {
+	*report.Group
+	// Anchor is empty for a group that is not told in full.
+	Anchor string
+	Open   bool
+}
+
+// htmlDetail is worked out while its group is written, one group at a time.
+type htmlDetail struct {
+	*report.Group
+	Tiles     []tile
+	Diagnoses []diagnosis
+	Unknown   []sharedReason
+	Chart     *chart
+	Holders   []holder
+	Laggards  []report.Partition
+	Events    []report.Event
+}
+
+type tile struct{ Label, Value, Note string }
+
+func writeHTML(w io.Writer, r *report.Report) error {
+	page := htmlPage{Report: r, Title: words.Count(len(r.Groups), "consumer group"), Observed: &r.ObservedSeconds, Tally: tally(r)}
+	if r.Verdict == report.Error {
+		page.Title = "kdoctor could not run"
+	} else if len(r.Groups) == 1 {
+		page.Title = groupName(&r.Groups[0])
+	}
+	for i, g := range worstFirst(r) {
+		row := htmlGroup{Group: g, Open: len(r.Groups) <= fullGroups || i < fullGroups && needsAttention(g)}
+		if i < detailedGroups {
+			row.Anchor = fmt.Sprint("group-", i+1)
+			page.Detailed = append(page.Detailed, row)
+		}
+		if needsAttention(g) {
+			page.Unwell = append(page.Unwell, row)
+		} else {
+			page.Well = append(page.Well, row)
+		}
+	}
+	out := bufio.NewWriterSize(w, 64<<10)
+	if err := htmlTemplate().Execute(out, page); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// Detail is called by the template.
+func (p htmlPage) Detail(g *report.Group) htmlDetail {
+	members := rankMembers(g)
+	laggards := slices.Clone(g.Partitions)
+	slices.SortStableFunc(laggards, func(a, b report.Partition) int { return cmp.Compare(orZero(b.Lag), orZero(a.Lag)) })
+	return htmlDetail{
+		Group:     g,
+		Tiles:     tiles(g),
+		Diagnoses: diagnoses(g),
+		Unknown:   byReason(report.Unknown, g),
+		Chart:     lagChart(g, members, orZero(p.Time)),
+		Holders:   holders(g, members),
+		Laggards:  laggards[:min(len(laggards), listedPartitions)],
+		Events:    g.Timeline[max(len(g.Timeline)-listedEvents, 0):],
+	}
+}
+
+func tiles(g *report.Group) []tile {
+	if g.State == nil {
+		return nil
+	}
+	trend := string(orZero(g.Lag.Trend))
+	if g.Lag.CatchUpSeconds != nil {
+		trend += ", gone in " + seconds(g.Lag.CatchUpSeconds)
+	}
+	churn := tile{Label: "Rebalances", Value: number(g.Rebalances.Count)}
+	if churn.Value != "" && g.Rebalances.WindowSeconds != nil {
+		churn.Note = "in " + seconds(g.Rebalances.WindowSeconds)
+		if !g.Rebalances.Exact {
+			churn.Note = "or more, " + churn.Note
+		}
+	}
+	return []tile{
+		{"Lag in records", number(g.Lag.Records), trend},
+		{"Behind by", seconds(g.Lag.Seconds), rates(g.Lag)},
+		churn,
+		{"Members", words.Number(len(g.Members)), words.Count(len(g.Partitions), "partition")},
+		{"State", *g.State, protocol(g)},
+	}
+}
+
+func evidenceText(v report.Value) string {
+	if n, ok := v.Float(); ok {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return strings.Join(v.Strings(), ", ")
+}
+
+// holder is a row of the partition map: a member, or a reason for having none.
+type holder struct {
+	rankedMember
+	Series string
+	Topics []heldTopic
+}
+
+type heldTopic struct {
+	Name  string
+	Cells []partitionCell
+}
+
+type partitionCell struct {
+	Number int32
+	Class  string
+	Tip    string
+}
+
+// holders maps partitions to members. A cell's shade is its share of the
+// group's largest lag; one that a finding names is marked.
+func holders(g *report.Group, members []rankedMember) []holder {
+	const shades = 4
+	rows, rowOf := make([]holder, len(members), len(members)+2), map[string]int{}
+	for i, m := range members {
+		rows[i], rowOf[m.MemberID] = holder{rankedMember: m, Series: seriesClass(i, m)}, i
+	}
+	rows = append(rows, holder{rankedMember: rankedMember{Name: "No owner"}}, holder{rankedMember: rankedMember{Name: "Not subscribed"}})
+
+	named, largest := map[string]bool{}, int64(1)
+	for _, f := range g.Findings {
+		if f.Subject.Partition != nil {
+			named[partitionName(f.Subject.Topic, *f.Subject.Partition)] = true
+		}
+	}
+	for _, p := range g.Partitions {
+		if !p.Leftover {
+			largest = max(largest, orZero(p.Lag))
+		}
+	}
+	for _, p := range g.Partitions {
+		i, owned := rowOf[orZero(p.MemberID)]
+		if p.Leftover {
+			i = len(members) + 1
+		} else if !owned {
+			i = len(members)
+		}
+		name := partitionName(p.Topic, p.Partition)
+		cell := partitionCell{p.Partition, "unknown", name + ": lag " + cmp.Or(number(p.Lag), "unknown")}
+		if p.Lag != nil {
+			cell.Class = fmt.Sprint("h", min(int(float64(*p.Lag)/float64(largest)*shades+0.5), shades))
+		}
+		if named[name] {
+			cell.Class += " named"
+		}
+		row := &rows[i]
+		if n := len(row.Topics); n == 0 || row.Topics[n-1].Name != p.Topic {
+			row.Topics = append(row.Topics, heldTopic{Name: p.Topic})
+		}
+		topic := &row.Topics[len(row.Topics)-1]
+		topic.Cells = append(topic.Cells, cell)
+	}
+	return slices.DeleteFunc(rows, func(h holder) bool { return h.Member == nil && h.Topics == nil })
+}

@@ -1,0 +1,113 @@
+package render_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/checks/report/reporttest"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+func TestTextFitsAndColourChangesNothingElse(t *testing.T) {
+	long := reporttest.Blocked(strings.Repeat("华东区域订单处理服务", 9))
+	long.Members[3].ClientID = strings.Repeat("消费者-", 30)
+	long.Findings[0].Summary = long.Members[3].ClientID + " has stopped consuming"
+	fleet := reporttest.Fleet(8, 8)
+	fleet.Groups[0] = long
+
+	for _, r := range []*report.Report{mixed(), reporttest.Of(long), fleet} {
+		for _, width := range []int{72, 80, 81, 160} {
+			for _, verbose := range []bool{false, true} {
+				plain := write(t, render.Text, r, render.Options{Width: width, Verbose: verbose})
+				for line := range strings.Lines(plain) {
+					if lipgloss.Width(line) > width || strings.HasSuffix(line, " \n") || strings.Contains(line, "\x1b") {
+						t.Errorf("at %d columns: %q", width, line)
+					}
+				}
+				coloured := write(t, render.Text, r, render.Options{Width: width, Verbose: verbose, Color: true})
+				if coloured == plain {
+					t.Error("no colour")
+				}
+				if diff := cmp.Diff(plain, ansi.Strip(coloured)); diff != "" {
+					t.Errorf("at %d columns:\n%s", width, diff)
+				}
+			}
+		}
+	}
+}
+
+func TestFindingsOfOneRuleFold(t *testing.T) {
+	g := reporttest.Healthy("g", 2, 4)
+	for i := range 40 {
+		f := reporttest.Finding("lag/data-loss", report.Critical, fmt.Sprint("records lost on t-", i))
+		f.Fingerprint, f.Fix = fmt.Sprint(i), []string{"Replay them."}
+		g.Findings = append(g.Findings, f)
+	}
+	text := write(t, render.Text, reporttest.Of(g), render.Options{})
+	if strings.Count(text, "CRITICAL") != 5 || strings.Count(text, "Replay them.") != 1 || !strings.Contains(text, "35 more of lag/data-loss") {
+		t.Errorf("want five findings, one fix and a count:\n%s", text)
+	}
+	if text := write(t, render.Text, reporttest.Of(g), render.Options{Verbose: true}); strings.Count(text, "CRITICAL") != 40 {
+		t.Errorf("verbose should fold nothing:\n%s", text)
+	}
+}
+
+func TestASymptomThatFailsTheRunSaysSo(t *testing.T) {
+	r := blocked()
+	findings := r.Groups[0].Findings
+	findings[0].Gating, findings[0].Excused, findings[1].Gating = false, new("in the baseline"), true
+	if text := write(t, render.Text, r, render.Options{}); !strings.Contains(text, "last hour (warning; fails the check)") {
+		t.Error(text)
+	}
+	if text := write(t, render.GitHub, r, render.Options{}); !strings.Contains(text, "::error title=order_group%3A rebalance/frequent::") {
+		t.Error(text)
+	}
+}
+
+func TestMembersWithOneClientIDAreToldApart(t *testing.T) {
+	g := reporttest.Healthy("g", 2, 4)
+	for i := range g.Members {
+		g.Members[i].ClientID, g.Members[i].Host = "rdkafka", "10.0.0.1"
+	}
+	text := write(t, render.Text, reporttest.Of(g), render.Options{})
+	if !strings.Contains(text, "rdkafka …000000") || !strings.Contains(text, "rdkafka …001eef") {
+		t.Error(text)
+	}
+}
+
+func TestHangBreaksOnlyAtSpaces(t *testing.T) {
+	var out strings.Builder
+	p := render.NewPrinter(&out, render.Options{Width: 40})
+	p.Hang("Fix   ", "Pass the file with the flag --consumer-config, then run kdoctor demo blocked-poll")
+	if err := p.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	want := "Fix   Pass the file with the flag\n      --consumer-config, then run\n      kdoctor demo blocked-poll\n"
+	if out.String() != want {
+		t.Errorf("got:\n%s", &out)
+	}
+}
+
+func TestSparkline(t *testing.T) {
+	for _, c := range []struct {
+		values []int64
+		width  int
+		want   string
+	}{
+		{[]int64{5}, 8, ""},
+		{[]int64{0, 0, 0}, 8, "▁▁▁"},
+		{[]int64{1000, 1001, 1000}, 8, "███"},
+		{[]int64{0, 1, 2, 3, 4, 5, 6, 7}, 8, "▁▂▃▄▅▆▇█"},
+		{[]int64{0, 0, 7, 0, -3, 0}, 3, "▁█▁"},
+	} {
+		if got := render.Sparkline(c.values, c.width); got != c.want {
+			t.Errorf("%v: got %q, want %q", c.values, got, c.want)
+		}
+	}
+}
