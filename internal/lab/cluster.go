@@ -59,7 +59,7 @@ type Cluster struct {
 	// Brokers have the ids 1, 2 and so on.
 	Brokers []*Broker
 	// Client and Admin are connected to the PLAINTEXT listeners. Client produces to the
-	// partition that each record names.
+	// partition that each record names, without compression, which not every client can undo.
 	Client *kgo.Client
 	Admin  *kadm.Client
 
@@ -100,7 +100,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	for _, broker := range c.Brokers {
 		broker.waitUntilServing(t)
 	}
-	c.Client = c.NewClient(t, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	c.Client = c.NewClient(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	c.Admin = kadm.NewClient(c.Client)
 	c.waitForCoordinators(t)
 	return c

@@ -100,11 +100,13 @@ func (j Java) Command(t testing.TB) *exec.Cmd {
 	dir := install(t, "logging", []string{logConfig}, func(dir string) {
 		WriteFile(t, filepath.Join(dir, name), logConfig)
 	})
-	tuning := []string{"-Xmx512m", quickJIT, "-XX:+UseSerialGC", "-XX:-UsePerfData"}
+	tuning := []string{"-Xmx512m", quickJIT, "-XX:+UseSerialGC", "-XX:-UsePerfData",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
 	if j.FullJIT {
 		tuning = []string{"-Xmx2g"}
 	}
 	settings := []string{
+		"-XX:+DisplayVMOutputToStderr", "-Xlog:disable",
 		"-Dfile.encoding=UTF-8",
 		"-Djava.net.preferIPv4Stack=true",
 		"-Dlog4j.configuration=file:" + filepath.Join(dir, name),

@@ -21,6 +21,17 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// Together runs subtests all at once and returns when they have ended. Unlike t.Parallel it is
+// not limited to the number of cores, which suits tests that mostly wait.
+func Together(t *testing.T, subtests map[string]func(*testing.T)) {
+	t.Helper()
+	var running sync.WaitGroup
+	for name, subtest := range subtests {
+		running.Go(func() { t.Run(name, subtest) })
+	}
+	running.Wait()
+}
+
 // WriteFile writes a file and returns its path.
 func WriteFile(t testing.TB, path, content string) string {
 	t.Helper()

@@ -25,7 +25,7 @@ type Traffic struct {
 
 // tick is how often producers send. They all send on the same beat, so that the records of many
 // topics share one request.
-const tick = 100 * time.Millisecond
+const tick = 200 * time.Millisecond
 
 // Produce sends steady traffic until stop is called or the test ends. Stop returns once every
 // record has been answered. Records that a dead broker or a deleted topic refuses are dropped.
