@@ -116,6 +116,10 @@ func (p *parser) endDump(s *stream) {
 	}
 	if d.origin == java {
 		s.starting = &d.config
+		session, _ := d.config.Settings[snapshot.KeySession].Int()
+		if heartbeat, ok := d.config.Settings[snapshot.KeyHeartbeat].Int(); ok && heartbeat >= session {
+			s.doomed = &d.config
+		}
 	} else if d.handle != "" {
 		s.learn(d.handle, d.config.Group)
 	}

@@ -152,7 +152,7 @@ func TestEveryEnvelopeGivesTheSameEvents(t *testing.T) {
 				}}},
 			}}
 			if diff := cmp.Diff(want, log.Groups,
-				cmpopts.IgnoreFields(snapshot.LogEvent{}, "File", "Line", "Reason"), cmpopts.IgnoreFields(snapshot.LogGroup{}, "Totals"),
+				cmpopts.IgnoreFields(snapshot.LogEvent{}, "File", "Line", "Process", "Reason"), cmpopts.IgnoreFields(snapshot.LogGroup{}, "Totals"),
 				cmpopts.IgnoreFields(snapshot.ConsumerConfig{}, "ClientReason"), cmpopts.IgnoreTypes(snapshot.Place{})); diff != "" {
 				t.Errorf("groups (-want +got):\n%s", diff)
 			}
@@ -355,18 +355,20 @@ func TestCancelEndsAWaitForInput(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
+func FuzzParser(f *testing.F) {
 	f.Add(layOut(log4j))
 	f.Add(layOut(logstash))
-	f.Add(zipped(layOut(log4j)))
 	for _, m := range messages {
 		f.Add("[pod/a/b] 2026-03-04T10:20:30.1+01:00 \x1b[0m" + prefix + placeholder.ReplaceAllString(m.text, "1"))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		log, err := Read(t.Context(), []string{Stdin}, strings.NewReader(text), nil)
-		if err != nil {
-			return
+		kept := newStore(nil)
+		p := newParser(snapshot.LogFile{}, kept)
+		for line := range bytes.SplitSeq([]byte(text), []byte("\n")) {
+			p.read(line)
 		}
+		kept.files = append(kept.files, p.finish())
+		log := kept.log()
 		for _, g := range log.Groups {
 			for _, e := range g.Events {
 				if e.Group != g.Name || e.Line < 1 || e.Line > log.Files[0].Lines || g.Totals[e.Kind] == 0 || e.At < 0 ||

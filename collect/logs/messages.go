@@ -31,6 +31,7 @@ const (
 	leave           // its detail says why a member left
 	trigger         // its detail says what set off a rebalance
 	badValue        // its detail starts with the key that has it
+	takeover        // a static member is replaced; the line on its fencing will not name the group
 	dumpStart       // a config dump follows
 	versionTag      // its detail is the client's version
 )
@@ -57,6 +58,8 @@ var messages = []message{
 	{origin: broker, kind: snapshot.LogMissedJoin, text: "Group {group} removed members who haven{}t sent their sync request{}: {member}", reason: "it joined and did not ask for its assignment in time"},
 	{origin: broker, kind: snapshot.LogFenced, text: "given member.id {member} is identified as a known static member {instance},"},
 	{origin: broker, kind: snapshot.LogFenced, text: "memberId={member} for static member with groupInstanceId={instance} is fenced by "},
+	{origin: broker, role: takeover, text: " of group {group} with unknown member id rejoins, assigning new member id {}old member id {member} will be removed"},
+	{origin: broker, role: takeover, text: " joins group {group} in {} state. Replacing previously mapped member {member} with this"},
 	{origin: broker, text: "Assignment received from leader"},
 	{origin: broker, text: " with unknown member id joins group "},
 

@@ -21,6 +21,11 @@ type parser struct {
 	clock   clock
 	repeats repeats
 
+	// replaced has the group of each static member that was replaced, by member id.
+	replaced map[string]string
+	// overran is the member that a broker last saw leave for a poll timeout.
+	overran string
+
 	streams map[string]*stream
 	// dumpsUntil is the last line that can belong to a config dump. Up to it,
 	// lines without a known phrase need a look too.
@@ -36,12 +41,14 @@ type stream struct {
 	// starting is the dump of a Java consumer that has not yet logged its
 	// version, which it does once it has been built.
 	starting *snapshot.ConsumerConfig
+	// doomed is the latest dump with a heartbeat that Java refuses, in an exception that names nobody.
+	doomed *snapshot.ConsumerConfig
 	// groups has the group of each librdkafka handle whose debug lines named it.
 	groups map[string]string
 }
 
 func newParser(file snapshot.LogFile, kept *store) *parser {
-	return &parser{file: file, kept: kept, index: known(), streams: map[string]*stream{}, repeats: repeats{}}
+	return &parser{file: file, kept: kept, index: known(), streams: map[string]*stream{}, repeats: repeats{}, replaced: map[string]string{}}
 }
 
 // read takes the next line, and may overwrite it.
@@ -81,11 +88,11 @@ func (p *parser) read(line []byte) {
 }
 
 func (p *parser) stream(streamName []byte) *stream {
-	streamName = streamName[:min(len(streamName), maxName)]
+	streamName = bytes.Trim(streamName[:min(len(streamName), maxName)], "[]")
 	s := p.streams[string(streamName)]
 	if s == nil {
-		s = &stream{name: string(streamName), groups: map[string]string{}}
-		remember(p.streams, s.name, s)
+		s = &stream{name: name(streamName), groups: map[string]string{}}
+		remember(p.streams, string(streamName), s)
 	}
 	return s
 }
@@ -105,10 +112,13 @@ func (p *parser) take(s *stream, m *message, line []byte, found *fields) bool {
 		return true
 	case versionTag:
 		return p.takeVersion(s, m.origin, found[detail])
+	case takeover:
+		remember(p.replaced, name(found[member]), name(found[group]))
+		return true
 	}
 
 	e := snapshot.LogEvent{
-		At: p.clock.now.at, Zoneless: p.clock.now.zoneless, File: p.file.Name, Line: p.file.Lines,
+		At: p.clock.now.at, Zoneless: p.clock.now.zoneless, File: p.file.Name, Line: p.file.Lines, Process: s.name,
 		Kind: m.kind, Origin: m.origin, Cause: m.cause, Key: m.key, Reason: m.reason,
 		Group: name(found[group]), MemberID: name(found[member]), InstanceID: instanceName(found[instance]),
 	}
@@ -124,7 +134,7 @@ func (p *parser) take(s *stream, m *message, line []byte, found *fields) bool {
 		}
 		e.Key, e.Reason = string(key), string(key)+" "+m.reason
 	}
-	if !classify(&e, m, found[detail]) || p.repeats.seen(s.name, m, &e) {
+	if !p.classify(&e, m, found[detail]) || p.repeats.seen(m, &e) {
 		return true
 	}
 
@@ -150,8 +160,12 @@ func (p *parser) identify(s *stream, e *snapshot.LogEvent, line []byte) {
 		e.InstanceID = cmp.Or(instanceID, e.InstanceID)
 		if e.Group != "" {
 			p.kept.setClient(e.Group, java, s.version)
-		} else if e.Kind == snapshot.LogIllegalConfig && s.starting != nil {
-			e.Group, e.ClientID = s.starting.Group, s.starting.Name
+		} else if e.Key == snapshot.KeyHeartbeat && s.doomed != nil {
+			e.Group, e.ClientID = s.doomed.Group, s.doomed.Name
+		}
+	case broker:
+		if e.Group == "" {
+			e.Group = p.replaced[e.MemberID]
 		}
 	case librdkafka:
 		var handle string
@@ -175,12 +189,17 @@ func (s *stream) learn(handle, groupID string) {
 }
 
 // classify settles the kind, cause and reason, and reports whether there is an event.
-func classify(e *snapshot.LogEvent, m *message, why []byte) bool {
+func (p *parser) classify(e *snapshot.LogEvent, m *message, why []byte) bool {
 	switch {
 	case m.role == leave:
-		e.Kind = kindOfLeave(why)
+		if e.Kind = kindOfLeave(why); e.Kind == snapshot.LogPollTimeout {
+			p.overran = e.MemberID
+		}
 	case m.role == trigger && m.origin == broker:
 		e.Cause, e.MemberID = causeOf(why), memberInReason(why)
+		if e.Cause == snapshot.CauseLeave && e.MemberID != "" && e.MemberID == p.overran {
+			e.Cause = snapshot.CausePollTimeout // 4.x gives the client's reason on the line before
+		}
 	case m.role == trigger:
 		// Every member logs every rebalance. Only the one that set it off has a cause to give.
 		if e.Cause = causeOf(why); e.Cause == snapshot.CauseUnknown {

@@ -36,7 +36,7 @@ type sighting struct {
 }
 
 // seen notes an event's line, and reports whether the event has been counted already.
-func (r repeats) seen(stream string, m *message, e *snapshot.LogEvent) bool {
+func (r repeats) seen(m *message, e *snapshot.LogEvent) bool {
 	switch e.Kind {
 	case snapshot.LogGeneration, snapshot.LogCooperative, snapshot.LogCleanLeave, snapshot.LogUnexplainedLeave:
 		return false
@@ -44,7 +44,7 @@ func (r repeats) seen(stream string, m *message, e *snapshot.LogEvent) bool {
 	if e.Origin == broker && e.Kind != snapshot.LogFenced {
 		return false
 	}
-	anyone := subject{stream: stream, origin: e.Origin, kind: e.Kind}
+	anyone := subject{stream: e.Process, origin: e.Origin, kind: e.Kind}
 	who := anyone
 	who.group, who.client = e.Group, e.ClientID
 	if e.Origin == broker {

@@ -102,6 +102,8 @@ type LogEvent struct {
 
 	File string `json:"file"`
 	Line int64  `json:"line"`
+	// Process is the pod or service that the line's prefix names, in a log of several.
+	Process string `json:"process,omitempty"`
 }
 
 // Position gives "file:line".
