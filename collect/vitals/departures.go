@@ -1,0 +1,205 @@
+package vitals
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// noticeDelay is how long the other members take to hear of a rebalance and
+// finish it: a default heartbeat, and a margin.
+const noticeDelay = 4 * time.Second
+
+// Manner is how a member came to leave. No record states it, but each way
+// leaves its own length of quiet between the last commit and the departure.
+type Manner int
+
+// The manners of leaving.
+const (
+	// Unexplained had no work, so its quiet says nothing.
+	Unexplained Manner = iota
+	// Clean committed to the end, as a member does that is shut down.
+	Clean
+	// Finished is a clean end of a short run, as of a scheduled job.
+	Finished
+	// Expired was quiet for a session timeout: it died or lost the network.
+	Expired
+	// Evicted was quiet for a poll interval with records waiting.
+	Evicted
+	// Silent stopped with records waiting, for a time that does not tell an
+	// eviction from a crash.
+	Silent
+)
+
+// Blocked reports whether the manner fits a blocked poll loop.
+func (m Manner) Blocked() bool { return m == Evicted || m == Silent }
+
+// Departure is a member's leaving.
+type Departure struct {
+	Member *snapshot.Member
+	// At is the end of the round that lacked it, Generation that round's
+	// number, and Assignor the one in force before.
+	At         snapshot.Time
+	Generation int32
+	Assignor   string
+	// Joined is when it had come; 0 if before anything known.
+	Joined snapshot.Time
+	// Returned is when a member of the same name joined; 0 if none has.
+	Returned snapshot.Time
+	// GroupSize is the head count before it left.
+	GroupSize int
+	// Quiet is the time from its last commit to its leaving.
+	Quiet  time.Duration
+	Manner Manner
+}
+
+func (g *Group) findDepartures() {
+	c := &g.Churn
+	joined := map[string]snapshot.Time{}
+	away := map[string][]int{}
+	for i := range c.Rounds {
+		round := &c.Rounds[i]
+		for _, m := range round.Left {
+			if round.At < c.From {
+				break
+			}
+			before := &c.Rounds[i-1]
+			d := Departure{
+				Member: m, At: round.At, Generation: round.Number, Assignor: before.Assignor,
+				Joined: joined[m.ID], GroupSize: len(before.Members),
+			}
+			g.explain(&d, before, round)
+			if d.Manner == Clean && c.endsShortRun(i, d.Joined, g.Now) {
+				d.Manner = Finished
+			}
+			away[NameOf(m)] = append(away[NameOf(m)], len(c.Departures))
+			c.Departures = append(c.Departures, d)
+		}
+		for _, m := range round.Joined {
+			joined[m.ID] = round.At
+			if waiting := away[NameOf(m)]; len(waiting) > 0 {
+				c.Departures[waiting[len(waiting)-1]].Returned = round.At
+				away[NameOf(m)] = waiting[:len(waiting)-1]
+			}
+		}
+	}
+}
+
+// endsShortRun reports whether the group emptied in a round and then rested
+// for longer than it had run, or rested that long before the run.
+func (c *Churn) endsShortRun(i int, joined, now snapshot.Time) bool {
+	if joined == 0 || len(c.Rounds[i].Members) > 0 {
+		return false
+	}
+	run, next := c.Rounds[i].At-joined, now
+	if i+1 < len(c.Rounds) {
+		next = c.Rounds[i+1].At
+	}
+	restedBefore := i >= 2 && len(c.Rounds[i-2].Members) == 0 && joined-c.Rounds[i-2].At > run
+	return next-c.Rounds[i].At > run || restedBefore
+}
+
+func (g *Group) explain(d *Departure, before, round *Round) {
+	active, backlog := d.Joined, int64(0)
+	partitions := g.partitionsOf(d.Member.Assigned)
+	for _, p := range partitions {
+		active = max(active, p.Writes.Until(round.At-1).Last().At, g.movesOf(p).Until(round.At-1).Last().At)
+	}
+	arrived := round.Began
+	for _, p := range partitions {
+		if p.Log == nil {
+			continue
+		}
+		next := max(p.Start, p.CommittedAt(round.At-1))
+		if len(p.Moves) > 0 && p.Moves[0].At >= round.At && p.Moves[0].At > g.Live.History.From {
+			next = p.Start // nothing had been committed yet
+		}
+		if waiting := p.EndAt(round.Began) - next; waiting > MarkerLag {
+			at, _ := p.ArrivedAt(next)
+			backlog, arrived = backlog+waiting, min(arrived, at)
+		}
+	}
+	if active == 0 {
+		active = max(arrived, g.Live.History.From)
+	}
+	d.Quiet = max(0, round.Began.Sub(active))
+	waited := round.Began.Sub(max(active, arrived))
+
+	switch {
+	case len(partitions) == 0:
+	case d.Member.RebalanceTimeout > 0:
+		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), backlog > 0, waited)
+	case !g.Rhythm.Known() && d.Joined == 0 && d.Quiet <= noticeDelay, g.Rhythm.Known() && d.Quiet <= g.Rhythm.Usual+time.Second:
+		d.Manner = Clean
+	case backlog == 0 || waited < min(2*g.Rhythm.Usual, g.Rhythm.Usual+2*time.Second)+time.Second:
+	case g.overlappedBySuccessor(d.Member):
+		d.Manner = Expired
+	default:
+		d.Manner = Silent
+	}
+}
+
+// mannerByTimeouts matches a member's quiet against its own timeouts.
+// sinceRound is the part of the quiet after the last rebalance that it took part in.
+func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog bool, waited time.Duration) Manner {
+	limit, session := d.Member.RebalanceTimeout, d.Member.SessionTimeout
+	if session == 0 {
+		session = g.SessionTimeout()
+	}
+	rhythm := min(g.Rhythm.Usual, limit/2)
+
+	// A timer can commit once more after the loop has blocked; a poll loop cannot.
+	earliest := limit - rhythm - time.Second
+	if g.LiveClient.Facts().Recommits {
+		earliest = limit - limit/20
+	}
+	latest := limit + rhythm + noticeDelay
+	if d.Member.InstanceID != "" {
+		latest += session // a static member does not leave; it stops heartbeating
+	}
+	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+time.Second) && sinceRound <= latest
+	expired := session > 0 && d.Quiet >= session-session/3 && sinceRound <= session+g.Rhythm.Longest+noticeDelay
+
+	switch {
+	case expired && backlog && (evicted || g.LiveClient.Facts().WhenBlocked == clients.StopsHeartbeating):
+		return Silent
+	case evicted:
+		return Evicted
+	case expired:
+		return Expired
+	case d.Quiet <= g.Rhythm.Longest+noticeDelay:
+		return Clean
+	case backlog && g.Rhythm.Known() && waited > g.Rhythm.WellPast():
+		return Silent
+	}
+	return Unexplained
+}
+
+// overlappedBySuccessor reports whether a second member of the same name was
+// seen beside this one only towards its end: a new process, so no eviction.
+func (g *Group) overlappedBySuccessor(m *snapshot.Member) bool {
+	alone, overlapped := false, false
+	for _, view := range g.Live.Views {
+		if !slices.ContainsFunc(view.Members, func(other snapshot.Member) bool { return other.ID == m.ID }) {
+			continue
+		}
+		overlapped = slices.ContainsFunc(view.Members, func(other snapshot.Member) bool {
+			return other.ID != m.ID && other.ClientID == m.ClientID && other.Host == m.Host
+		})
+		alone = alone || !overlapped
+	}
+	return alone && overlapped
+}
+
+// SessionTimeout is the one that the broker sets for a KIP-848 group, or 0.
+func (g *Group) SessionTimeout() time.Duration {
+	switch {
+	case g.Kind != Consumer:
+		return 0
+	case g.Live.SessionTimeout > 0:
+		return g.Live.SessionTimeout
+	}
+	return g.Snapshot.Cluster.Settings.ConsumerSessionTimeout
+}

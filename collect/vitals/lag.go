@@ -1,0 +1,126 @@
+package vitals
+
+import (
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// Lag is a group's backlog on the topics that it subscribes to.
+type Lag struct {
+	// Records is the total, if Known. It is not if any partition could not be
+	// read or is committed past its end, or if none has a commit.
+	Records int64
+	Known   bool
+	// Age is that of the oldest unread record, if Dated.
+	Age   time.Duration
+	Dated bool
+
+	// Direction is growing if any load's is, since the others cannot make up for it.
+	Direction Direction
+	// ProduceRate is the present one, if ProduceKnown. ConsumeRate is the
+	// produce rate less the growth of lag, if ConsumeKnown.
+	ProduceRate, ConsumeRate   float64
+	ProduceKnown, ConsumeKnown bool
+	// CatchUp is the time until a shrinking backlog is gone.
+	CatchUp time.Duration
+}
+
+func (g *Group) measureLag() {
+	lag := Lag{Dated: true, ProduceKnown: true, ConsumeKnown: true}
+	whole := len(g.Unseen) == 0 && g.Live.Fetched.OK()
+	directions := map[Direction]bool{}
+	for _, l := range g.Loads() {
+		l.Trend = g.trendOf(l)
+		directions[l.Trend.Direction] = true
+		var produce float64
+		for _, p := range l.Partitions {
+			produce, lag.ProduceKnown = produce+p.ProduceRate, lag.ProduceKnown && p.RateKnown
+			whole = whole && p.Committed <= p.End
+			if p.LagKnown() {
+				lag.Records, lag.Known = lag.Records+p.Lag, true
+			}
+			if p.LagKnown() && (p.Backlog > 0 || p.InTransaction) {
+				lag.Age, lag.Dated = max(lag.Age, p.Age), lag.Dated && p.Dated
+			}
+		}
+		lag.ProduceRate += produce
+		switch {
+		case l.Trend.CaughtUp:
+			lag.ConsumeRate += produce
+		case l.Trend.Span > 0:
+			lag.ConsumeRate += l.Trend.Consume
+		default:
+			lag.ConsumeKnown = false
+		}
+		if records, _ := l.Lag(); l.Trend.Direction == Shrinking {
+			lag.CatchUp = max(lag.CatchUp, Seconds(float64(records)/-l.Trend.Growth()))
+		}
+	}
+	lag.Known = lag.Known && whole
+	lag.Dated = lag.Dated && lag.Known
+	lag.ProduceKnown = lag.ProduceKnown && len(g.Unseen) == 0 && len(g.Partitions) > 0
+	lag.ConsumeKnown = lag.ConsumeKnown && lag.Known && lag.ProduceKnown
+	switch {
+	case directions[Growing]:
+		lag.Direction, lag.CatchUp = Growing, 0
+	case !lag.Known || directions[Undecided]:
+		lag.CatchUp = 0
+	case directions[Shrinking]:
+		lag.Direction = Shrinking
+	default:
+		lag.Direction = Steady
+	}
+	g.Lag = lag
+}
+
+// Seconds turns a computed number of seconds into a duration that cannot overflow.
+func Seconds(seconds float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(seconds, century) * float64(time.Second))
+}
+
+// PlotTimes gives up to n even steps that end now and go back as far as both
+// the commits and the log ends are known.
+func (g *Group) PlotTimes(n int) []snapshot.Time {
+	if !g.Lag.Known {
+		return nil
+	}
+	from := g.Now
+	for _, p := range g.Partitions {
+		if p.LagKnown() && !p.Leftover && len(p.Moves) > 0 {
+			from = min(from, p.Moves[0].At)
+		}
+	}
+	from = max(from, g.Churn.From)
+	for _, p := range g.Partitions {
+		if p.LagKnown() && !p.Leftover && p.EndAt(p.KnownFrom()) > p.Start && p.Moved() > g.Now.Add(-g.Snapshot.Since) {
+			from = max(from, p.KnownFrom())
+		}
+	}
+	n = min(n, int(g.Ago(from)/(500*time.Millisecond))+1)
+	if n < 2 {
+		return nil
+	}
+	step := (g.Now - from) / snapshot.Time(n-1)
+	times := make([]snapshot.Time, n)
+	for i := range times {
+		times[i] = g.Now - snapshot.Time(n-1-i)*step
+	}
+	return times
+}
+
+// Plot is the load's lag at the given times, the last of which is now.
+func (l *Load) Plot(times []snapshot.Time) []int64 {
+	plot := make([]int64, len(times))
+	for _, p := range l.Partitions {
+		if !p.LagKnown() || len(times) == 0 {
+			continue
+		}
+		for i, t := range times[:len(times)-1] {
+			plot[i] += p.LagAt(t)
+		}
+		plot[len(times)-1] += p.Lag
+	}
+	return plot
+}

@@ -1,0 +1,144 @@
+package vitals
+
+import (
+	"sort"
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+const (
+	// clockSlack is how far ahead of ours a producer's clock may be before its
+	// timestamps are called wrong.
+	clockSlack = 5 * time.Second
+	// freshWithin is how new a record must be to show that the producers'
+	// clocks agree with ours.
+	freshWithin = 35 * time.Second
+	// rateSpan is what "now" means in a produce rate: long enough to even out batches.
+	rateSpan = time.Minute
+	// leastRateSpan is the shortest span that gives a rate at all.
+	leastRateSpan = 900 * time.Millisecond
+)
+
+// Stamps says how far a partition's record timestamps can be believed. They
+// are the producer's, so a replay, a mirror or a wrong clock bends them.
+type Stamps int
+
+// The grades of timestamps.
+const (
+	// StampsUnproven are all old: the log is idle, or they are wrong.
+	StampsUnproven Stamps = iota
+	// StampsFresh reach up to now, or are the broker's own.
+	StampsFresh
+	// StampsWrong lie in the future, or stayed old while records arrived.
+	StampsWrong
+)
+
+func gradeStamps(topic *snapshot.Topic, log *snapshot.Partition, now snapshot.Time) Stamps {
+	var newest snapshot.Time
+	for _, mark := range log.Marks {
+		newest = max(newest, mark.Stamp)
+	}
+	switch {
+	case newest > now.Add(clockSlack):
+		return StampsWrong
+	case topic.Settings.AppendTime, newest >= log.End[0].At.Add(-freshWithin):
+		return StampsFresh
+	case len(log.End) > 2:
+		return StampsWrong
+	}
+	return StampsUnproven
+}
+
+// EndAt estimates the log end at a past time: from samples where there are
+// any, and before them from timestamps, taking the records between two marks
+// to have come evenly. Before KnownFrom it gives the end at that time.
+func (p *Partition) EndAt(t snapshot.Time) int64 {
+	first, marks := p.Log.End[0], p.Log.Marks
+	if t >= first.At {
+		return p.Log.End.Until(t).Last().Offset
+	}
+	if len(marks) == 0 || p.Stamps == StampsWrong {
+		return first.Offset
+	}
+	i := sort.Search(len(marks), func(i int) bool { return marks[i].Asked > t })
+	before := marks[max(0, i-1)]
+	if i == 0 || before.Stamp == 0 || before.Stamp > t {
+		return min(before.Offset, first.Offset)
+	}
+	next := first
+	if i < len(marks) && marks[i].Asked < first.At {
+		next = snapshot.Point{At: marks[i].Asked, Offset: marks[i].Offset}
+	}
+	share := float64(t-before.Stamp) / float64(next.At-before.Stamp)
+	return min(first.Offset, before.Offset+1+int64(share*float64(next.Offset-before.Offset-1)))
+}
+
+// KnownFrom is how far back EndAt reaches.
+func (p *Partition) KnownFrom() snapshot.Time {
+	if len(p.Log.Marks) == 0 || p.Stamps == StampsWrong {
+		return p.Log.End[0].At
+	}
+	return min(p.Log.Marks[0].Asked, p.Log.End[0].At)
+}
+
+// stampBounds brackets the timestamp of the record at an offset. Either bound
+// is 0 if the marks do not give it.
+func (p *Partition) stampBounds(offset int64) (earliest, latest snapshot.Point) {
+	for _, mark := range p.Log.Marks {
+		switch {
+		case mark.Offset > offset:
+			return earliest, snapshot.Point{At: mark.Asked, Offset: mark.Offset}
+		case mark.Offset == offset && mark.Stamp != 0:
+			exact := snapshot.Point{At: mark.Stamp, Offset: offset}
+			return exact, exact
+		default:
+			earliest = snapshot.Point{At: max(mark.Asked, mark.Stamp), Offset: mark.Offset}
+		}
+	}
+	return earliest, snapshot.Point{}
+}
+
+// ArrivedAt estimates when the record at an offset below the log end was
+// written, and reports whether anything dates it. If nothing does, the time
+// is the first at which it was seen to be there.
+func (p *Partition) ArrivedAt(offset int64) (snapshot.Time, bool) {
+	ends := p.Log.End
+	i := sort.Search(len(ends), func(i int) bool { return ends[i].Offset > offset })
+	if i > 0 {
+		return ends[min(i, len(ends)-1)].At, true
+	}
+	earliest, latest := p.stampBounds(offset)
+	switch {
+	case earliest.At > ends[0].At.Add(clockSlack), earliest.At == 0 && latest.At == 0:
+		return ends[0].At, false
+	case earliest.At == 0:
+		return min(latest.At, ends[0].At), true
+	case latest.At == 0:
+		latest = ends[0]
+	}
+	share := float64(offset-earliest.Offset) / float64(max(1, latest.Offset-earliest.Offset))
+	return min(ends[0].At, earliest.At+snapshot.Time(share*float64(latest.At-earliest.At))), true
+}
+
+// ProducedSince counts the records written after a time.
+func (p *Partition) ProducedSince(t snapshot.Time) int64 { return max(0, p.End-p.EndAt(t)) }
+
+// produceRate is in records a second. A log that began within the span is
+// measured from its first record.
+func (p *Partition) produceRate() (float64, bool) {
+	now := p.Log.Seen
+	from := max(now.Add(-rateSpan), p.KnownFrom())
+	if p.End == p.Start && len(p.Log.End) == 1 {
+		return 0, true
+	}
+	if now.Sub(from) < leastRateSpan {
+		return 0, false
+	}
+	produced := p.ProducedSince(from)
+	if produced > 0 && p.EndAt(from) <= p.Start {
+		began, _ := p.ArrivedAt(p.Start)
+		from = min(max(from, began), now.Add(-leastRateSpan))
+	}
+	return float64(produced) / now.Sub(from).Seconds(), true
+}

@@ -1,0 +1,140 @@
+package vitals
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// Member is a current member. What a description leaves out is filled in from
+// history: the timeouts always, and the assignment during a classic rebalance.
+type Member struct {
+	snapshot.Member
+	Load
+	// Name tells it from the others in a sentence: "orders-3 on 10.0.0.7".
+	Name string
+	// Joined is when its first rebalance ended; 0 if before anything known.
+	Joined snapshot.Time
+}
+
+// Load is a set of partitions that one consumer works through, and how that goes.
+type Load struct {
+	Partitions []*Partition
+	// Rhythm is the time between its commits, moved or not.
+	Rhythm Rhythm
+	// Silence is the time without any commit while records wait.
+	Silence Silence
+	// Committed is its last commit and Moved the last that changed an offset;
+	// each is 0 if none was seen.
+	Committed, Moved snapshot.Time
+	// Recommits says that it was seen to commit offsets that had not moved,
+	// which a consumer does only while its poll loop turns.
+	Recommits bool
+	Trend     Trend
+}
+
+// Backlogged lists the partitions on which records wait.
+func (l *Load) Backlogged() []*Partition {
+	var waiting []*Partition
+	for _, p := range l.Partitions {
+		if p.Backlog > 0 {
+			waiting = append(waiting, p)
+		}
+	}
+	return waiting
+}
+
+// Lag sums the partitions whose lag is known, and reports whether there is any.
+func (l *Load) Lag() (records int64, known bool) {
+	for _, p := range l.Partitions {
+		if p.LagKnown() {
+			records, known = records+p.Lag, true
+		}
+	}
+	return records, known
+}
+
+// NameOf names a member that need not be in the group any more.
+func NameOf(m *snapshot.Member) string {
+	name := cmp.Or(m.ClientID, m.InstanceID, m.ID)
+	if m.Host == "" {
+		return name
+	}
+	return name + " on " + m.Host
+}
+
+// Count is the number of partitions in an assignment.
+func Count(assignment []snapshot.TopicPartitions) int {
+	n := 0
+	for _, t := range assignment {
+		n += len(t.Partitions)
+	}
+	return n
+}
+
+func holds(assignment []snapshot.TopicPartitions, p *Partition) bool {
+	return slices.ContainsFunc(assignment, func(t snapshot.TopicPartitions) bool {
+		return t.Topic == p.Topic.Name && slices.Contains(t.Partitions, p.ID)
+	})
+}
+
+func (g *Group) findMembers() {
+	view := &g.Live.Views[len(g.Live.Views)-1]
+	g.Assignor, g.Generation = view.Assignor, generationOf(view)
+	var recorded map[string]*snapshot.Member
+	if last := g.Churn.lastRound(); last != nil {
+		g.Assignor, g.Generation = cmp.Or(g.Assignor, last.Assignor), max(g.Generation, last.Number)
+		recorded = byID(last.Members)
+	}
+	joined := g.Churn.joinTimes()
+	names := make(map[string]int, len(view.Members))
+	g.Members = make([]*Member, len(view.Members))
+	for i, described := range view.Members {
+		m := &Member{Member: described, Name: NameOf(&described), Joined: joined[described.ID]}
+		if past := recorded[m.ID]; past != nil {
+			m.SessionTimeout, m.RebalanceTimeout, m.Protocols = past.SessionTimeout, past.RebalanceTimeout, past.Protocols
+			if g.Halted() {
+				m.Topics, m.Assigned, m.Owned = past.Topics, past.Assigned, past.Owned
+				m.Generation, m.SubscriptionVersion = past.Generation, past.SubscriptionVersion
+			}
+		}
+		names[m.Name]++
+		g.Members[i] = m
+	}
+	for _, m := range g.Members {
+		if names[m.Name] > 1 {
+			m.Name += " (" + cmp.Or(m.InstanceID, "member …"+tail(m.ID)) + ")"
+		}
+	}
+	slices.SortFunc(g.Members, func(a, b *Member) int {
+		return cmp.Or(cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// tail is the end of a member id, where its random part is.
+func tail(id string) string {
+	const enough = 6
+	letters := []rune(id)
+	return string(letters[max(0, len(letters)-enough):])
+}
+
+func byID(members []snapshot.Member) map[string]*snapshot.Member {
+	index := make(map[string]*snapshot.Member, len(members))
+	for i := range members {
+		index[members[i].ID] = &members[i]
+	}
+	return index
+}
+
+// generationOf reads the generation off a description, or gives 0. Classic
+// members report the one that they had before they last joined.
+func generationOf(view *snapshot.View) int32 {
+	generation := view.Epoch
+	for i := range view.Members {
+		if reported := view.Members[i].Generation; reported > 0 {
+			generation = max(generation, reported+1)
+		}
+	}
+	return generation
+}

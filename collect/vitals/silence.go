@@ -1,0 +1,129 @@
+package vitals
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// Silence is a time for which records have waited and no commit has come. The
+// zero Silence means that nothing waits.
+type Silence struct {
+	// Waiting says that there is a backlog.
+	Waiting bool
+	// Length is the best estimate. Unless Recorded, its start lies before the
+	// first sample, and it rests on how much older the backlog is than those
+	// of the members that commit.
+	Length   time.Duration
+	Recorded bool
+	// AtMost bounds it from above, if Bounded.
+	AtMost  time.Duration
+	Bounded bool
+	// Watched is the part that kdoctor saw for itself.
+	Watched time.Duration
+	// Corroborated says that Length does not rest on timestamps alone, which
+	// may be those of replayed records that arrived a moment ago.
+	Corroborated bool
+}
+
+// Overdue reports whether a load has been silent for longer than its known rhythm explains.
+func (l *Load) Overdue() bool {
+	return l.Rhythm.Known() && l.Silence.Length > l.Rhythm.Allowance() &&
+		(l.Silence.Recorded && l.Silence.Corroborated || l.Silence.Watched > l.Rhythm.Allowance())
+}
+
+func (g *Group) measureSilences() {
+	// What the committing members have waiting is the group's ordinary backlog.
+	var ordinary time.Duration
+	for _, p := range g.Partitions {
+		if p.Backlog > 0 && p.Moved() != 0 {
+			ordinary = max(ordinary, p.Age)
+		}
+	}
+	for _, l := range g.Loads() {
+		for _, p := range l.Partitions {
+			if p.Backlog > 0 {
+				p.Silence = g.silenceOf(p, ordinary)
+				l.Silence = longer(l.Silence, p.Silence)
+			}
+		}
+		if l.Silence.Waiting && l.Committed != 0 {
+			l.Silence = l.Silence.since(g.Ago(max(l.Committed, g.lastSampledMove(l))))
+			l.Silence.Corroborated = l.Silence.Corroborated || (l.Recommits && g.Ago(g.Live.History.Newest) < freshWithin)
+		}
+	}
+}
+
+// lastSampledMove is on our own clock, so it holds when the broker's is behind.
+func (g *Group) lastSampledMove(l *Load) snapshot.Time {
+	var last snapshot.Time
+	for _, p := range l.Partitions {
+		if at := p.sampled.Last().At; at > g.Started() {
+			last = max(last, at)
+		}
+	}
+	return last
+}
+
+func (g *Group) silenceOf(p *Partition, ordinary time.Duration) Silence {
+	s := Silence{
+		Waiting: true, Length: p.Age, AtMost: p.Age, Bounded: p.Dated, Watched: min(p.Age, g.Watched),
+		Corroborated: p.Stamps == StampsFresh,
+	}
+	if !p.Dated {
+		s.Watched = g.Watched
+	}
+	if at := p.sampled.Last().At; at > g.Started() {
+		s = s.since(g.Ago(at))
+	}
+	if p.HeldSince != 0 {
+		s = s.since(g.Ago(p.HeldSince))
+	}
+	switch {
+	case len(p.Writes) > 0:
+		s = s.since(g.Ago(p.Moves.Last().At))
+	case g.HasHistory():
+		s.Length, s.Recorded = min(s.Length, max(g.Ago(g.Live.History.From), s.Watched)), true
+	case !s.Recorded:
+		s.Length = max(s.Watched, p.Age-ordinary)
+	}
+	s.Corroborated = s.Corroborated || (s.Recorded && g.topicWasBusy(p, s.Length))
+	return s
+}
+
+// since cuts a silence to the time since something is known to have happened.
+func (s Silence) since(ago time.Duration) Silence {
+	if !s.Bounded || ago < s.AtMost {
+		s.AtMost = ago
+	}
+	s.Length, s.Watched = min(s.Length, ago), min(s.Watched, ago)
+	s.Recorded, s.Bounded = true, true
+	return s
+}
+
+// longer is the silence of two partitions together: it began when the first
+// of them had a record waiting.
+func longer(a, b Silence) Silence {
+	if !a.Waiting {
+		return b
+	}
+	if b.Length > a.Length {
+		a, b = b, a
+	}
+	a.AtMost, a.Watched = max(a.AtMost, b.AtMost), max(a.Watched, b.Watched)
+	a.Bounded, a.Corroborated = a.Bounded && b.Bounded, a.Corroborated || b.Corroborated
+	return a
+}
+
+// topicWasBusy reports whether the topic's other partitions were being
+// consumed in the middle of a silence, so that records were flowing then.
+func (g *Group) topicWasBusy(p *Partition, silence time.Duration) bool {
+	if silence <= g.Rhythm.WellPast() || g.Ago(g.Live.History.Newest) > freshWithin {
+		return false
+	}
+	from, to := g.Now.Add(-silence*3/4), g.Now.Add(-silence/4)
+	return slices.ContainsFunc(g.Partitions, func(other *Partition) bool {
+		return other.Topic == p.Topic && len(g.movesOf(other).From(from).Until(to)) > 0
+	})
+}

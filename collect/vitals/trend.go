@@ -1,0 +1,213 @@
+package vitals
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+const (
+	// trendSpan is how far back a trend looks, unless commits are rarer.
+	trendSpan = 10 * time.Minute
+	// TrendProof is how long lag must have risen before that is taken for more
+	// than a burst or a pause for backpressure.
+	TrendProof = 30 * time.Second
+	// calmProof is how long lag must have been level or falling.
+	calmProof = 9 * time.Second
+	// caughtUpWithin is the backlog, in time, of a consumer that keeps up.
+	caughtUpWithin = 2 * time.Second
+	// leastRise is the share of what was produced that lag must gain or lose,
+	// and leastRecords the same in records, to count as a change.
+	leastRise    = 0.02
+	leastRecords = 20
+	// mostTroughs bounds the work on a consumer that commits very often.
+	mostTroughs = 90
+)
+
+// Direction is the way that lag is going.
+type Direction string
+
+// The directions of lag.
+const (
+	Undecided Direction = ""
+	Growing   Direction = "growing"
+	Steady    Direction = "steady"
+	Shrinking Direction = "shrinking"
+)
+
+// Trend is the way that a load's lag is going. Lag saw-tooths between commits,
+// so it is compared only at its troughs, right after each commit.
+type Trend struct {
+	Direction Direction
+	// Proven says that watching for longer would not change it.
+	Proven bool
+	// CaughtUp says that the last commit left next to nothing unread.
+	CaughtUp bool
+	// Frozen says that lag grows because nothing is committed at all.
+	Frozen bool
+	// Produce and Consume are in records a second over Span, which is 0 if
+	// they were not measured.
+	Produce, Consume float64
+	Span             time.Duration
+}
+
+// Growth is the change of lag in records a second.
+func (t Trend) Growth() float64 { return t.Produce - t.Consume }
+
+type trough struct {
+	at  snapshot.Time
+	lag int64
+}
+
+// course is the partitions of a load that have a lag to follow.
+type course []*Partition
+
+func (c course) lagAt(t snapshot.Time) (lag int64) {
+	for _, p := range c {
+		lag += p.LagAt(t)
+	}
+	return lag
+}
+
+func (c course) measure(direction Direction, from, to snapshot.Time) Trend {
+	t := Trend{Direction: direction, Span: to.Sub(from)}
+	if t.Span <= 0 {
+		return Trend{Direction: direction}
+	}
+	for _, p := range c {
+		t.Produce += float64(p.EndAt(to)-p.EndAt(from)) / t.Span.Seconds()
+		t.Consume += float64(max(0, p.CommittedAt(to)-p.CommittedAt(from))) / t.Span.Seconds()
+	}
+	return t
+}
+
+func (g *Group) trendOf(l *Load) Trend {
+	var c course
+	var produce float64
+	var times []snapshot.Time
+	from, unproven := g.trendStart(l), false
+	for _, p := range l.Partitions {
+		if p.LagKnown() && !p.InTransaction {
+			c, produce, from = append(c, p), produce+p.ProduceRate, max(from, p.KnownFrom())
+			unproven = unproven || (p.Stamps == StampsUnproven && p.Backlog > 0)
+		}
+	}
+	for _, p := range c {
+		times = append(times, timesOf(g.movesOf(p).From(from))...)
+	}
+	times = instants(times)
+
+	switch {
+	case !l.Silence.Waiting:
+		return c.caughtUp(times)
+	case l.Overdue() || g.abandoned(l):
+		t := Trend{Direction: Steady, Proven: true, Frozen: true, Produce: produce, Span: min(rateSpan, max(l.Silence.Length, time.Second))}
+		if produce > 0 {
+			t.Direction = Growing
+		}
+		return t
+	case len(times) == 0:
+		return Trend{}
+	}
+
+	tolerance := int64(produce*(caughtUpWithin+g.sampleGap()).Seconds()) + int64(2*len(c))
+	troughs := c.troughsSinceCaughtUp(times, tolerance)
+	if len(troughs) == 1 {
+		if troughs[0].lag <= tolerance {
+			return c.caughtUp(times)
+		}
+		return Trend{}
+	}
+	t := c.compare(troughs, l.Rhythm)
+	// Old timestamps make a log look idle until a second sample shows it is not.
+	t.Proven = t.Proven && (!unproven || g.Watched >= caughtUpWithin)
+	return t
+}
+
+// abandoned reports whether a load is that of a group whose members have all gone.
+func (g *Group) abandoned(l *Load) bool {
+	return l == &g.Unowned && g.HasMembership() && len(g.Members) == 0
+}
+
+// trendStart leaves out what came before the last deploy or change of scale.
+func (g *Group) trendStart(l *Load) snapshot.Time {
+	from := g.Now.Add(-max(trendSpan, 4*l.Rhythm.Longest))
+	if !g.Churn.Churning() {
+		from = max(from, g.Churn.LastRebalance())
+	}
+	return from
+}
+
+// sampleGap is how late a commit may have been noticed.
+func (g *Group) sampleGap() time.Duration {
+	if samples := g.Live.Samples; len(samples) > 1 && !g.HasHistory() {
+		return g.Watched / time.Duration(len(samples)-1)
+	}
+	return 0
+}
+
+func (c course) caughtUp(times []snapshot.Time) Trend {
+	t := Trend{Direction: Steady}
+	if n := len(times); n > 1 {
+		first, _ := slices.BinarySearch(times, times[n-1].Add(-rateSpan))
+		t = c.measure(Steady, times[min(first, n-2)], times[n-1])
+	}
+	t.Proven, t.CaughtUp = true, true
+	return t
+}
+
+// troughsSinceCaughtUp starts with the last commit that left no more than
+// tolerance unread, if there is one.
+func (c course) troughsSinceCaughtUp(times []snapshot.Time, tolerance int64) []trough {
+	var troughs []trough
+	for i := len(times) - 1; i >= 0; i -= 1 + (len(times)-1-i)*2/mostTroughs {
+		troughs = append(troughs, trough{times[i], c.lagAt(times[i])})
+		if troughs[len(troughs)-1].lag <= tolerance {
+			break
+		}
+	}
+	slices.Reverse(troughs)
+	return troughs
+}
+
+// compare splits two or more troughs into thirds by time. Lag grows if its
+// lows rise from each third to the next and its highs do too: one dip does not
+// clear it, and one burst that is being worked off does not count.
+func (c course) compare(troughs []trough, rhythm Rhythm) Trend {
+	first, last := troughs[0], troughs[len(troughs)-1]
+	cut := func(share snapshot.Time) int {
+		i, _ := slices.BinarySearchFunc(troughs, first.at+(last.at-first.at)*share/3, func(t trough, at snapshot.Time) int {
+			return cmp.Compare(t.at, at)
+		})
+		return i
+	}
+	second := max(1, min(cut(1), len(troughs)-2))
+	third := min(max(cut(2), second+1), len(troughs)-1)
+	early, middle, late := troughs[:second], troughs[second:third], troughs[third:]
+	if len(middle) == 0 {
+		middle = early
+	}
+	byLag := func(a, b trough) int { return cmp.Compare(a.lag, b.lag) }
+	low := func(part []trough) trough { return slices.MinFunc(part, byLag) }
+	high := func(part []trough) trough { return slices.MaxFunc(part, byLag) }
+
+	whole := c.measure(Steady, first.at, last.at)
+	noise := int64(max(leastRecords, whole.Produce*max(leastRise*whole.Span.Seconds(), caughtUpWithin.Seconds(), rhythm.Usual.Seconds()/2)))
+	recent := c.measure(Shrinking, middle[len(middle)-1].at, last.at)
+	rose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag &&
+		low(late).lag-low(middle).lag >= noise/4 && high(late).lag > high(middle).lag
+
+	switch {
+	case rose && recent.Produce > whole.Produce/10:
+		t := c.measure(Growing, low(early).at, last.at)
+		t.Proven = whole.Span >= TrendProof && len(troughs) > 2
+		return t
+	case recent.Growth() < 0 && max(high(early).lag, high(middle).lag, high(late).lag)-last.lag >= noise && last.lag <= low(late).lag+noise/4:
+		recent.Proven = whole.Span >= calmProof/2
+		return recent
+	}
+	whole.Proven = whole.Span >= TrendProof || (whole.Span >= calmProof && last.lag-low(troughs).lag < noise/4)
+	return whole
+}

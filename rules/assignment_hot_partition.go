@@ -1,0 +1,96 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var assignmentHotPartition = Rule{
+	ID:       "assignment/hot-partition",
+	Title:    "One partition takes far more than its share of traffic",
+	Severity: "info; warning if it lags",
+	Worst:    report.Warning,
+	Needs:    Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "A partition is read by one member, so a few heavy keys can overload that member while the others idle. With " +
+		"--sample-keys kdoctor reads some of the unread records and reports the hottest key's share, which bounds what " +
+		"handling the partition concurrently by key could gain.",
+	Cure: "If the load is spread over many keys, handle the partition's records concurrently by key, as the ordered " +
+		"package does. If one key dominates, only the producer can help, with a finer key. More consumers cannot.",
+	Judge: judgeHotPartition,
+}
+
+const (
+	// trafficSpan is long enough for a sticky partitioner's batches to even out.
+	trafficSpan = 10 * time.Minute
+	// leastTraffic is the count below which an uneven share may be chance.
+	leastTraffic = 100
+)
+
+func judgeHotPartition(in Input) Outcome {
+	var findings []Finding
+	pending := false
+	for _, topic := range byTopic(in.current(func(*vitals.Partition) bool { return true })) {
+		from := in.Now.Add(-trafficSpan)
+		traffic := func(p *vitals.Partition) int64 { return p.ProducedSince(from) }
+		hot := slices.MaxFunc(topic, func(a, b *vitals.Partition) int { return cmp.Compare(traffic(a), traffic(b)) })
+		own, all := traffic(hot), total(topic, traffic)
+		if len(topic) < 2 || own < leastTraffic || float64(own)*float64(len(topic)-1) < in.Thresholds.HotRatio*float64(all-own) {
+			continue
+		}
+		share := float64(own) / float64(all)
+		f := newFinding(report.Info, report.Observed, aboutPartitions(hot),
+			fmt.Sprintf("%s takes %.0f%% of the traffic of %s", hot.Name(), 100*share, words.Count(len(topic), "partition")))
+		f.Evidence["traffic_share"] = report.Number(share)
+		f.Evidence["produce_rate"] = report.Number(hot.ProduceRate)
+		if in.lagsAlone(hot) {
+			f.Severity, f.Explains = report.Warning, []string{"lag/growing", "lag/retention-risk"}
+			f.say("Its owner %s handles %s records/s of the %s that it is sent.", hot.Owner.Name, words.Rate(hot.Owner.Trend.Consume), words.Rate(hot.Owner.Trend.Produce))
+			f.WontHelp = []string{"More consumers: a partition has one owner."}
+			pending = pending || !hot.Owner.Trend.Proven
+		}
+		describeKeys(&f, hot)
+		f.advise("Handle its records concurrently by key (kdoctor demo ordered-keys), or have the producer use a finer key.")
+		findings = append(findings, f)
+	}
+	return found(findings...).pendingIf(pending)
+}
+
+// lagsAlone reports whether a partition's owner falls behind at its work while
+// most of the other members keep up.
+func (in Input) lagsAlone(p *vitals.Partition) bool {
+	behind := func(m *vitals.Member) bool { return m.Trend.Direction == vitals.Growing }
+	if p.Owner == nil || !behind(p.Owner) || p.Owner.Trend.Frozen || p.Backlog == 0 || in.churning() {
+		return false
+	}
+	return len(those(in.Members, behind)) <= (len(in.Members)+1)/2
+}
+
+// describeKeys says what a sample of a partition's keys shows, if one was taken.
+func describeKeys(f *Finding, p *vitals.Partition) {
+	sample := p.Log.Keys
+	switch {
+	case sample == nil:
+		if f.Severity > report.Info {
+			f.say("--sample-keys would show how much handling %s by key could gain.", p.Name())
+		}
+	case !sample.Access.OK():
+		f.say("The keys of %s could not be sampled: %s.", p.Name(), sample.Access.Reason)
+	case len(sample.Hottest) == 0 && sample.Records > 0:
+		f.say("None of %s sampled from %s has a key, so they can be handled in any order.", words.Count(sample.Records, "record"), p.Name())
+	case len(sample.Hottest) > 0:
+		top := sample.Hottest[0]
+		share := float64(top.Records) / float64(sample.Records)
+		f.say("Of %s sampled from %s, over %s, key %s has %.0f%%: ordering by key could make it at most %s times as fast.",
+			words.Count(sample.Records, "record"), p.Name(), words.Count(sample.Distinct, "key"), top.Key, 100*share, words.Rate(1/share))
+		f.Evidence["hottest_key"] = report.Text(top.Key)
+		f.Evidence["hottest_key_share"] = report.Number(share)
+		f.Evidence["speedup_bound"] = report.Number(1 / share)
+	}
+}

@@ -1,0 +1,74 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var assignmentSubscriptionMismatch = Rule{
+	ID:       "assignment/subscription-mismatch",
+	Title:    "Members subscribe to different topics",
+	Severity: "warning",
+	Worst:    report.Warning,
+	Needs:    Membership,
+	Reads:    []Source{Cluster},
+	Why: "This is usually two services, or two listeners, that share a group id. A restart of either rebalances both, " +
+		"a topic's partitions go only to its subscribers, and where the two read the same topic each sees only part of it.",
+	Cure: "Give each service or listener its own group id. Before the moved one starts, copy its offsets to the new " +
+		"group with kafka-consumer-groups --reset-offsets, or it begins at its auto.offset.reset.",
+	Judge: judgeSubscriptions,
+}
+
+// subscription is a set of topics and the members that ask for exactly those.
+type subscription struct {
+	topics  []string
+	members []*vitals.Member
+}
+
+// subscriptions lists the distinct subscriptions, the most common first.
+func (in Input) subscriptions() []subscription {
+	var distinct []subscription
+	for _, m := range in.Members {
+		topics := m.Topics
+		if m.Pattern != "" {
+			topics = append(slices.Clone(topics), "/"+m.Pattern+"/")
+		}
+		if len(topics) == 0 {
+			continue // its subscription could not be read
+		}
+		i := slices.IndexFunc(distinct, func(s subscription) bool { return slices.Equal(s.topics, topics) })
+		if i < 0 {
+			i, distinct = len(distinct), append(distinct, subscription{topics: topics})
+		}
+		distinct[i].members = append(distinct[i].members, m)
+	}
+	slices.SortStableFunc(distinct, func(a, b subscription) int { return cmp.Compare(len(b.members), len(a.members)) })
+	return distinct
+}
+
+func judgeSubscriptions(in Input) Outcome {
+	if out, unsettled := in.unsettled(report.Warning); unsettled {
+		return out
+	}
+	distinct := in.subscriptions()
+	if len(distinct) < 2 {
+		return pass()
+	}
+	odd := distinct[len(distinct)-1].members[0]
+	f := newFinding(report.Warning, report.Observed, aboutMember(&odd.Member), fmt.Sprintf("the members have %d different subscriptions", len(distinct)))
+	f.Explains = []string{"assignment/skew", "assignment/idle-members"}
+	f.Evidence["subscriptions"] = report.List(each(distinct, func(s subscription) string { return strings.Join(s.topics, ",") }))
+	const shown = 4
+	for _, s := range distinct[:min(shown, len(distinct))] {
+		f.say("%s %s to %s.", words.List(memberNames(s.members)), words.Agree(len(s.members), "subscribes", "subscribe"), words.List(s.topics))
+	}
+	f.advise("If these are different services or listeners, give each its own group id, and copy its offsets to the new group before it starts.")
+	f.advise("If they are one service, finish the deploy or correct the odd one's topic list.")
+	return found(f)
+}

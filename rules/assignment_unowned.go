@@ -1,0 +1,96 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var assignmentUnowned = Rule{
+	ID:       "assignment/unowned",
+	Title:    "A subscribed partition lastingly has no owner",
+	Severity: "critical; warning if it has never held a record",
+	Worst:    report.Critical,
+	Needs:    Membership | Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "Nobody reads a partition that the assignment leaves out, and the group still shows Stable. It happens when " +
+		"partitions were added and the leader has not refreshed its metadata, when an assignor is faulty, and when a " +
+		"static member has left and its partitions are held for it. Between the two rounds of a cooperative rebalance " +
+		"it is normal, so it must last before it counts.",
+	Cure: "Restart one member, which makes the group assign again. If partitions were just added, the members notice " +
+		"within metadata.max.age.ms, five minutes by default. If it comes back, suspect a custom assignor.",
+	Judge: judgeUnowned,
+}
+
+func judgeUnowned(in Input) Outcome {
+	if out, unsettled := in.unsettled(report.Critical); unsettled {
+		return out
+	}
+	orphans := in.current(func(p *vitals.Partition) bool { return p.Owner == nil })
+	limit, lasted := in.Thresholds.UnownedAfter, in.unchangedFor()
+	away := those(in.Members, func(m *vitals.Member) bool { return m.Epoch == snapshot.EpochAway && m.Silence.Waiting })
+	switch {
+	case len(orphans) > 0:
+		// A frozen commit dates it; a partition without one may be new.
+		if s := in.Unowned.Silence; s.Recorded && s.Corroborated && slices.ContainsFunc(orphans, (*vitals.Partition).LagKnown) {
+			lasted = max(lasted, min(s.Length, in.Ago(in.Churn.LastRebalance())))
+		}
+	case len(away) > 0:
+		// A restart is what static membership is for, so it gets longer.
+		orphans, limit = away[0].Partitions, in.Thresholds.StuckAfter
+		if s := away[0].Silence; s.Recorded {
+			lasted = max(lasted, s.Length)
+		}
+	default:
+		return pass()
+	}
+	if lasted < limit {
+		return unknown("partitions had no owner, as is normal for a moment; --window "+words.Duration(limit+5*time.Second)+" would show whether it lasts", report.Critical).pendingIf(true)
+	}
+
+	severity := report.Warning
+	if slices.ContainsFunc(orphans, func(p *vitals.Partition) bool { return p.End > 0 }) {
+		severity = report.Critical
+	}
+	f := newFinding(severity, report.Observed, aboutPartitions(orphans...), "nobody reads "+namePartitions(orphans))
+	f.Explains = []string{"lag/growing", "lag/retention-risk", "lag/uncommitted"}
+	f.Evidence["partitions"] = report.List(partitionNames(orphans))
+	f.Evidence["unowned_seconds"] = report.Seconds(lasted)
+	if m := orphans[0].Owner; m != nil {
+		f.say("Static member %s left at least %s ago, and they are held for it until its session times out.", m.Name, words.Duration(lasted))
+		f.advise("Start %s again with the same group.instance.id, or remove it from the group.", m.Name)
+		return found(f)
+	}
+	f.say("The group is %s and has left %s out of its assignment for at least %s.", in.State, words.Agree(len(orphans), "it", "them"), words.Duration(lasted))
+	if !slices.ContainsFunc(orphans, (*vitals.Partition).LagKnown) {
+		f.say("There has never been a commit there. Members learn of added partitions within metadata.max.age.ms, five minutes by default.")
+	}
+	f.advise("Restart one member, so that the group assigns again. If that does not cover every partition, the assignor %q is at fault.", in.Assignor)
+	return found(f)
+}
+
+// unsettled reports whether there is no assignment to judge, and how the rule then ends.
+func (in Input) unsettled(atStake report.Severity) (Outcome, bool) {
+	switch {
+	case len(in.Members) == 0:
+		return skip(noMembers), true
+	case in.Rebalancing():
+		return in.awaitRebalance(atStake), true
+	}
+	return Outcome{}, false
+}
+
+// unchangedFor is how long the group has been seen exactly as it is now.
+func (in Input) unchangedFor() time.Duration {
+	view := in.Live.Views[len(in.Live.Views)-1]
+	return view.Last.Sub(view.First)
+}
+
+// betweenRounds reports whether the assignment may be only the first half of a cooperative one.
+func (in Input) betweenRounds() bool {
+	return len(in.Unowned.Partitions) > 0 && in.unchangedFor() < in.Thresholds.UnownedAfter
+}

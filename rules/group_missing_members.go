@@ -1,0 +1,49 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var groupMissingMembers = Rule{
+	ID:       "group/missing-members",
+	Title:    "The group has fewer members than --expect-members",
+	Severity: "critical",
+	Worst:    report.Critical,
+	Needs:    Membership,
+	Reads:    []Source{Cluster, History},
+	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +
+		"broker: no rebalance, no record, no log line. The group stays Stable with fewer members, and a head count is " +
+		"the only live sign of it.",
+	Cure: "Find the instances that are not in the member list and read their logs, or pass them with --log. Pass their " +
+		"config with --consumer-config to see whether it can join. Count one member for each consumer thread, not for each process.",
+	Judge: judgeMissingMembers,
+}
+
+func judgeMissingMembers(in Input) Outcome {
+	if in.ExpectMembers == 0 {
+		return skip("needs --expect-members")
+	}
+	present := len(those(in.Members, func(m *vitals.Member) bool { return m.Epoch != snapshot.EpochAway }))
+	if present >= in.ExpectMembers {
+		return pass()
+	}
+	f := newFinding(report.Critical, report.Observed, report.Subject{}, fmt.Sprintf("the group has %d of %s", present, words.Count(in.ExpectMembers, "expected member")))
+	f.Explains = []string{"lag/growing"}
+	f.Evidence["members"] = report.Count(present)
+	f.Evidence["expected_members"] = report.Count(in.ExpectMembers)
+	gone := those(in.Churn.Departures, func(d vitals.Departure) bool { return d.Returned == 0 })
+	if gone = gone[max(0, len(gone)-(in.ExpectMembers-present)):]; len(gone) > 0 {
+		f.say("%s left and did not come back.", words.List(each(gone, func(d vitals.Departure) string { return vitals.NameOf(d.Member) })))
+	} else {
+		f.say("The others are not running, cannot reach the cluster, or were refused, which leaves no trace on the broker.")
+	}
+	f.advise("Pass the log of a missing instance with --log, or its config with --consumer-config, to see whether it was refused.")
+	// Members that are still arriving keep the group rebalancing.
+	arriving := in.Rebalancing() || (in.Churn.LastRebalance() != 0 && in.Ago(in.Churn.LastRebalance()) < leastWatch/2)
+	return found(f).pendingIf(arriving)
+}

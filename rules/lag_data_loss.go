@@ -1,0 +1,112 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var lagDataLoss = Rule{
+	ID:       "lag/data-loss",
+	Title:    "The commit is below the log start, or history shows it jumping over deleted records",
+	Severity: "critical; info on a compacted topic or for an abandoned group",
+	Worst:    report.Critical,
+	Needs:    Offsets,
+	Reads:    []Source{Cluster, History, BrokerConfig},
+	Why: "Records between the commit and the log start were deleted before this group read them. A consumer that " +
+		"starts there resets without an error and its lag looks fine again, so kdoctor also looks for that jump in " +
+		"history. The lost offsets are counted apart from the readable backlog. On a topic that is only compacted, " +
+		"what is missing may just have been superseded.",
+	Cure: "Kafka cannot bring the records back: replay them from their source, if they matter. Before the consumers " +
+		"start, reset the group to the earliest offset, or auto.offset.reset=latest skips the readable backlog too. " +
+		"Then raise the topic's retention above the longest outage that you must survive.",
+	Judge: judgeDataLoss,
+}
+
+func judgeDataLoss(in Input) Outcome {
+	var findings []Finding
+	pending := false
+	lossy := in.current(func(p *vitals.Partition) bool { return p.LagKnown() && (in.lost(p) > 0 || in.skipped(p) > 0) })
+	for _, topic := range byTopic(lossy) {
+		findings = append(findings, in.lossFinding(topic))
+		// The log start may have been moved, on purpose, just after the commit was read.
+		pending = pending || (in.Watched < secondLook && !in.deserted())
+	}
+	return found(findings...).pendingIf(pending)
+}
+
+// purged reports whether Kafka Streams deletes this topic's records once it has read them.
+func purged(p *vitals.Partition) bool { return strings.HasSuffix(p.Topic.Name, "-repartition") }
+
+// lost counts the offsets between the commit and the log start, as that stood
+// before the commit was last read.
+func (in Input) lost(p *vitals.Partition) int64 {
+	start := p.Start
+	if n := len(in.Live.Samples); n > 1 {
+		start = min(start, p.Log.Start.Until(in.Live.Samples[n-1]-1).Last().Offset)
+	} else if purged(p) {
+		return 0
+	}
+	if start-p.Committed <= vitals.MarkerLag {
+		return 0
+	}
+	return p.Start - p.Committed
+}
+
+// skipped counts the deleted offsets that a commit jumped over when its
+// consumer came back. Records that were read first and deleted later do not
+// count, so it holds only where retention cannot have got to them since.
+func (in Input) skipped(p *vitals.Partition) int64 {
+	i := slices.IndexFunc(p.Moves, func(move snapshot.Point) bool { return move.Offset >= p.Start })
+	settings := p.Topic.Settings
+	if i < 1 || purged(p) || !settings.Access.OK() || !settings.Deletes || settings.Compacts || settings.RetentionBytes > 0 {
+		return 0
+	}
+	before, after := p.Moves[i-1], p.Moves[i]
+	emptied := slices.ContainsFunc(in.Churn.Rounds, func(round vitals.Round) bool {
+		return len(round.Members) == 0 && round.At >= before.At && round.At <= after.At
+	})
+	away := emptied || (in.Rhythm.Known() && after.At.Sub(before.At) > in.Rhythm.WellPast())
+	readFirst := after.Offset == p.Start && !emptied // an application that deletes up to its own commit
+	expiredSince := settings.Retention > 0 && settings.Retention < in.Ago(before.At) && settings.Retention > after.At.Sub(before.At)
+	if !away || readFirst || expiredSince || p.Start-before.Offset <= vitals.MarkerLag {
+		return 0
+	}
+	return p.Start - before.Offset
+}
+
+func (in Input) lossFinding(partitions []*vitals.Partition) Finding {
+	topic := partitions[0].Topic
+	lost, skipped := total(partitions, in.lost), total(partitions, in.skipped)
+	readable := total(partitions, func(p *vitals.Partition) int64 { return p.Lag })
+	f := newFinding(report.Critical, report.Observed, aboutPartitions(partitions...),
+		words.Count(lost+skipped, "record")+" of "+topic.Name+" "+words.Agree(lost+skipped, "was", "were")+" deleted unread")
+	f.Explains = []string{"lag/retention-risk"}
+	f.Evidence["lost_records"] = report.Count(lost + skipped)
+	f.Evidence["readable_records"] = report.Count(readable)
+	f.Evidence["partitions"] = report.List(partitionNames(partitions))
+	if lost > 0 {
+		f.say("On %s the log now starts past the commit. Another %s can still be read.", namePartitions(partitions), words.Count(readable, "record"))
+	} else {
+		f.Confidence = report.Inferred
+		f.say("On %s the commit stood still, and then jumped over offsets that are no longer in the log.", namePartitions(partitions))
+	}
+	switch {
+	case topic.Settings.Compacts && !topic.Settings.Deletes:
+		f.Severity, f.Confidence, f.Explains = report.Info, report.Inferred, nil
+		f.Summary = "the commit is below the log start of compacted topic " + topic.Name
+		f.say("Compaction removes only records that a later one supersedes, so nothing may be lost.")
+	case in.dormant():
+		f.Severity, f.Explains = report.Info, nil
+		f.say("Nobody has run this group lately.")
+	}
+	if lost > 0 {
+		f.advise("With the group stopped, reset it with kafka-consumer-groups --reset-offsets --to-earliest; auto.offset.reset=latest would skip the rest too.")
+	}
+	f.advise("Replay the missing records from their source if they matter, and raise the retention of %s.", topic.Name)
+	return f
+}

@@ -1,0 +1,32 @@
+package rules
+
+import (
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var lagLeftoverTopic = Rule{
+	ID:       "lag/leftover-topic",
+	Title:    "The group has old commits on a topic that nobody subscribes to",
+	Severity: "info",
+	Worst:    report.Info,
+	Needs:    Membership | Offsets,
+	Reads:    []Source{Cluster},
+	Why: "Commits outlive a subscription by up to offsets.retention.minutes, and lag monitors keep counting them. " +
+		"kdoctor lists those partitions and leaves them out of the total. It can also mean that the only members " +
+		"that read the topic have gone.",
+	Cure: "If the topic was dropped on purpose, remove its offsets with kafka-consumer-groups --delete-offsets. If not, " +
+		"start the consumers that read it.",
+	Judge: func(in Input) Outcome {
+		leftovers := those(in.Partitions, func(p *vitals.Partition) bool { return p.Leftover })
+		return found(each(byTopic(leftovers), func(topic []*vitals.Partition) Finding {
+			name, lag := topic[0].Topic.Name, total(topic, func(p *vitals.Partition) int64 { return p.Lag })
+			f := newFinding(report.Info, report.Observed, report.Subject{Topic: name}, "no member subscribes to "+name+" any more")
+			f.Evidence["lag_records"] = report.Count(lag)
+			f.say("Its old commits are %s behind; that is left out of the group's lag.", words.Count(lag, "record"))
+			f.advise("If that is meant, remove them with kafka-consumer-groups --delete-offsets. If not, start the consumers that read it.")
+			return f
+		})...)
+	},
+}

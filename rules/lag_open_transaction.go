@@ -1,0 +1,69 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var lagOpenTransaction = Rule{
+	ID:       "lag/open-transaction",
+	Title:    "The group waits at the last stable offset",
+	Severity: "warning",
+	Worst:    report.Warning,
+	Needs:    Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "A read_committed consumer gets nothing past the first record of a transaction that is still open, whoever " +
+		"wrote the records behind it. Its lag grows and its commits stand still, exactly as in a stall, but the fault " +
+		"is a producer's.",
+	Cure: "Find the producer with kafka-transactions describe-producers. The broker aborts its transaction after its " +
+		"transaction.timeout.ms; one that outlives that is hanging, and kafka-transactions find-hanging and abort end it.",
+	Judge: judgeOpenTransaction,
+}
+
+// briefTransaction is the wait that ordinary transactions cause and that is not worth watching.
+const briefTransaction = 3 * time.Second
+
+func judgeOpenTransaction(in Input) Outcome {
+	var findings []Finding
+	pending := false
+	for _, topic := range byTopic(in.current(func(p *vitals.Partition) bool { return p.InTransaction })) {
+		p := slices.MaxFunc(topic, func(a, b *vitals.Partition) int { return cmp.Compare(in.openFor(a), in.openFor(b)) })
+		open := in.openFor(p)
+		if open < in.Thresholds.TransactionAfter {
+			pending = pending || max(open, p.Age) > briefTransaction
+			continue
+		}
+		held := total(topic, func(p *vitals.Partition) int64 { return p.End - p.Stable })
+		f := newFinding(report.Warning, report.Observed, aboutPartitions(topic...), "an open transaction holds back "+words.Count(held, "record")+" on "+namePartitions(topic))
+		f.Explains = []string{"lag/growing", "lag/retention-risk"}
+		f.Evidence["partitions"] = report.List(partitionNames(topic))
+		f.Evidence["last_stable_offset"] = report.Count(p.Stable)
+		f.Evidence["open_seconds"] = report.Seconds(open)
+		f.say("The group has read %s up to its last stable offset, %d, which has not moved for %s. The consumers are not stalled; a producer has not finished.",
+			p.Name(), p.Stable, words.Duration(open))
+		f.advise("Find that producer: kafka-transactions describe-producers for partition %d of %s.", p.ID, p.Topic.Name)
+		f.advise("Make it commit or abort. If it is gone and the transaction outlives its timeout, end it with kafka-transactions abort.")
+		f.WontHelp = []string{"Restarting or adding consumers."}
+		findings = append(findings, f)
+	}
+	return found(findings...).pendingIf(pending && len(findings) == 0)
+}
+
+// openFor is how long the last stable offset has stood still. Timestamps
+// count only where they can be believed, or a still commit bears them out.
+func (in Input) openFor(p *vitals.Partition) time.Duration {
+	watched := min(p.Age, in.Ago(p.Log.Stable.Last().At))
+	if !p.Dated || len(p.Log.Stable) > 1 {
+		return watched
+	}
+	opened, _ := p.ArrivedAt(p.Stable)
+	if p.Stamps == vitals.StampsFresh || watched > briefTransaction {
+		return max(watched, in.Ago(opened))
+	}
+	return watched
+}

@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var lagUncommitted = Rule{
+	ID:       "lag/uncommitted",
+	Title:    "Records arrive on a subscribed partition and nothing is ever committed",
+	Severity: "warning",
+	Worst:    report.Warning,
+	Needs:    Membership | Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "Without a commit, the next owner of the partition starts at its auto.offset.reset. With the default, latest, " +
+		"it skips whatever was not yet handled. Lag there is unknown, so no monitor sees it fall behind. A new group " +
+		"on a quiet topic has no commits either, and is not reported.",
+	Cure: "If auto-commit is off, make sure that the code commits or acknowledges. If partitions were added, set " +
+		"auto.offset.reset=earliest so that their first records are not skipped. If the offsets are kept elsewhere " +
+		"on purpose, waive this rule for the group.",
+	Judge: judgeUncommitted,
+}
+
+func judgeUncommitted(in Input) Outcome {
+	if out, unsettled := in.unsettled(report.Warning); unsettled {
+		return out
+	}
+	limit := beyondDoubt
+	if in.Rhythm.Known() {
+		limit = max(in.Rhythm.WellPast(), in.Thresholds.UnownedAfter)
+	}
+	// Without history, records that came before the first sample may be ones that "latest" rightly passed over.
+	fresh := in.current(func(p *vitals.Partition) bool {
+		return p.Committed == snapshot.NoOffset && (p.Backlog > 0 || (p.ProduceRate > 0 && in.Watched < leastWatch && !in.HasHistory()))
+	})
+	overdue := those(fresh, func(p *vitals.Partition) bool {
+		return p.Silence.Length >= limit && (p.Silence.Corroborated || p.Silence.Watched >= limit) && (p.Owner == nil || !in.awaitsTurn(p))
+	})
+	if len(overdue) == 0 {
+		if len(fresh) > 0 {
+			return unknown("records arrive where nothing is committed yet; a longer --window would show whether a commit follows", report.Warning).pendingIf(true)
+		}
+		return pass()
+	}
+	return found(each(byTopic(overdue), func(topic []*vitals.Partition) Finding {
+		f := newFinding(report.Warning, report.Observed, aboutPartitions(topic...), "nothing has ever been committed on "+namePartitions(topic))
+		arrived := total(topic, func(p *vitals.Partition) int64 { return p.Backlog })
+		f.Evidence["partitions"] = report.List(partitionNames(topic))
+		f.Evidence["arrived_records"] = report.Count(arrived)
+		f.say("%s arrived there over %s. With auto.offset.reset=latest, the next owner skips any that are unread.",
+			words.Count(arrived, "record"), lasted(oldest(topic).Silence))
+		if in.Lag.Known {
+			f.say("The group commits on its other partitions, so these may have been added lately.")
+			f.advise("Set auto.offset.reset=earliest, so that new partitions are read from their first record.")
+		} else {
+			f.say("The group commits nowhere: its code does not commit, it keeps its offsets elsewhere, or it is blocked on its first records.")
+			f.advise("Turn auto-commit on, or commit after each batch. If the members log no progress, %s.", in.LiveClient.Facts().StackDump)
+		}
+		return f
+	})...)
+}

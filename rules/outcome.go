@@ -1,0 +1,159 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// Outcome is a rule's answer on the evidence so far.
+type Outcome struct {
+	Status report.RuleStatus
+	// Reason says why it was skipped or is unknown, and names the flag, ACL
+	// or time that would change that.
+	Reason   string
+	Findings []Finding
+	// AtStake is the worst that an unknown rule might have found.
+	AtStake report.Severity
+	// Pending says that watching for longer may change the answer.
+	Pending bool
+}
+
+// Finding is a report's finding, before it is linked to others. The engine
+// fills in its rule, fingerprint and cause.
+type Finding struct {
+	report.Finding
+	// Explains lists the ids of the rules whose findings it would account for.
+	Explains []string
+}
+
+func pass() Outcome { return Outcome{Status: report.Passed} }
+
+func skip(reason string) Outcome { return Outcome{Status: report.Skipped, Reason: reason} }
+
+func unknown(reason string, atStake report.Severity) Outcome {
+	return Outcome{Status: report.Unknown, Reason: reason, AtStake: atStake}
+}
+
+// found fails with the findings, or passes if there is none.
+func found(findings ...Finding) Outcome {
+	if len(findings) == 0 {
+		return pass()
+	}
+	return Outcome{Status: report.Failed, Findings: findings}
+}
+
+func (o Outcome) pendingIf(pending bool) Outcome {
+	o.Pending = o.Pending || pending
+	return o
+}
+
+// butUnknown keeps the findings and adds that something worse could not be ruled out.
+func (o Outcome) butUnknown(reason string, atStake report.Severity) Outcome {
+	if o.AtStake < atStake && !slices.ContainsFunc(o.Findings, func(f Finding) bool { return f.Severity >= atStake }) {
+		o.Status, o.Reason, o.AtStake = report.Unknown, reason, atStake
+	}
+	return o
+}
+
+// say adds a sentence to what the finding tells.
+func (f *Finding) say(format string, args ...any) {
+	f.Details = append(f.Details, fmt.Sprintf(format, args...))
+}
+
+// advise adds a step to the fix.
+func (f *Finding) advise(format string, args ...any) {
+	f.Fix = append(f.Fix, fmt.Sprintf(format, args...))
+}
+
+func newFinding(severity report.Severity, confidence report.Confidence, subject report.Subject, summary string) Finding {
+	return Finding{Finding: report.Finding{
+		Severity: severity, Confidence: confidence, Subject: subject, Summary: summary, Evidence: report.Evidence{},
+	}}
+}
+
+func aboutMember(m *snapshot.Member) report.Subject {
+	return report.Subject{MemberID: m.ID, ClientID: m.ClientID, Host: m.Host}
+}
+
+// aboutPartitions names a lone partition and its owner, or the topic that several share.
+func aboutPartitions(partitions ...*vitals.Partition) report.Subject {
+	var subject report.Subject
+	first := partitions[0]
+	if len(partitions) == 1 {
+		if first.Owner != nil {
+			subject = aboutMember(&first.Owner.Member)
+		}
+		subject.Partition = new(first.ID)
+	}
+	if first.Topic == partitions[len(partitions)-1].Topic {
+		subject.Topic = first.Topic.Name
+	}
+	return subject
+}
+
+// each maps a list.
+func each[T, U any](items []T, to func(T) U) []U {
+	mapped := make([]U, len(items))
+	for i, item := range items {
+		mapped[i] = to(item)
+	}
+	return mapped
+}
+
+// those filters a list.
+func those[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// total sums a figure over a list.
+func total[T any, N int | int64 | float64](items []T, figure func(T) N) (sum N) {
+	for _, item := range items {
+		sum += figure(item)
+	}
+	return sum
+}
+
+func partitionNames(partitions []*vitals.Partition) []string {
+	return each(partitions, (*vitals.Partition).Name)
+}
+
+func memberNames(members []*vitals.Member) []string {
+	return each(members, func(m *vitals.Member) string { return m.Name })
+}
+
+// namePartitions is "orders-3", "orders-3 and orders-4", or "12 partitions of orders".
+func namePartitions(partitions []*vitals.Partition) string {
+	const few = 3
+	if topic := aboutPartitions(partitions...).Topic; len(partitions) > few && topic != "" {
+		return words.Count(len(partitions), "partition") + " of " + topic
+	}
+	return words.List(partitionNames(partitions))
+}
+
+// byTopic splits a sorted list of partitions into one list for each topic.
+func byTopic(partitions []*vitals.Partition) [][]*vitals.Partition {
+	var topics [][]*vitals.Partition
+	for i, p := range partitions {
+		if i == 0 || p.Topic != partitions[i-1].Topic {
+			topics = append(topics, nil)
+		}
+		topics[len(topics)-1] = append(topics[len(topics)-1], p)
+	}
+	return topics
+}
+
+// current lists the readable partitions of the topics that the group subscribes to.
+func (in Input) current(keep func(*vitals.Partition) bool) []*vitals.Partition {
+	return those(in.Partitions, func(p *vitals.Partition) bool { return p.Log != nil && !p.Leftover && keep(p) })
+}

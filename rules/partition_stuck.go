@@ -1,0 +1,147 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var partitionStuck = Rule{
+	ID:       "partition/stuck",
+	Title:    "One partition is frozen while its owner moves others",
+	Severity: "critical; warning while a long pause could still explain it",
+	Worst:    report.Critical,
+	Needs:    Membership | Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "A record that fails for ever, or a pause that is never lifted, stops one partition while the poll loop keeps " +
+		"turning, so nothing is evicted and the lag hides in the total. A consumer that is behind takes its partitions " +
+		"in turn, a fetch at a time, and one that applies backpressure pauses and resumes; kdoctor rules both out before it fires.",
+	Cure: "Read the owner's log for an error that repeats, and look at the record at the committed offset. Fix the " +
+		"handler or send that record to a dead-letter topic. Skipping it by resetting the offset loses it, and needs " +
+		"the group stopped. A restart helps only if the cause is a pause that was never lifted.",
+	Judge: judgeStuck,
+}
+
+const (
+	// fetchRecords is more than a default fetch of one partition can hold, so
+	// a consumer that has read so many has been offered every partition.
+	fetchRecords = 50_000
+	// oneByOne is how many of a member's stuck partitions get a finding each.
+	oneByOne = 2
+)
+
+func judgeStuck(in Input) Outcome {
+	switch {
+	case len(in.Members) == 0:
+		return skip(noMembers)
+	case in.Halted():
+		return in.awaitRebalance(report.Critical)
+	}
+	worst, rhythm := explained, in.Rhythm
+	var findings []Finding
+	for _, m := range in.Members {
+		if m.Committed == 0 || m.Epoch == snapshot.EpochAway || in.standingOf(m) > plausible {
+			continue // poll/stalled speaks for a member that is silent altogether
+		}
+		var stuck []*vitals.Partition
+		var ownWorst standing
+		for _, p := range m.Backlogged() {
+			if !p.LagKnown() || (p.Silence.Bounded && p.Silence.AtMost <= m.Rhythm.Allowance()) || in.awaitsTurn(p) {
+				continue
+			}
+			own := in.MoveRhythm(p)
+			s := in.weigh(p.Silence, own, in.Thresholds.StuckAfter, p.Moved() > in.Started())
+			if s == suspect && p.Silence.Length < in.Thresholds.StuckAfter {
+				s = doubtful
+			}
+			if s > worst {
+				worst, rhythm = s, own
+			}
+			if s >= suspect {
+				stuck, ownWorst = append(stuck, p), max(ownWorst, s)
+			}
+		}
+		if len(stuck) > oneByOne {
+			findings = append(findings, in.stuckFinding(stuck, ownWorst))
+			continue
+		}
+		for _, p := range stuck {
+			findings = append(findings, in.stuckFinding([]*vitals.Partition{p}, ownWorst))
+		}
+	}
+	return in.conclude(worst, rhythm, findings)
+}
+
+// leftBehind reports whether a partition's owner went on committing after it froze.
+func leftBehind(p *vitals.Partition) bool {
+	m := p.Owner
+	return p.LagKnown() && m.Committed != 0 && p.Silence.Length > m.Silence.Length+m.Rhythm.Allowance()
+}
+
+// awaitsTurn reports whether a frozen partition may only be waiting for its
+// owner to work through what it fetched from the others.
+func (in Input) awaitsTurn(p *vitals.Partition) bool {
+	m := p.Owner
+	froze := in.Now.Add(-p.Silence.Length)
+	siblings := those(m.Partitions, func(other *vitals.Partition) bool { return other != p && other.LagKnown() })
+	moving := those(siblings, func(other *vitals.Partition) bool { return other.Moved() > froze })
+	if !slices.ContainsFunc(moving, in.behindOfLate) ||
+		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return other.Committed-other.CommittedAt(froze) > fetchRecords }) {
+		return false
+	}
+	// Turns come one at a time: if all the rest are moving, it is being passed over.
+	lately := max(m.Rhythm.Allowance(), p.Silence.Length/4)
+	waiting := those(siblings, func(other *vitals.Partition) bool { return other.Backlog > 0 })
+	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool { return in.Ago(other.Moved()) > lately })
+}
+
+// behindOfLate reports whether a partition's latest commits were of records that had waited long.
+func (in Input) behindOfLate(p *vitals.Partition) bool {
+	r := p.Owner.Rhythm
+	if p.Backlog > 0 && p.Age > r.WellPast() {
+		return true
+	}
+	then := in.Now.Add(-r.Allowance())
+	if offset := p.CommittedAt(then); offset+vitals.MarkerLag < p.Committed {
+		arrived, dated := p.ArrivedAt(offset + vitals.MarkerLag)
+		return dated && then.Sub(arrived) > r.WellPast()
+	}
+	return false
+}
+
+func (in Input) stuckFinding(stuck []*vitals.Partition, s standing) Finding {
+	p, m := stuck[0], stuck[0].Owner
+	is, are := "is", "are"
+	if s == suspect {
+		is, are = "may be", "may be"
+	}
+	subject := aboutMember(&m.Member)
+	subject.Topic, subject.Partition = p.Topic.Name, new(p.ID)
+	f := newFinding(s.severity(), report.Inferred, subject, fmt.Sprintf("%s %s stuck at offset %d", p.Name(), is, p.Committed))
+	f.Explains = []string{"lag/growing", "lag/retention-risk"}
+	f.recordSilence(p.Silence, m.Rhythm)
+	f.Evidence["offset"] = report.Count(p.Committed)
+	f.Evidence["waiting_records"] = report.Count(total(stuck, func(p *vitals.Partition) int64 { return p.Backlog }))
+	f.Evidence["partitions"] = report.List(partitionNames(stuck))
+
+	alive := "has moved its other partitions"
+	if m.Moved <= in.Now.Add(-p.Silence.Length).Add(m.Rhythm.Allowance()) {
+		alive = "keeps committing the same offset, so its poll loop is alive"
+	}
+	f.say("%s has not moved for %s, with %s waiting, while its owner %s %s.", p.Name(), lasted(p.Silence), words.Count(p.Backlog, "record"), m.Name, alive)
+	if len(stuck) > 1 {
+		f.Summary = fmt.Sprintf("%s %s stuck on %s", namePartitions(stuck), are, m.Name)
+		f.say("So many at once suggest a pause that is never lifted, or workers that are all blocked.")
+	} else {
+		f.say("Either the record there fails every time (a poison record), or the partition was paused and never resumed.")
+	}
+	f.advise("Look in the log of %s for an error that repeats on %s at offset %d.", m.Name, p.Name(), p.Committed)
+	f.advise("Fix the handler for that record, or send records that keep failing to a dead-letter topic.")
+	f.advise("If there is no such error, find where the partition is paused; a restart lifts the pause.")
+	f.WontHelp = []string{"More consumers or longer timeouts: the next owner stops at the same record."}
+	return f
+}

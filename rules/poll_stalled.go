@@ -1,0 +1,154 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var pollStalled = Rule{
+	ID:       "poll/stalled",
+	Title:    "All of a member's backlogged partitions have stopped, for longer than its commit rhythm explains",
+	Severity: "critical; warning while a slow commit could still explain it",
+	Worst:    report.Critical,
+	Needs:    Membership | Offsets,
+	Reads:    []Source{Cluster, History},
+	Why: "Heartbeats come from a background thread, so a member whose handler never returns stays in a Stable group " +
+		"and keeps its partitions. The topic's total still moves, which hides it. kdoctor judges each member: its silence " +
+		"counts from its last commit or its oldest unread record, whichever is later, and must be over twice its longest " +
+		"usual gap between commits and long against its poll limit (a minute at the default). With no rhythm known, an " +
+		"old backlog that does not move is a warning and the run is inconclusive.",
+	Cure: "Dump the member's threads while it is blocked and find what the handler waits for: a full queue, a lock, " +
+		"a call without a timeout. Restarting it frees its partitions until the next time. For good, keep polling and " +
+		"pause the partitions whose work is backed up. A longer session timeout changes nothing, because heartbeats never stopped.",
+	Judge: judgeStalled,
+}
+
+// defaultPollLimit is max.poll.interval.ms wherever it is not set.
+const defaultPollLimit = 5 * time.Minute
+
+func judgeStalled(in Input) Outcome {
+	switch {
+	case len(in.Members) == 0:
+		return skip(noMembers)
+	case in.Halted():
+		return in.awaitRebalance(report.Critical)
+	case !slices.ContainsFunc(in.Partitions, (*vitals.Partition).LagKnown):
+		return pass() // lag/uncommitted speaks for a group that has never committed
+	}
+	worst, rhythm := explained, in.Rhythm
+	var stalled []*vitals.Member
+	for _, m := range in.Members {
+		s := in.standingOf(m)
+		if s > worst {
+			worst, rhythm = s, m.Rhythm
+		}
+		if s >= suspect {
+			stalled = append(stalled, m)
+		}
+	}
+	if len(stalled) == 0 {
+		return in.conclude(worst, rhythm, nil)
+	}
+	slices.SortStableFunc(stalled, func(a, b *vitals.Member) int {
+		return cmp.Or(cmp.Compare(in.standingOf(b), in.standingOf(a)), cmp.Compare(b.Silence.Length, a.Silence.Length))
+	})
+	return in.conclude(worst, rhythm, []Finding{in.stallFinding(stalled, worst)})
+}
+
+// standingOf weighs a member's silence. One that went on working after all of
+// its frozen partitions stopped is not stalled: they are stuck.
+func (in Input) standingOf(m *vitals.Member) standing {
+	if !slices.ContainsFunc(m.Partitions, func(p *vitals.Partition) bool { return p.Backlog > 0 && !leftBehind(p) }) ||
+		m.Epoch == snapshot.EpochAway {
+		return explained
+	}
+	limit := cmp.Or(m.RebalanceTimeout, in.LiveClient.Facts().RebalanceTimeout, defaultPollLimit)
+	usual := in.Thresholds.StallAfter
+	floor := max(min(usual, limit/2), time.Duration(float64(usual)*min(5, float64(limit)/float64(defaultPollLimit))))
+	return in.weigh(m.Silence, m.Rhythm, floor, m.Committed != 0)
+}
+
+func (in Input) stallFinding(stalled []*vitals.Member, worst standing) Finding {
+	m, has, have := stalled[0], "has", "have"
+	if worst == suspect {
+		has, have = "may have", "may have"
+	}
+	f := newFinding(worst.severity(), report.Inferred, aboutMember(&m.Member), m.Name+" "+has+" stopped consuming")
+	f.Explains = []string{"rebalance/stuck", "lag/growing", "lag/retention-risk", "lag/uncommitted", "assignment/unowned", "timeout/poll-interval"}
+
+	frozen := m.Backlogged()
+	waiting := total(frozen, func(p *vitals.Partition) int64 { return p.Backlog })
+	f.say("It has committed nothing for %s while %s %s on %s; %s.", lasted(m.Silence),
+		words.Count(waiting, "record"), words.Agree(waiting, "waits", "wait"), namePartitions(frozen), describeRhythm(m.Rhythm))
+	f.recordSilence(m.Silence, m.Rhythm)
+	f.Evidence["partitions"] = report.List(partitionNames(frozen))
+	f.Evidence["waiting_records"] = report.Count(waiting)
+	f.Evidence["stalled_members"] = report.List(memberNames(stalled))
+	if others := stalled[1:]; len(stalled) == len(in.Members) && len(others) > 0 {
+		f.Summary = fmt.Sprintf("all %d members %s stopped consuming", len(stalled), have)
+		f.say("%s has been silent longest. When all stop together, look first at what they share: a database, a lock or a downstream service.", m.Name)
+	} else if len(others) > 0 {
+		f.say("%s %s stopped too.", words.List(memberNames(others)), words.Agree(len(others), has, have))
+	}
+	in.foretell(&f, m)
+
+	if len(frozen) == 1 {
+		f.say("With only %s behind, a blocked loop and a poison record at offset %d look alike.", frozen[0].Name(), max(frozen[0].Committed, frozen[0].Start))
+		f.Alternatives = append(f.Alternatives, report.Alternative{
+			Rule: "partition/stuck", Summary: "one record on " + frozen[0].Name() + " fails again and again",
+			Settle: "The member's log would repeat the same error; a stack dump would show a blocked handler.",
+		})
+	}
+	if m.InstanceID != "" && (m.SessionTimeout == 0 || m.Silence.Length < m.SessionTimeout+m.Rhythm.Allowance()) {
+		f.say("It is a static member, so it may also be dead: its partitions are held for it until its session times out.")
+		f.Alternatives = append(f.Alternatives, report.Alternative{
+			Rule: "timeout/session", Summary: "static member " + m.InstanceID + " is dead and its partitions are held for it",
+			Settle: "See whether the process still runs on " + m.Host + ".",
+		})
+	}
+	f.advise("To see where %s is blocked, %s now.", m.Name, in.LiveClient.Facts().StackDump)
+	f.advise("Restart it to free its partitions, after the dump.")
+	in.adviseKeepPolling(&f)
+	return f
+}
+
+// foretell says what the client will do about a blocked loop, and when.
+func (in Input) foretell(f *Finding, m *vitals.Member) {
+	facts := in.LiveClient.Facts()
+	limit := m.RebalanceTimeout
+	switch left := limit - m.Silence.Length; {
+	case facts.WhenBlocked == clients.Stays:
+		f.say("%s has no poll limit, so it will hold its partitions until it is restarted.", facts.Name)
+	case limit == 0 || !m.Silence.Recorded || facts.WhenBlocked == clients.StopsHeartbeating:
+	case facts.HasPollLimit() && left > 0:
+		f.say("It will be evicted in about %s (%s is %d).", words.Duration(left), facts.Settings.PollLimit, limit.Milliseconds())
+		f.Evidence["eviction_in_seconds"] = report.Seconds(left)
+	case facts.HasPollLimit() && m.InstanceID == "" && -left > m.Rhythm.WellPast():
+		f.say("It has outlived its %s of %d, so it still polls: it is paused, or its workers are blocked.", facts.Settings.PollLimit, limit.Milliseconds())
+	case left > 0:
+		f.say("If its client has a poll limit, it will be evicted in about %s.", words.Duration(left))
+	}
+	if limit > 0 {
+		f.Evidence["rebalance_timeout_ms"] = report.Millis(limit)
+	}
+}
+
+// adviseKeepPolling gives the lasting cure for a blocked poll loop.
+func (in Input) adviseKeepPolling(f *Finding) {
+	f.advise("Put a timeout on that call, or keep polling and pause the partitions whose work is backed up: kdoctor demo blocked-poll")
+	facts := in.LiveClient.Facts()
+	if facts.WhenBlocked == clients.StopsHeartbeating {
+		f.advise("%s sends heartbeats only between records: call heartbeat() from a long handler.", facts.Name)
+		f.WontHelp = []string{"More consumers."}
+		return
+	}
+	f.WontHelp = []string{"A longer session timeout, or more consumers."}
+}

@@ -1,0 +1,148 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+const (
+	// slowBatch is the longest that a healthy consumer is taken to go between
+	// commits without having shown it: Streams' 30 s, and a margin.
+	slowBatch = 36 * time.Second
+	// beyondDoubt is the silence that no such consumer reaches.
+	beyondDoubt = 40 * time.Second
+	// oldBacklog is more than two slow batches: the age that a slow member's
+	// backlog reaches just before it commits.
+	oldBacklog = 75 * time.Second
+	// leastWatch is the time for which a commit must be seen to stand still
+	// when only record ages say that it has done so for long.
+	leastWatch = 10 * time.Second
+)
+
+// standing is how a silence compares with what could explain it.
+type standing int
+
+const (
+	explained standing = iota
+	plausible          // passes if there is no time to wait for the next commit
+	doubtful           // unknown if there is not
+	suspect            // a warning, and unknown whether it is worse
+	stopped            // critical, though the next seconds may still tell more
+	certain            // critical
+)
+
+// weigh tells a stall from a slow committer. floor is the shortest silence
+// that matters; committed says whether the silent one was ever seen to commit.
+func (in Input) weigh(s vitals.Silence, r vitals.Rhythm, floor time.Duration, committed bool) standing {
+	within := func(limit time.Duration) bool { return s.Bounded && s.AtMost <= limit }
+	switch {
+	case !s.Waiting, within(secondLook), within(r.Allowance()) && (r.Known() || s.Recorded):
+		return explained
+	case committed && r.Basis != vitals.Own && within(slowBatch):
+		if s.AtMost <= in.Watched {
+			return explained
+		}
+		return plausible
+	case within(r.Allowance()):
+		return plausible
+	}
+
+	least := r.WellPast()
+	if r.Basis != vitals.Own {
+		least = max(least, beyondDoubt)
+	}
+	if !r.Known() {
+		r.Longest = vitals.SlowestRhythm
+	}
+	settled := in.Churn.LastRebalance() == 0 || in.Ago(in.Churn.LastRebalance()) > min(r.WellPast(), floor)
+	switch {
+	case s.Length < least || !settled || (!s.Recorded && s.Watched < 2*secondLook):
+		return doubtful
+	case s.Length < max(floor, r.WellPast()) || !confirmed(s, r):
+		return suspect
+	case s.Length < beyondDoubt:
+		return stopped
+	}
+	return certain
+}
+
+// confirmed reports whether a silence rests on more than record timestamps.
+func confirmed(s vitals.Silence, r vitals.Rhythm) bool {
+	switch {
+	case s.Recorded:
+		return s.Corroborated || s.Watched >= min(slowBatch, 2*r.Longest+2*time.Second)
+	case s.Corroborated && s.Length >= oldBacklog:
+		return s.Watched >= max(leastWatch, 2*r.Longest)
+	}
+	return s.Watched >= max(slowBatch, r.WellPast())
+}
+
+func (s standing) severity() report.Severity {
+	if s >= stopped {
+		return report.Critical
+	}
+	return report.Warning
+}
+
+// conclude gives the outcome of a rule whose worst silence has this standing.
+func (in Input) conclude(worst standing, r vitals.Rhythm, findings []Finding) Outcome {
+	out := found(findings...).pendingIf(worst != explained && worst != certain)
+	if worst == doubtful || worst == suspect {
+		out = out.butUnknown(in.needsTime(r), report.Critical)
+	}
+	return out
+}
+
+// needsTime names the window or the source that would tell a stall from a slow committer.
+func (in Input) needsTime(r vitals.Rhythm) string {
+	need := max(r.WellPast(), in.Thresholds.StallAfter) + in.Watched
+	if !r.Known() && in.Watched >= slowBatch {
+		need = vitals.Rhythm{Longest: vitals.SlowestRhythm}.WellPast()
+	}
+	reason := fmt.Sprintf("records waited and no commit came in the %s watched; --window %s would tell a stall from a slow committer",
+		words.Duration(in.Watched), words.Duration(need.Truncate(time.Minute)+time.Minute))
+	if !in.HasHistory() {
+		reason += ", and so would history"
+	}
+	return reason
+}
+
+// describeRhythm completes "...; " in a sentence about a silent member or partition.
+func describeRhythm(r vitals.Rhythm) string {
+	every := words.Duration(r.Usual)
+	if r.Longest > 2*r.Usual+time.Second {
+		every += ", at times " + words.Duration(r.Longest)
+	}
+	switch r.Basis {
+	case vitals.Own:
+		return "until then it committed every " + every
+	case vitals.FromPeers:
+		return "the group's other members commit every " + every
+	case vitals.Configured:
+		return "its config commits every " + every
+	}
+	return "how often it normally commits is not known"
+}
+
+// lasted gives a silence's length with the hedge that it needs.
+func lasted(s vitals.Silence) string {
+	switch {
+	case s.Recorded:
+		return words.Duration(s.Length)
+	case s.Length > s.Watched:
+		return "about " + words.Duration(s.Length)
+	}
+	return "at least " + words.Duration(s.Length)
+}
+
+func (f *Finding) recordSilence(s vitals.Silence, r vitals.Rhythm) {
+	f.Evidence["silent_seconds"] = report.Seconds(s.Length)
+	f.Evidence["watched_seconds"] = report.Seconds(s.Watched)
+	if r.Known() {
+		f.Evidence["commit_interval_seconds"] = report.Seconds(r.Usual)
+	}
+}
