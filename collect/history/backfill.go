@@ -73,8 +73,8 @@ func (r *Reader) backfill(ctx context.Context, partitions []*partition) []*group
 
 	began := time.Now()
 	within := func(limit time.Duration) bool { return r.spent.Load() < untimedBytes || time.Since(began) < limit }
-	short := func(d *descent) bool { return d.intact && d.horizon >= r.cutoff && within(spanTime) }
-	vague := func(d *descent) bool { return len(d.lacking) > 0 && within(beyondTime) }
+	short := func(d *descent) bool { return d.intact && d.horizon >= r.cutoff && within(r.spanTime) }
+	vague := func(d *descent) bool { return len(d.lacking) > 0 && within(r.beyondTime) }
 	for _, wanted := range []func(*descent) bool{
 		func(d *descent) bool { return len(d.stretches) == 0 },
 		func(d *descent) bool { return d.suspect && short(d) },

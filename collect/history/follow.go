@@ -26,7 +26,7 @@ func (r *Reader) follow(ctx context.Context, partitions []*partition) {
 	var leaders sync.WaitGroup
 	for _, behind := range byLeader {
 		leaders.Go(func() {
-			for began := time.Now(); len(behind) > 0 && time.Since(began) < spanTime; {
+			for began := time.Now(); len(behind) > 0 && time.Since(began) < r.spanTime; {
 				behind = r.advance(ctx, behind)
 			}
 		})

@@ -65,6 +65,8 @@ type Reader struct {
 	pool    *brokers.Pool
 	options Options
 	spent   atomic.Int64
+	// The time limits, which tests lift.
+	spanTime, beyondTime time.Duration
 
 	// cutoff starts the wanted span. floor is later if that holds too much.
 	cutoff, floor snapshot.Time
@@ -89,7 +91,7 @@ type partition struct {
 
 // NewReader returns a reader that has read nothing yet.
 func NewReader(pool *brokers.Pool, options Options) *Reader {
-	return &Reader{pool: pool, options: options, groups: map[string]*group{}}
+	return &Reader{pool: pool, options: options, spanTime: spanTime, beyondTime: beyondTime, groups: map[string]*group{}}
 }
 
 // PartitionOf gives the partition that holds a group: Java's hash of its name,
