@@ -70,8 +70,8 @@ func seriesClass(rank int, m rankedMember) string {
 // marks the events within the plot's span. It is nil without two points to join.
 func lagChart(g *report.Group, members []rankedMember, end time.Time) *chart {
 	plot := g.Lag.Plot
-	span := time.Duration(plot.StepSeconds * float64(len(plot.Records)-1) * float64(time.Second))
-	if len(plot.Records) < 2 || span <= 0 {
+	span := plotSpan(plot)
+	if span <= 0 {
 		return nil
 	}
 

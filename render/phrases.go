@@ -248,3 +248,9 @@ func safeLines(lines []string) []string {
 
 // partitionName is Kafka's own spelling: order_topic-12.
 func partitionName(topic string, partition int32) string { return fmt.Sprint(topic, "-", partition) }
+
+// plotSpan is the time from a plot's first point to its last; 0 or less if it
+// has no two points.
+func plotSpan(plot report.Plot) time.Duration {
+	return time.Duration(plot.StepSeconds * float64(len(plot.Records)-1) * float64(time.Second))
+}

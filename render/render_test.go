@@ -39,6 +39,23 @@ func mixed() *report.Report {
 
 func failure() *report.Report { return report.Failure(errors.New(`group "ordr_group" does not exist`)) }
 
+func golden(t *testing.T, file, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", file)
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("run with -update to accept (-want +got):\n%s", diff)
+	}
+}
+
 func TestGolden(t *testing.T) {
 	for file, c := range map[string]struct {
 		format  render.Format
@@ -53,19 +70,7 @@ func TestGolden(t *testing.T) {
 		"mixed.prom":      {render.Prometheus, mixed(), render.Options{}},
 	} {
 		t.Run(file, func(t *testing.T) {
-			got, path := write(t, c.format, c.report, c.options), filepath.Join("testdata", file)
-			if *update {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("run with -update to accept (-want +got):\n%s", diff)
-			}
+			golden(t, file, write(t, c.format, c.report, c.options))
 		})
 	}
 }

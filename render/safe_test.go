@@ -97,6 +97,7 @@ func FuzzForeignTextStaysText(f *testing.F) {
 				o := render.Options{Width: 40 + int(width), Verbose: verbose, Color: verbose}
 				inert(t, render.Text, colourCode.ReplaceAllString(write(t, render.Text, r, o), ""))
 			}
+			inert(t, render.Text, strings.Join(render.Live(render.View{Report: r, Outage: text}, render.Options{Width: 40 + int(width)}, 60), "\n"))
 			out := map[render.Format]string{}
 			for _, format := range render.Formats {
 				out[format] = write(t, format, r, render.Options{})

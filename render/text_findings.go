@@ -45,10 +45,14 @@ func more(n int, rule string) string {
 	return "… and " + words.Number(n) + " more of " + rule + "; --verbose shows them"
 }
 
+// headline is what goes before a finding's summary.
+func headline(f report.Finding) Styled {
+	return BySeverity(f.Severity, strings.ToUpper(f.Severity.String())) + " " + Bold(f.Rule) + "   "
+}
+
 func (p page) diagnosis(d diagnosis) {
 	p.Blank()
-	severity := BySeverity(d.Severity, strings.ToUpper(d.Severity.String()))
-	p.Hang(severity+" "+Bold(d.Rule)+"   ", Bold(d.Summary))
+	p.Hang(headline(d.Finding), Bold(d.Summary))
 	if d.Excused != nil {
 		p.Hang("  "+Good("Excused")+"   ", Plain(*d.Excused))
 	}

@@ -61,6 +61,14 @@ func (p page) members(g *report.Group) {
 	if listed > listedMembers+1 && !p.verbose {
 		listed = listedMembers
 	}
+	p.Blank()
+	p.Table(p.memberTable(members[:listed]))
+	if rest := len(members) - listed; rest > 0 {
+		p.Hang("  ", Faint("… and "+words.Count(rest, "more member")+"; --verbose lists them"))
+	}
+}
+
+func (p page) memberTable(members []rankedMember) Table {
 	t := Table{Columns: []Column{
 		{Title: "  MEMBER"}, {Title: "HOST"}, {Title: "PARTITIONS", Right: true}, {Title: "LAG", Right: true},
 		{Title: "TREND", Optional: true}, {Title: "COMMITS", Right: true, Optional: true},
@@ -73,7 +81,7 @@ func (p page) members(g *report.Group) {
 			ceiling = max(ceiling, lag)
 		}
 	}
-	for _, m := range members[:listed] {
+	for _, m := range members {
 		name := "  " + Plain(m.Name)
 		if m.Blamed > report.Info {
 			name = BySeverity(m.Blamed, "▸ "+m.Name)
@@ -88,11 +96,7 @@ func (p page) members(g *report.Group) {
 		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(rhythm),
 			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), Plain(words.List(m.Topics)))
 	}
-	p.Blank()
-	p.Table(t)
-	if rest := len(members) - listed; rest > 0 {
-		p.Hang("  ", Faint("… and "+words.Count(rest, "more member")+"; --verbose lists them"))
-	}
+	return t
 }
 
 func (p page) partitions(g *report.Group) {

@@ -1,0 +1,63 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+// A scraper that is slower than this is gone, and must not hold a connection.
+const scrapeTimeout = time.Minute
+
+// Listen opens the port for metrics. Group names and hosts are nobody else's
+// business, so PORT and :PORT mean loopback; any other interface must be named.
+func Listen(address string) (net.Listener, error) {
+	withColon := address
+	if !strings.Contains(address, ":") {
+		withColon = ":" + address
+	}
+	host, port, err := net.SplitHostPort(withColon)
+	if err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
+		return nil, fmt.Errorf("%q is not an address to listen on; use PORT or HOST:PORT, such as 127.0.0.1:9464", address)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w", err)
+	}
+	return listener, nil
+}
+
+// Serve answers scrapes of /metrics from the latest state, until stop is called.
+// A scrape never makes a request to Kafka.
+func (w *Watcher) Serve(listener net.Listener) (stop func()) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		render.Metrics(func() *report.Report { return w.State().Settled }),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collectors.NewGoCollector(),
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
+
+	server := &http.Server{Handler: mux, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = server.Serve(listener) // it retries what can be retried; a dead port shows as a failed scrape
+	}()
+	return func() {
+		_ = server.Close()
+		<-done
+	}
+}

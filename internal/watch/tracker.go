@@ -1,0 +1,246 @@
+package watch
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+)
+
+// A tracker follows findings from report to report, by their fingerprints.
+//
+// Bad news is told at once: a finding opens or worsens with the first report
+// that says so, as it would fail a check. Good news has to last for the hold,
+// and only time in which the rule could see counts. So a fault that comes and
+// goes is one finding, and an outage closes nothing.
+type tracker struct {
+	hold    time.Duration
+	groups  map[string]*trackedGroup
+	cluster sight
+	// previous is when the report before was taken; zero after an outage.
+	previous time.Time
+}
+
+type trackedGroup struct {
+	// open is in the order of opening.
+	open  []*trackedFinding
+	sight sight
+}
+
+type trackedFinding struct {
+	// told is the finding as last seen while it matched what was told of it.
+	told   report.Finding
+	opened time.Time
+	// gone is for how long its rule has looked and not found it.
+	gone streak
+	// altered is for how long it has differed from what was told, and no worse.
+	altered streak
+}
+
+// A streak adds up the time from the first of a run of like observations.
+type streak struct {
+	running bool
+	length  time.Duration
+}
+
+func (s *streak) extend(step time.Duration) time.Duration {
+	if s.running {
+		s.length += step
+	}
+	s.running = true
+	return s.length
+}
+
+// standing is what makes a change worth telling. The figures in a summary move
+// with every sample, and a member's id with every eviction.
+type standing struct {
+	severity              report.Severity
+	gating, excused       bool
+	cause, clientID, host string
+}
+
+func standingOf(f *report.Finding) standing {
+	s := standing{f.Severity, f.Gating, f.Excused != nil, "", f.Subject.ClientID, f.Subject.Host}
+	if f.CausedBy != nil {
+		s.cause = *f.CausedBy
+	}
+	return s
+}
+
+func newTracker(hold time.Duration) *tracker {
+	return &tracker{hold: hold, groups: map[string]*trackedGroup{}}
+}
+
+// observe takes the next report, which is a failure if the cluster did not answer.
+func (t *tracker) observe(now time.Time, r *report.Report) []Event {
+	lost := r.Verdict == report.Error
+	events := t.cluster.observe(now, nil, lost, r.Error, 0, t.hold)
+	if lost {
+		t.previous = time.Time{}
+		return events
+	}
+	var step time.Duration
+	if !t.previous.IsZero() {
+		step = now.Sub(t.previous)
+	}
+	t.previous = now
+
+	missing := t.groups
+	t.groups = make(map[string]*trackedGroup, len(missing))
+	for _, g := range liveGroups(r) {
+		name := new(*g.Name) // an event must not keep a whole report alive
+		tracked := missing[*name]
+		if tracked == nil {
+			tracked = &trackedGroup{}
+		}
+		delete(missing, *name)
+		t.groups[*name] = tracked
+		events = append(events, t.follow(tracked, g, name, now, step)...)
+		events = append(events, tracked.sight.observe(now, name, g.Verdict == report.Inconclusive, doubt(g), t.hold, t.hold)...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		for _, f := range missing[name].open {
+			events = append(events, f.event(now, Closed, &name, "the group is gone"))
+		}
+	}
+	return events
+}
+
+// liveGroups gives a report's named groups, each once.
+func liveGroups(r *report.Report) []*report.Group {
+	var groups []*report.Group
+	for i := range r.Groups {
+		if g := &r.Groups[i]; g.Name != nil && (len(groups) == 0 || *groups[len(groups)-1].Name != *g.Name) {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
+func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, now time.Time, step time.Duration) []Event {
+	fresh := map[string]*report.Finding{}
+	for i := range slices.Backward(g.Findings) {
+		fresh[g.Findings[i].Fingerprint] = &g.Findings[i]
+	}
+
+	var events []Event
+	tracked.open = slices.DeleteFunc(tracked.open, func(known *trackedFinding) (closed bool) {
+		f := fresh[known.told.Fingerprint]
+		delete(fresh, known.told.Fingerprint)
+		switch {
+		case f != nil:
+			if known.update(f, step, t.hold) {
+				events = append(events, known.event(now, Changed, name, ""))
+			}
+		case couldSee(g, known.told.Rule) && known.gone.extend(step) >= t.hold:
+			events = append(events, known.event(now, Closed, name, "it is no longer found"))
+			return true
+		}
+		return false
+	})
+	for i := range g.Findings {
+		if f := &g.Findings[i]; fresh[f.Fingerprint] == f {
+			opened := &trackedFinding{told: *f, opened: now}
+			tracked.open = append(tracked.open, opened)
+			events = append(events, opened.event(now, Opened, name, ""))
+		}
+	}
+	return events
+}
+
+// update takes a new sighting, and reports whether it is a change to tell.
+func (known *trackedFinding) update(f *report.Finding, step, hold time.Duration) bool {
+	known.gone = streak{}
+	was, is := standingOf(&known.told), standingOf(f)
+	worse := is.severity > was.severity || is.gating && !was.gating
+	if is != was && !worse && known.altered.extend(step) < hold {
+		return false
+	}
+	known.told, known.altered = *f, streak{}
+	return is != was
+}
+
+func (known *trackedFinding) event(now time.Time, kind Kind, group *string, reason string) Event {
+	e := newEvent(now, kind, group)
+	e.Since, e.Reason, e.Finding = new(stamp(known.opened)), reason, new(known.told)
+	return e
+}
+
+// couldSee says whether a rule's silence means that its finding is gone. A rule
+// is also skipped when an optional source, such as history, has just failed.
+func couldSee(g *report.Group, rule string) bool {
+	i := slices.IndexFunc(g.Rules, func(result report.RuleResult) bool { return result.Rule == rule })
+	if i < 0 || g.Rules[i].Status == report.Unknown {
+		return false
+	}
+	return g.Rules[i].Status != report.Skipped || !slices.ContainsFunc(g.Sources, func(s report.Source) bool { return s.Status == "failed" })
+}
+
+// doubt says why a group is inconclusive.
+func doubt(g *report.Group) string {
+	if g.Verdict != report.Inconclusive {
+		return ""
+	}
+	for _, result := range g.Rules {
+		if result.Status == report.Unknown {
+			return result.Rule + ": " + result.Reason
+		}
+	}
+	return strings.Join(append([]string{"The evidence is not enough for a verdict."}, g.Notes...), " ")
+}
+
+// sight follows whether the cluster, or one group, can be judged.
+type sight struct {
+	// toldBlind is what the last event said, and blindSince when that began.
+	toldBlind  bool
+	blindSince time.Time
+	// contrary is since when the opposite has held; zero if it does not.
+	contrary time.Time
+}
+
+func (s *sight) observe(now time.Time, group *string, blind bool, reason string, toLose, toRegain time.Duration) []Event {
+	if blind == s.toldBlind {
+		s.contrary = time.Time{}
+		return nil
+	}
+	if s.contrary.IsZero() {
+		s.contrary = now
+	}
+	kind, wait := Sighted, toRegain
+	if blind {
+		kind, wait, s.blindSince = Blind, toLose, s.contrary
+	}
+	if now.Sub(s.contrary) < wait {
+		return nil
+	}
+	s.toldBlind, s.contrary = blind, time.Time{}
+	e := newEvent(now, kind, group)
+	e.Since, e.Reason = new(stamp(s.blindSince)), reason
+	return []Event{e}
+}
+
+// settled is the report r with the open findings in place of its own. While the
+// cluster does not answer, the groups of the last good report stay, without
+// their figures and with no verdict better than inconclusive.
+func (t *tracker) settled(r, lastGood *report.Report) *report.Report {
+	settled := *r
+	settled.Time, settled.Groups = lastGood.Time, nil
+	for _, live := range liveGroups(lastGood) {
+		g := *live
+		if r.Verdict == report.Error {
+			g = report.Group{Name: live.Name, Verdict: report.Inconclusive}
+		}
+		g.Findings = nil
+		for _, f := range t.groups[*g.Name].open {
+			g.Findings = append(g.Findings, f.told)
+			if f.told.Gating {
+				g.Verdict = report.Fail
+			}
+		}
+		settled.Verdict = settled.Verdict.Worse(g.Verdict)
+		settled.Groups = append(settled.Groups, g)
+	}
+	return &settled
+}

@@ -1,0 +1,127 @@
+// Package watch repeats an examination and tells what changes.
+//
+// Each report comes from the pipeline that check uses. A tracker turns the
+// series of reports into events that do not flap, and into a settled report for
+// the metrics. A gate decides when a group has been healthy for long enough.
+// Both go by the time that they are given and read no clock.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+)
+
+// Options say how a Watcher watches.
+type Options struct {
+	// Examine takes a sample and judges all that is retained. A report must
+	// stay as it is when Examine is called again.
+	Examine func(context.Context) (*report.Report, error)
+	// Interval is the time from the start of one sample to the next.
+	Interval time.Duration
+	// Hold is how long a finding must be seen to be gone before it closes.
+	Hold time.Duration
+	// Gate, if set, ends the watch.
+	Gate *Gate
+	// Tell is given each sample's events, if it has any. Its error ends the watch.
+	Tell func([]Event) error
+}
+
+// Watcher runs one watch. State may be called from any goroutine.
+type Watcher struct {
+	options Options
+	state   atomic.Pointer[State]
+}
+
+// State is what is known after a sample. It is never changed.
+type State struct {
+	// Latest is the last report from a cluster that answered.
+	Latest *report.Report
+	// Settled has the findings that are open, as the events have told them.
+	Settled *report.Report
+	// Recent has the last events, oldest first.
+	Recent []Event
+	// Healthy is how much of the gate's time has been served.
+	Healthy time.Duration
+}
+
+// recentEvents is more than a screen shows.
+const recentEvents = 100
+
+// New returns a watcher that has not sampled yet.
+func New(options Options) *Watcher {
+	w := &Watcher{options: options}
+	w.state.Store(&State{Settled: &report.Report{Schema: report.Schema, Verdict: report.Error, Error: "no sample yet"}})
+	return w
+}
+
+// State returns the state after the latest sample.
+func (w *Watcher) State() *State { return w.state.Load() }
+
+// Run watches until the gate decides, and returns its outcome, or until ctx
+// ends. If the very first sample fails, so does Run: that is more likely a typo
+// than an outage. Later failures are ridden out.
+func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
+	tracker, started := newTracker(w.options.Hold), time.Now()
+	ticker := time.NewTicker(w.options.Interval)
+	defer ticker.Stop()
+	var gate *gateKeeper
+	var deadline <-chan time.Time
+	if g := w.options.Gate; g != nil {
+		gate, deadline = newGateKeeper(*g, started), time.After(g.GiveUp)
+	}
+
+	for {
+		r, err := w.options.Examine(ctx)
+		state, now := *w.State(), time.Now()
+		switch {
+		case ctx.Err() != nil:
+			return Outcome{}, ctx.Err()
+		case err != nil && state.Latest == nil:
+			return Outcome{}, err
+		case err != nil:
+			r = report.Failure(err)
+		case len(r.Groups) == 0:
+			// Every group is gone, which is no sign of health.
+			r.Verdict, state.Latest = report.Inconclusive, r
+		default:
+			state.Latest = r
+		}
+
+		events := tracker.observe(now, r)
+		var outcome *Outcome
+		if gate != nil {
+			outcome, state.Healthy = gate.observe(now, r), gate.healthy
+		}
+		if outcome != nil {
+			events = append(events, outcome.event(now))
+		}
+		state.Settled, state.Recent = tracker.settled(r, state.Latest), lastOf(state.Recent, events)
+		w.state.Store(&state)
+		if len(events) > 0 {
+			if err := w.options.Tell(events); err != nil {
+				return Outcome{}, fmt.Errorf("cannot write an event: %w", err)
+			}
+		}
+		if outcome != nil {
+			return *outcome, nil
+		}
+
+		select {
+		case <-ctx.Done():
+			return Outcome{}, ctx.Err()
+		case <-ticker.C:
+		case <-deadline:
+		}
+	}
+}
+
+// lastOf returns the newest of the events in a list of their own.
+func lastOf(old, added []Event) []Event {
+	added = added[max(len(added)-recentEvents, 0):]
+	old = old[max(len(old)+len(added)-recentEvents, 0):]
+	return append(old[:len(old):len(old)], added...)
+}

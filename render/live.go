@@ -1,0 +1,252 @@
+package render
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// View is what the live view shows.
+type View struct {
+	Status Styled
+	// Report is nil before the first sample. During an outage it is the last
+	// good one, and Outage says what is wrong.
+	Report *report.Report
+	Outage string
+	// News is merged into the groups' own timelines.
+	News []News
+}
+
+// News is an entry of the live timeline.
+type News struct {
+	Time  time.Time
+	Group *string
+	Text  Styled
+}
+
+// A panel is a part of the screen that can be drawn at several heights.
+type panel struct {
+	least, most int
+	draw        func(height int) []string
+}
+
+// Live lays out one screen, in exactly height lines that fit the width.
+func Live(v View, o Options, height int) []string {
+	s := screen{o, height}
+	lines := s.lines(func(p page) {
+		p.Line(v.Status)
+		if v.Outage != "" {
+			p.Hang(Bad("NO ANSWER")+"  ", Plain(v.Outage+". What follows is out of date."))
+		}
+	})
+	var panels []panel
+	switch {
+	case v.Report == nil:
+	case len(v.Report.Groups) == 1:
+		g := &v.Report.Groups[0]
+		panels = []panel{s.diagnoses(g), s.plot(g, orZero(v.Report.Time)), s.members(g), s.timeline(v)}
+	default:
+		groups := worstFirst(v.Report)
+		panels = []panel{s.groups(v.Report, groups)}
+		if len(groups) > 0 && needsAttention(groups[0]) {
+			panels = append(panels, s.diagnoses(groups[0]))
+		}
+		panels = append(panels, s.timeline(v))
+	}
+
+	for i, size := range share(panels, height-len(lines)) {
+		if size > 0 {
+			lines = append(append(lines, ""), panels[i].draw(size)...)
+		}
+	}
+	fitted := make([]string, max(height, 0))
+	for i := range min(len(lines), height) {
+		fitted[i] = ansi.Truncate(lines[i], o.Width, "…")
+	}
+	return fitted
+}
+
+// share gives each panel in turn its least height and a line to part it from
+// the one above, while they fit, and deals out the remaining lines one by one.
+func share(panels []panel, room int) []int {
+	sizes := make([]int, len(panels))
+	for i, p := range panels {
+		if least := min(p.least, p.most); least > 0 && least < room {
+			sizes[i], room = least, room-least-1
+		}
+	}
+	for dealt := true; dealt; {
+		dealt = false
+		for i, p := range panels {
+			if room > 0 && sizes[i] > 0 && sizes[i] < p.most {
+				sizes[i], room, dealt = sizes[i]+1, room-1, true
+			}
+		}
+	}
+	return sizes
+}
+
+type screen struct {
+	Options
+	height int
+}
+
+// lines returns what draw prints.
+func (s screen) lines(draw func(page)) []string {
+	var out strings.Builder
+	p := page{Printer: NewPrinter(&out, s.Options)}
+	draw(p)
+	_ = p.Flush() // a strings.Builder does not fail
+	if out.Len() == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+}
+
+// clipped is a panel of fixed lines, the last of which says what was cut off.
+// The rows of a table stand for total items, under header lines of titles.
+func (s screen) clipped(lines []string, least, header, total int, noun string) panel {
+	return panel{least, len(lines), func(height int) []string {
+		if height-header >= total {
+			return lines
+		}
+		rest := words.Count(total-(height-header-1), "more "+noun)
+		return append(lines[:height-1:height-1], s.lines(func(p page) { p.Line(Faint("  … " + rest)) })...)
+	}}
+}
+
+// diagnoses tells a group's findings in full if there is room, and else as headlines.
+func (s screen) diagnoses(g *report.Group) panel {
+	full := s.lines(func(p page) {
+		p.findings(g)
+		p.unknown(g)
+	})
+	brief := s.lines(func(p page) {
+		p.header(g)
+		for _, d := range diagnoses(g) {
+			p.Line(headline(d.Finding) + Bold(d.Summary))
+			if len(d.Symptoms) > 0 {
+				var rules []string
+				for _, symptom := range d.Symptoms {
+					rules = append(rules, symptom.Rule)
+				}
+				p.Line("  " + Faint("└─") + " " + Plain(strings.Join(slices.Compact(rules), ", ")))
+			}
+		}
+		for _, r := range byReason(report.Unknown, g) {
+			p.Line(Caution("UNKNOWN") + " " + Plain(words.List(r.Rules)+": "+r.Reason))
+		}
+	})
+	if len(full) <= s.height/2-2 {
+		return s.clipped(full, len(full), 0, len(full), "line")
+	}
+	return s.clipped(brief, 5, 0, len(brief), "line")
+}
+
+func (s screen) members(g *report.Group) panel {
+	return s.clipped(s.lines(func(p page) { p.Table(p.memberTable(rankMembers(g))) }), 4, 1, len(g.Members), "member")
+}
+
+func (s screen) groups(r *report.Report, worst []*report.Group) panel {
+	lines := s.lines(func(p page) {
+		p.total(r)
+		p.Table(p.groupTable(worst[:min(len(worst), s.height)]))
+	})
+	return s.clipped(lines, s.height/3, len(lines)-min(len(worst), s.height), len(worst), "group")
+}
+
+// timeline shows the newest joins, leaves, rebalances and news, the newest last.
+func (s screen) timeline(v View) panel {
+	var news []News
+	keepNewest := func() {
+		slices.SortStableFunc(news, func(a, b News) int { return a.Time.Compare(b.Time) })
+		news = news[max(len(news)-s.height, 0):]
+	}
+	for i := range v.Report.Groups {
+		g := &v.Report.Groups[i]
+		for _, e := range g.Timeline[max(len(g.Timeline)-s.height, 0):] {
+			if len(news) < s.height || !e.Time.Before(news[0].Time) {
+				news = append(news, News{e.Time, g.Name, styledEvent(e)})
+			}
+		}
+		keepNewest()
+	}
+	news = append(news, v.News...)
+	keepNewest()
+	lines := s.lines(func(p page) {
+		for _, n := range news {
+			line := Faint(n.Time.UTC().Format(time.TimeOnly)) + "  "
+			if n.Group != nil && len(v.Report.Groups) > 1 {
+				line += Bold(*n.Group) + "  "
+			}
+			p.Line(line + n.Text)
+		}
+	})
+	return panel{3, len(lines), func(height int) []string { return lines[len(lines)-height:] }}
+}
+
+// plot draws the group's lag as bars, over an axis that marks rebalances and evictions.
+func (s screen) plot(g *report.Group, end time.Time) panel {
+	const axisLines, mostBars = 2, 8
+	values, span := g.Lag.Plot.Records, plotSpan(g.Lag.Plot)
+	if span <= 0 {
+		return panel{}
+	}
+	top := max(slices.Max(values), 1)
+	scale := Faint(words.Number(top)) + " "
+	margin := spaces(scale.Width())
+	columns := max(min(s.Width, proseWidth)-scale.Width()-1, 2)
+
+	axis := slices.Repeat([]Styled{Faint("─")}, columns)
+	for _, kind := range []report.EventKind{report.Rebalanced, report.Evicted} {
+		for _, e := range g.Timeline {
+			if ago := end.Sub(e.Time); e.Kind == kind && ago >= 0 && ago <= span {
+				axis[int(float64(span-ago)/float64(span)*float64(columns-1))] = eventMark(kind)
+			}
+		}
+	}
+	return panel{axisLines + 2, axisLines + mostBars, func(height int) []string {
+		return s.lines(func(p page) {
+			label := scale
+			for _, row := range bars(values, top, columns, height-axisLines) {
+				p.Line(label + Faint("│") + Accent(row))
+				label = margin
+			}
+			line := margin[2:] + Faint("0 └")
+			for _, mark := range axis {
+				line += mark
+			}
+			p.Line(line)
+			legend := Faint("lag over "+words.Duration(span)) + "   " + eventMark(report.Rebalanced) + Faint(" rebalance") + "  " + eventMark(report.Evicted) + Faint(" eviction")
+			p.Line(margin + " " + legend.Pad(columns-len("now")) + Faint("now"))
+		})
+	}}
+}
+
+func eventMark(kind report.EventKind) Styled {
+	if kind == report.Evicted {
+		return Bad("×")
+	}
+	return Caution("▲")
+}
+
+// bars stretches at least two values over the columns, in rows from the top down.
+func bars(values []int64, top int64, columns, rows int) []string {
+	eighths := []rune(" ▁▂▃▄▅▆▇█")
+	lines := make([]string, rows)
+	for column := range columns {
+		at := float64(column) / float64(columns-1) * float64(len(values)-1)
+		i := min(int(at), len(values)-2)
+		value := float64(values[i]) + (at-float64(i))*(float64(values[i+1])-float64(values[i]))
+		level := int(value/float64(top)*float64(8*rows) + 0.5)
+		for row := range lines {
+			lines[row] += string(eighths[min(max(level-8*(rows-1-row), 0), 8)])
+		}
+	}
+	return lines
+}
