@@ -94,6 +94,7 @@ func TestRefusedSettings(t *testing.T) {
 		{"bootstrap.servers=SASL_SSL://a:1", "set security.protocol=SASL_SSL"},
 
 		{"security.protocol=TLS", `is "TLS"; use PLAINTEXT, SSL`},
+		{`security.protocol="SSL"`, "is in quotes"},
 		{"security.protocol=", `is ""`},
 		{"security.protocol=SSL\\\nsasl.password=" + secret, "holds more than a name"},
 		{overTLS + "SECURITY_PROTOCOL=PLAINTEXT", "contradicts security.protocol"},

@@ -91,6 +91,8 @@ func (t *Target) diagnose(err error) fault {
 		return fault{"did not answer within " + t.timeout.String(), "check the address and any firewall or VPN on the way, or raise --timeout"}
 	case unreachable(err):
 		return fault{fmt.Sprintf("cannot be reached (%v)", rootCause(err)), checkAddress}
+	case hungUp(err) && t.login != nil: // some servers refuse a login without a word
+		return fault{"hung up during the " + t.login.mechanism.Name() + " login", t.login.cure}
 	case hungUp(err):
 		return fault{"closed the connection", "it may be restarting, or at its limit of connections, so try again and read its log"}
 	case strings.Contains(err.Error(), "response size"): // franz-go has no type for it

@@ -110,7 +110,10 @@ func readPasswordLogin(name string, cfg config, jaas jaasEntry) (*login, error) 
 		result.mechanism = plain.Auth{User: user, Pass: password}.AsMechanism()
 		result.cure = "check the user name and password"
 	}
-	if strings.Contains(password, "${") || strings.Contains(password, "{{") {
+	switch {
+	case inQuotes(user) || inQuotes(password):
+		result.cure = "the user name or password is in quotes, which a properties file keeps as part of the value, so remove them"
+	case strings.Contains(password, "${") || strings.Contains(password, "{{"):
 		result.cure = "the password looks like a placeholder that was never filled in, so fill it or list its provider in config.providers"
 	}
 	return result, nil

@@ -20,6 +20,8 @@ func TestPasswordLogins(t *testing.T) {
 		_, address := startCluster(t, kfake.EnableSASL(), kfake.Superuser(mechanism, "ann", secret))
 		_, err := connect(t, address, plainLogin+"sasl.username=ann\nsasl.password="+secret+"\nsasl.mechanism="+mechanism)
 		expect(t, err, "")
+		_, err = connect(t, address, plainLogin+"sasl.username=ann\nsasl.password=wrong\nsasl.mechanism="+mechanism)
+		expect(t, err, "check the user name and password")
 		_, err = connect(t, address, "")
 		expect(t, err, "expects a login; set security.protocol=SASL_PLAINTEXT")
 	}
@@ -56,6 +58,7 @@ func TestRefusedLogins(t *testing.T) {
 	talkative := mockLogin(t, "PLAIN", func(opening []byte) error { return fmt.Errorf("bad login %q", opening) })
 	for _, c := range []struct{ address, properties, want string }{
 		{terse, asAnn + secret, "refused the PLAIN login (no way); check the user name and password"},
+		{terse, asAnn + `"` + secret + `"`, "is in quotes"},
 		{terse, asAnn + "${PASSWORD}", "looks like a placeholder"},
 		{terse, asAnn + secret + "\nsasl.mechanism=SCRAM-SHA-256", "does not offer SCRAM-SHA-256"},
 		{talkative, asAnn + secret, "withheld"},

@@ -49,13 +49,20 @@ func (s setting) errorf(format string, args ...any) error {
 
 // keyword matches a value that is safe to repeat. A stray backslash can glue
 // the next line, password and all, to a harmless value.
-var keyword = regexp.MustCompile(`^["']?[\w.$-]*["']?$`)
+var keyword = regexp.MustCompile(`^[\w.$-]*$`)
 
 func (s setting) notOneOf(choices string) error {
+	if inQuotes(s.value) {
+		return s.errorf("is in quotes, which a properties file keeps as part of the value; remove them")
+	}
 	if keyword.MatchString(s.value) {
 		return s.errorf("is %q; use %s", s.value, choices)
 	}
 	return s.errorf("holds more than a name (a comment or a backslash at the end of the line?); use %s", choices)
+}
+
+func inQuotes(value string) bool {
+	return len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && strings.HasSuffix(value, value[:1])
 }
 
 func (s setting) boolean(fallback bool) (bool, error) {
