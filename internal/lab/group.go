@@ -66,3 +66,9 @@ func (c *Cluster) WaitStable(t testing.TB, name string, members, partitions int)
 	})
 	return group
 }
+
+// WaitEmpty waits until the coordinator has let all members of a group go.
+func (c *Cluster) WaitEmpty(t testing.TB, name string) {
+	t.Helper()
+	WaitFor(t, name+" to be Empty", func() bool { return c.Describe(t, name).State == "Empty" })
+}

@@ -26,9 +26,9 @@ func TestEveryClientConsumesBlocksAndCommits(t *testing.T) {
 		t.Skip("needs -self-test")
 	}
 	cluster := lab.Start(t, lab.Options{})
+	clients := map[string]func(*testing.T){}
 	for _, client := range member.Clients {
-		t.Run(string(client), func(t *testing.T) {
-			t.Parallel()
+		clients[string(client)] = func(t *testing.T) {
 			name := strings.ReplaceAll(string(client), ":", "-")
 			cluster.CreateTopic(t, name, 2, nil)
 			m := member.NewDriver(t, cluster, client).Start(t, member.Spec{Group: name, Topics: []string{name}})
@@ -52,8 +52,9 @@ func TestEveryClientConsumesBlocksAndCommits(t *testing.T) {
 			if commits[0].At != 50 || commits[1].At != 50 {
 				t.Errorf("commits are %v, want 50 on each partition", commits)
 			}
-		})
+		}
 	}
+	lab.Together(t, clients)
 }
 
 func TestOutcomes(t *testing.T) {

@@ -16,7 +16,8 @@ type Spec struct {
 	Assignors []string
 	// Properties reach Java and librdkafka unchanged, and kafka-python with underscores for dots.
 	// The other drivers translate the timeouts, auto.commit.interval.ms, enable.auto.commit,
-	// isolation.level and group.instance.id, where their client has such a setting.
+	// isolation.level and group.instance.id, where their client has such a setting. Ordered also
+	// takes ordered.concurrency and ordered.max.partition.records.
 	Properties lab.Properties
 	Style      Style
 	// Host is a loopback address, such as 127.0.0.2, to connect from. Only the Go clients can.

@@ -22,6 +22,7 @@ const retryAfter = time.Second
 // bodies are the lives of members, by client. Each returns once its context ends.
 var bodies = map[string]func(context.Context, *member) error{
 	"franz-go": runFranzGo,
+	"ordered":  runOrdered,
 	"sarama":   runSarama,
 	"kafka-go": runKafkaGo,
 }

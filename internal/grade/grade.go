@@ -1,0 +1,193 @@
+// Package grade holds a report against what was really done to a group.
+//
+// The lab's scorecard stages a group, writes down the Truth before kdoctor runs, and saves the
+// run's snapshot beside it. This package's tests replay such pairs without a broker.
+package grade
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+)
+
+// Truth is what was done to a group. None of it comes from kdoctor.
+type Truth struct {
+	// Causes are the rules that name the injected fault. A healthy group has none; a fault has
+	// several where one mishap is truly both, as a blocked loop that gets its member evicted.
+	Causes []string `json:"causes,omitempty"`
+	// Tie is a rule whose evidence would be the same. Either may lead, if it names the other.
+	Tie string `json:"tie,omitempty"`
+	// Critical says that the group must not pass.
+	Critical bool `json:"critical,omitempty"`
+	// Subject holds what the first finding has to name. Empty fields are not compared.
+	Subject report.Subject `json:"subject,omitzero"`
+	// Present rules must have a finding, and Absent ones must not.
+	Present []string `json:"present,omitempty"`
+	Absent  []string `json:"absent,omitempty"`
+	// SlowCommits says that commits come less often than every 30 s, which is too seldom to
+	// decide on without history.
+	SlowCommits bool `json:"slow_commits,omitempty"`
+}
+
+// Run is one examination of a staged group.
+type Run struct {
+	Scenario string `json:"scenario"`
+	Client   string `json:"client"`
+	Broker   string `json:"broker"`
+	Seed     uint64 `json:"seed"`
+	// Staging gives the sizes, rates and timings that the seed chose.
+	Staging string `json:"staging"`
+	History bool   `json:"history"`
+	// Flags are those that bear on the verdict, and that a replay needs too.
+	Flags []string `json:"flags,omitempty"`
+	Truth Truth    `json:"truth"`
+}
+
+// The files of a run are its Name with these endings.
+const (
+	RunSuffix      = ".run.json"
+	SnapshotSuffix = ".snapshot.json.gz"
+)
+
+// Name identifies the run among those of one seed.
+func (r Run) Name() string {
+	evidence := "no-history"
+	if r.History {
+		evidence = "history"
+	}
+	return r.Scenario + "." + r.Client + "." + evidence
+}
+
+// Sick reports whether a fault was injected.
+func (r Run) Sick() bool { return len(r.Truth.Causes) > 0 }
+
+// Mark is how well a report fits the truth.
+type Mark string
+
+// The marks.
+const (
+	Right        Mark = "right"
+	Inconclusive Mark = "inconclusive"
+	Wrong        Mark = "wrong"       // a sick group passed or got another cause, or a detail is false
+	Warned       Mark = "warned"      // a healthy group got a warning
+	FalseAlarm   Mark = "false alarm" // a healthy group got a critical finding
+)
+
+// Result is a graded run.
+type Result struct {
+	Run
+	Mark Mark
+	// Why explains any mark but Right.
+	Why string
+	// First is the rule of the first finding above info, if there is one.
+	First string
+}
+
+// Miss reports whether the result is one that no target allows. A sick group may be inconclusive
+// without history, in a small share of runs; see Tally.
+func (r Result) Miss() bool {
+	switch r.Mark {
+	case Right:
+		return false
+	case Inconclusive:
+		return r.History || !r.Sick() && !r.Truth.SlowCommits
+	case Warned:
+		return r.History || !r.Truth.SlowCommits
+	default:
+		return true
+	}
+}
+
+// Grade holds the report of a run against its truth.
+func (r Run) Grade(group report.Group) Result {
+	result := Result{Run: r}
+	var first report.Finding
+	if len(group.Findings) > 0 && group.Findings[0].Severity > report.Info {
+		first = group.Findings[0]
+		result.First = first.Rule
+	}
+	if r.Sick() {
+		result.Mark, result.Why = r.Truth.gradeSick(group, first)
+	} else {
+		result.Mark, result.Why = gradeHealthy(group, first)
+	}
+	if why := r.Truth.falseDetail(group); why != "" && result.Mark == Right {
+		result.Mark, result.Why = Wrong, why
+	}
+	return result
+}
+
+func gradeHealthy(group report.Group, first report.Finding) (Mark, string) {
+	switch {
+	case first.Severity == report.Critical:
+		return FalseAlarm, quote(first)
+	case first.Severity == report.Warning:
+		return Warned, quote(first)
+	case group.Verdict != report.Pass:
+		return Inconclusive, undecided(group)
+	default:
+		return Right, ""
+	}
+}
+
+func (t Truth) gradeSick(group report.Group, first report.Finding) (Mark, string) {
+	switch {
+	case t.explainedBy(first) && t.Critical && group.Verdict == report.Pass:
+		return Wrong, "passed, with " + quote(first)
+	case t.explainedBy(first) && !names(first.Subject, t.Subject):
+		return Wrong, fmt.Sprintf("another subject in %s", quote(first))
+	case t.explainedBy(first):
+		return Right, ""
+	case first.Rule != "":
+		return Wrong, quote(first)
+	case group.Verdict == report.Inconclusive:
+		return Inconclusive, undecided(group)
+	default:
+		return Wrong, "passed"
+	}
+}
+
+func (t Truth) explainedBy(finding report.Finding) bool {
+	if t.Tie == "" {
+		return slices.Contains(t.Causes, finding.Rule)
+	}
+	named := []string{finding.Rule}
+	for _, alternative := range finding.Alternatives {
+		named = append(named, alternative.Rule)
+	}
+	return slices.Contains(named, t.Tie) && slices.Contains(named, t.Causes[0])
+}
+
+func names(got, want report.Subject) bool {
+	return (want.MemberID == "" || want.MemberID == got.MemberID) &&
+		(want.ClientID == "" || want.ClientID == got.ClientID) &&
+		(want.Partition == nil || got.Partition != nil && *want.Partition == *got.Partition)
+}
+
+func (t Truth) falseDetail(group report.Group) string {
+	for _, rule := range t.Present {
+		if !slices.ContainsFunc(group.Findings, func(f report.Finding) bool { return f.Rule == rule }) {
+			return "no " + rule
+		}
+	}
+	for _, finding := range group.Findings {
+		if slices.Contains(t.Absent, finding.Rule) {
+			return "also " + quote(finding)
+		}
+	}
+	return ""
+}
+
+func quote(finding report.Finding) string {
+	return fmt.Sprintf("%s %s: %s", finding.Severity, finding.Rule, finding.Summary)
+}
+
+func undecided(group report.Group) string {
+	for _, rule := range group.Rules {
+		if rule.Status == report.Unknown {
+			return rule.Rule + " unknown: " + rule.Reason
+		}
+	}
+	return "the verdict is " + string(group.Verdict)
+}
