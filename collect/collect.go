@@ -136,6 +136,9 @@ func (c *Collector) Sample(ctx context.Context, only []string) error {
 	}
 	if c.started {
 		c.snapshot.Taken = c.pool.Now()
+		for _, g := range c.groups(only) {
+			g.Taken = c.snapshot.Taken
+		}
 		c.expire()
 	}
 	return cmp.Or(ctx.Err(), err)

@@ -14,11 +14,11 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/natefinch/atomic"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/wholefile"
 )
 
 // maxSnapshotBytes bounds a snapshot's JSON, at twice what 10,000 groups with a
@@ -57,18 +57,7 @@ func save(path string, s *snapshot.Snapshot) error {
 		}
 		data = zipped.Bytes()
 	}
-
-	// Renaming over a pipe, a device or a link would replace it.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o600)
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return err
-	}
-	return atomic.WriteFile(path, bytes.NewReader(data))
+	return wholefile.Write(path, bytes.NewReader(data), 0o600)
 }
 
 // Load reads a snapshot, gzipped or not, and refuses one that is not sound.

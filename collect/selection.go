@@ -145,12 +145,36 @@ func (c *Collector) readSelection(ctx context.Context, found listing) []*snapsho
 	return c.groups(nil)
 }
 
+// Narrow drops the groups of a saved snapshot that the selection does not pick.
+func (s Selection) Narrow(snap *snapshot.Snapshot) error {
+	var saved []string
+	for i := range snap.Groups {
+		saved = append(saved, snap.Groups[i].Name)
+	}
+	for _, name := range s.Groups {
+		if !slices.Contains(saved, name) && !s.AllowMissing {
+			return fmt.Errorf("it has no group %q; it has %s", name, cmp.Or(words.List(saved), "none"))
+		}
+	}
+	snap.Groups = slices.DeleteFunc(snap.Groups, func(g snapshot.Group) bool {
+		return !slices.Contains(s.Groups, g.Name) && !s.matches(g.Name) && !s.readBy(&g)
+	})
+	if len(snap.Groups) == 0 && len(s.Groups) == 0 {
+		return errors.New("none of its groups is selected")
+	}
+	return nil
+}
+
+func (s Selection) readBy(g *snapshot.Group) bool {
+	topics := map[string]bool{}
+	addTopics(topics, g)
+	return slices.ContainsFunc(s.Topics, func(topic string) bool { return topics[topic] })
+}
+
 // isReader reports whether a group reads one of the selection's topics. If that
 // cannot be told, the listing is marked as incomplete.
 func (c *Collector) isReader(g *snapshot.Group) bool {
-	topics := map[string]bool{}
-	addTopics(topics, g)
-	if slices.ContainsFunc(c.options.Topics, func(topic string) bool { return topics[topic] }) {
+	if c.options.readBy(g) {
 		return true
 	}
 	for _, access := range []snapshot.Access{g.Described, g.Fetched} {

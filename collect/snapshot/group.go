@@ -38,6 +38,10 @@ type Group struct {
 	// stores offsets.
 	ProtocolType string `json:"protocol_type,omitempty"`
 
+	// Taken is the end of the latest sample that included the group. Its topics
+	// and history may reach further, for the sake of other groups.
+	Taken Time `json:"taken,omitzero"`
+
 	// Described is the outcome of the latest attempt to describe the group;
 	// StatusAbsent means that it does not exist.
 	Described Access `json:"described"`

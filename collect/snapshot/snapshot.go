@@ -30,6 +30,12 @@ type Snapshot struct {
 	Cluster Cluster       `json:"cluster,omitzero"`
 	Groups  []Group       `json:"groups,omitempty"`
 	Topics  []Topic       `json:"topics,omitempty"`
+
+	// Named are the groups that the user asked for by name.
+	Named []string `json:"named,omitempty"`
+	// Consumers and Log are the evidence from files.
+	Consumers []ConsumerConfig `json:"consumers,omitempty"`
+	Log       Log              `json:"log,omitzero"`
 }
 
 // Cluster is what was learnt about the brokers.

@@ -35,14 +35,17 @@ const (
 )
 
 func gradeStamps(topic *snapshot.Topic, log *snapshot.Partition, now snapshot.Time) Stamps {
-	var newest snapshot.Time
+	var newest, asked snapshot.Time
 	for _, mark := range log.Marks {
-		newest = max(newest, mark.Stamp)
+		newest, asked = max(newest, mark.Stamp), mark.Asked
 	}
+	// On a large cluster the newest mark is further back.
+	first := log.End[0].At
+	fresh := max(min(first.Add(-freshWithin), asked), first.Add(-2*freshWithin))
 	switch {
 	case newest > now.Add(clockSlack):
 		return StampsWrong
-	case topic.Settings.AppendTime, newest >= log.End[0].At.Add(-freshWithin):
+	case topic.Settings.AppendTime, newest >= fresh:
 		return StampsFresh
 	case len(log.End) > 2:
 		return StampsWrong

@@ -215,7 +215,7 @@ func (g *Group) listPartitions(subscribed []string) {
 			log := &topic.Partitions[i]
 			block[i] = Partition{Topic: topic, ID: log.ID, Committed: snapshot.NoOffset}
 			if topic.Access.OK() && log.Access.OK() && len(log.End) > 0 {
-				block[i].Log = log
+				block[i].Log = g.logAsSampled(log)
 			} else if topic.Access.OK() {
 				unseen(log.Access)
 			}

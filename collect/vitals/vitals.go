@@ -90,6 +90,7 @@ type Group struct {
 // Derive computes the vital signs of one group.
 func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 	g := &Group{Name: subject.Name, Snapshot: snap, Config: subject.Config, Live: snap.Group(subject.Name), Now: snap.Taken}
+	g.dropLaterHistory()
 	if g.Live != nil && len(g.Live.Views) > 0 {
 		g.describe()
 		g.findRounds()

@@ -1,0 +1,157 @@
+package checks
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+)
+
+const (
+	// plotPoints is enough for a chart, and keeps a report on many groups small.
+	plotPoints = 40
+	// mostEvents is how many of the latest events a timeline keeps.
+	mostEvents = 500
+)
+
+// report writes the diagnosis down as plain data.
+func (d *diagnosis) report() report.Group {
+	g := d.vitals
+	times := g.PlotTimes(plotPoints)
+	group := report.Group{
+		Name: orNull(g.Name), Type: orNull(string(g.Kind)), State: orNull(string(g.State)), Assignor: orNull(g.Assignor),
+		Generation: orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
+		Members: describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
+		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
+	}
+	if g.HasMembership() {
+		group.Rebalances = report.Rebalances{Count: new(g.Churn.Count), WindowSeconds: seconds(g.Ago(g.Churn.From)), Exact: g.Churn.Exact}
+	}
+	group.Rules = make([]report.RuleResult, len(d.outcomes))
+	for i, out := range d.outcomes {
+		if out.Status == report.Unknown && out.Pending && d.solved {
+			out.Reason = "not waited for, as the cause was already found"
+		}
+		group.Rules[i] = report.RuleResult{Rule: d.options.Rules[i].ID, Status: out.Status, Reason: out.Reason}
+	}
+	d.gate(&group)
+	return group
+}
+
+// orNull is null for the zero value, which stands for "unknown".
+func orNull[T comparable](value T) *T {
+	var zero T
+	return when(value != zero, value)
+}
+
+// when is null unless the value is known.
+func when[T any](known bool, value T) *T {
+	if !known {
+		return nil
+	}
+	return new(value)
+}
+
+func rounded(figure float64) float64 { return math.Round(figure*1000) / 1000 }
+
+func seconds(d time.Duration) *float64 { return new(rounded(d.Seconds())) }
+
+func describeClient(guess vitals.Guess) *report.Client {
+	return when(guess.Known(), report.Client{
+		Name: string(guess.Family), Version: when(guess.Version != clients.Version{}, guess.Version.String()),
+		Assumed: guess.Assumed, Basis: guess.Basis,
+	})
+}
+
+func describeLag(g *vitals.Group, times []snapshot.Time) report.Lag {
+	lag := report.Lag{
+		Records: when(g.Lag.Known, g.Lag.Records), Seconds: when(g.Lag.Dated, rounded(g.Lag.Age.Seconds())),
+		Trend:       orNull(report.Trend(g.Lag.Direction)),
+		ProduceRate: when(g.Lag.ProduceKnown, rounded(g.Lag.ProduceRate)), ConsumeRate: when(g.Lag.ConsumeKnown, rounded(g.Lag.ConsumeRate)),
+		CatchUpSeconds: orNull(rounded(g.Lag.CatchUp.Seconds())),
+	}
+	if len(times) > 0 {
+		whole := vitals.Load{Partitions: slices.DeleteFunc(slices.Clone(g.Partitions), func(p *vitals.Partition) bool { return p.Leftover })}
+		lag.Plot = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: whole.Plot(times)}
+	}
+	return lag
+}
+
+func describeMembers(g *vitals.Group, times []snapshot.Time) []report.Member {
+	members := make([]report.Member, len(g.Members))
+	for i, m := range g.Members {
+		lag, known := m.Lag()
+		session := m.SessionTimeout
+		if session == 0 && !m.Classic {
+			session = g.SessionTimeout()
+		}
+		members[i] = report.Member{
+			MemberID: m.ID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, Host: m.Host, Topics: m.Topics,
+			Partitions: vitals.Count(m.Assigned), Lag: when(known, lag), LagPlot: m.Plot(times),
+			SessionTimeoutMs: orNull(session.Milliseconds()), RebalanceTimeoutMs: orNull(m.RebalanceTimeout.Milliseconds()),
+			CommitIntervalSeconds: when(m.Rhythm.Basis == vitals.Own, rounded(m.Rhythm.Usual.Seconds())),
+		}
+	}
+	return members
+}
+
+func describePartitions(g *vitals.Group) []report.Partition {
+	partitions := make([]report.Partition, len(g.Partitions))
+	for i, p := range g.Partitions {
+		age := p.Age
+		if p.Backlog == 0 && !p.InTransaction {
+			age = 0
+		}
+		partitions[i] = report.Partition{
+			Topic: p.Topic.Name, Partition: p.ID, Leftover: p.Leftover, Committed: when(p.Committed != snapshot.NoOffset, p.Committed),
+			Start: when(p.Log != nil, p.Start), End: when(p.Log != nil, p.End),
+			Lag: when(p.LagKnown(), p.Lag), LagSeconds: when(p.LagKnown() && p.Dated, rounded(age.Seconds())),
+		}
+		if p.Owner != nil {
+			partitions[i].MemberID = new(p.Owner.ID)
+		}
+	}
+	return partitions
+}
+
+func describeConfig(config *snapshot.ConsumerConfig) map[string]report.Setting {
+	settings := map[string]report.Setting{}
+	if config != nil {
+		for key, s := range config.Settings {
+			settings[key] = report.Setting{Value: when(s.Unresolved == "", s.Value), File: s.File, Line: s.Line}
+		}
+	}
+	return settings
+}
+
+func timeline(g *vitals.Group) []report.Event {
+	var events []report.Event
+	departures := g.Churn.Departures
+	for _, round := range g.Churn.Rounds {
+		if round.At < g.Churn.From {
+			continue
+		}
+		event := func(kind report.EventKind, m *snapshot.Member) {
+			events = append(events, report.Event{Time: round.At.UTC(), Kind: kind, Generation: orNull(round.Number), ClientID: m.ClientID, Host: m.Host})
+		}
+		for _, d := range departures[:len(round.Left)] {
+			if d.Manner == vitals.Evicted {
+				event(report.Evicted, d.Member)
+			} else {
+				event(report.Left, d.Member)
+			}
+		}
+		departures = departures[len(round.Left):]
+		for _, m := range round.Joined {
+			event(report.Joined, m)
+		}
+		if round.Steps > 0 {
+			event(report.Rebalanced, &snapshot.Member{})
+		}
+	}
+	return events[max(0, len(events)-mostEvents):]
+}

@@ -1,0 +1,47 @@
+package checks
+
+import (
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// excuse says why a finding does not count against the gate, if there is a reason.
+func (d *diagnosis) excuse(f *report.Finding) {
+	if d.options.GateConfig && !f.AboutConfig {
+		f.Excused = new("it is about the running group, and --gate config judges only the config")
+	}
+}
+
+// decides reports whether a rule has a say in the verdict.
+func (d *diagnosis) decides(rule *rules.Rule) bool {
+	return !d.options.GateConfig || slices.Contains(rule.Reads, rules.ConsumerConfig)
+}
+
+// gate marks the findings that fail the group, and gives its verdict.
+func (d *diagnosis) gate(group *report.Group) {
+	failOn := d.options.FailOn
+	group.Verdict = report.Pass
+	for i := range group.Findings {
+		f := &group.Findings[i]
+		if f.Severity < failOn {
+			f.Excused = nil
+		} else if f.Gating = f.Excused == nil; f.Gating {
+			group.Verdict = report.Fail
+		}
+	}
+	for i, rule := range d.options.Rules {
+		if out := d.outcomes[i]; out.Status == report.Unknown && out.AtStake >= failOn && d.decides(rule) {
+			group.Verdict = group.Verdict.Worse(report.Inconclusive)
+		}
+	}
+	for _, source := range group.Sources {
+		if slices.Contains(d.options.Require, rules.Source(source.Source)) && source.Status != sourceOK {
+			group.Notes = append(group.Notes, "--require "+source.Source+" is not met: "+source.Reason+".")
+			if failOn != Never {
+				group.Verdict = group.Verdict.Worse(report.Inconclusive)
+			}
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package checks
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+)
+
+// Given is the evidence that comes from the user rather than from a cluster.
+type Given struct {
+	// Named are the groups that were asked for by name.
+	Named     []string
+	Consumers []snapshot.ConsumerConfig
+	Log       snapshot.Log
+}
+
+// AddTo returns a copy of the snapshot with the given evidence in it. What
+// was not given stays as the snapshot has it.
+func (g Given) AddTo(snap *snapshot.Snapshot) *snapshot.Snapshot {
+	whole := *snap
+	if len(g.Named) > 0 {
+		whole.Named = g.Named
+	}
+	if len(g.Consumers) > 0 {
+		whole.Consumers = g.Consumers
+	}
+	if g.Log.Given() {
+		whole.Log = g.Log
+	}
+	return &whole
+}
+
+// subjects lists what a report has an entry for: each consumer in the files,
+// and each group that no file describes.
+func subjects(snap *snapshot.Snapshot) []vitals.Subject {
+	var all []vitals.Subject
+	listed := map[string]bool{}
+	for i := range snap.Consumers {
+		config := &snap.Consumers[i]
+		all, listed[config.Group] = append(all, vitals.Subject{Name: config.Group, Config: config}), true
+	}
+	add := func(name string) {
+		if !listed[name] {
+			all, listed[name] = append(all, vitals.Subject{Name: name}), true
+		}
+	}
+	for i := range snap.Groups {
+		add(snap.Groups[i].Name)
+	}
+	for _, name := range snap.Named {
+		add(name)
+	}
+	if len(all) == 0 {
+		for _, group := range snap.Log.Groups {
+			if group.Name != "" || len(snap.Log.Groups) == 1 {
+				add(group.Name)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b vitals.Subject) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}

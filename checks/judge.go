@@ -1,0 +1,105 @@
+package checks
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// Judge gives the report on a snapshot. It fails only with [ErrNothingJudged].
+func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
+	options = options.withDefaults()
+	result := &report.Report{Schema: report.Schema, Verdict: report.Pass, Notes: []string{}}
+	if snap.Taken != 0 {
+		result.Time, result.ClusterID = new(snap.Taken.UTC()), orNull(snap.Cluster.ID)
+		result.ObservedSeconds = snap.Taken.Sub(snap.Started).Seconds()
+	}
+	result.Groups = inParallel(subjects(snap), func(s vitals.Subject) report.Group { return diagnose(snap, s, options).report() })
+
+	judged, reason := false, "there is no group or consumer to judge"
+	for i := range result.Groups {
+		group := &result.Groups[i]
+		result.Verdict = result.Verdict.Worse(group.Verdict)
+		judged = judged || slices.ContainsFunc(group.Rules, func(r report.RuleResult) bool { return r.Status != report.Skipped })
+		if len(group.Rules) > 0 {
+			reason = group.Rules[0].Rule + ": " + group.Rules[0].Reason
+		}
+	}
+	if !judged {
+		return nil, fmt.Errorf("%w (%s)", ErrNothingJudged, reason)
+	}
+	if listing := snap.Cluster.Listing; listing.Status != "" && !listing.OK() {
+		result.Notes = append(result.Notes, "Some groups may be missing: "+listing.Reason+".")
+		if options.FailOn != Never {
+			result.Verdict = result.Verdict.Worse(report.Inconclusive)
+		}
+	}
+	return result, nil
+}
+
+// inParallel maps a list on every core, keeping its order.
+func inParallel[T, U any](items []T, to func(T) U) []U {
+	mapped := make([]U, len(items))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, item := range items {
+		workers.Go(func() error {
+			mapped[i] = to(item)
+			return nil
+		})
+	}
+	_ = workers.Wait() // no worker fails
+	return mapped
+}
+
+// diagnosis is what the rules make of one group.
+type diagnosis struct {
+	options Options
+	vitals  *vitals.Group
+	// outcomes has one entry for each of options.Rules.
+	outcomes []rules.Outcome
+	findings []report.Finding
+	// solved says that a critical cause of lag is established, so that there
+	// is no point in waiting for the remaining rules.
+	solved bool
+}
+
+func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) *diagnosis {
+	subject.Client = options.Client
+	d := &diagnosis{options: options, vitals: vitals.Derive(snap, subject), outcomes: make([]rules.Outcome, len(options.Rules))}
+	in := rules.Input{
+		Group: d.vitals, Thresholds: options.Thresholds, ExpectMembers: options.ExpectMembers,
+		Named: slices.Contains(snap.Named, subject.Name),
+	}
+	var found []rules.Finding
+	for i, rule := range options.Rules {
+		out := rule.Run(in)
+		for _, f := range out.Findings {
+			f.Fingerprint = fingerprint(subject.Name, &f.Finding)
+			d.excuse(&f.Finding)
+			d.solved = d.solved || (!out.Pending && f.Severity == report.Critical && f.Excused == nil && slices.Contains(f.Explains, "lag/growing"))
+			found = append(found, f)
+		}
+		d.outcomes[i] = out
+	}
+	d.findings = fold(found)
+	return d
+}
+
+// pending lists the rules that are worth waiting for.
+func (d *diagnosis) pending() []string {
+	var ids []string
+	for i, rule := range d.options.Rules {
+		if d.outcomes[i].Pending && !d.solved && d.decides(rule) {
+			ids = append(ids, rule.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,122 @@
+package checks
+
+import (
+	"cmp"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+const (
+	sourceOK = string(snapshot.StatusOK)
+	// partial is a source of which some was read.
+	partial snapshot.Status = "partial"
+)
+
+var (
+	read      = snapshot.Access{Status: snapshot.StatusOK}
+	noCluster = snapshot.Access{Status: snapshot.StatusSkipped, Reason: "no cluster was asked about this group"}
+)
+
+// sources says which of the evidence about a group could be read.
+func sources(g *vitals.Group) []report.Source {
+	access := map[rules.Source]snapshot.Access{
+		rules.Cluster:        clusterAccess(g),
+		rules.History:        historyAccess(g),
+		rules.BrokerConfig:   settingsAccess(g),
+		rules.ConsumerConfig: configAccess(g),
+		rules.Log:            logAccess(g),
+	}
+	var list []report.Source
+	for _, source := range rules.Sources() {
+		a := cmp.Or(access[source], noCluster)
+		list = append(list, report.Source{Source: string(source), Status: string(a.Status), Reason: a.Reason})
+	}
+	return list
+}
+
+func clusterAccess(g *vitals.Group) snapshot.Access {
+	switch {
+	case g.Live == nil:
+		return noCluster
+	case !g.Live.Described.OK():
+		return g.Live.Described
+	case g.HasOffsets() && !g.Live.Fetched.OK():
+		return snapshot.Access{Status: partial, Reason: g.Live.Fetched.Reason}
+	case len(g.Unseen) > 0:
+		return snapshot.Access{Status: partial, Reason: g.Unseen[0].Reason}
+	}
+	return read
+}
+
+func historyAccess(g *vitals.Group) snapshot.Access {
+	if g.Live == nil {
+		return noCluster
+	}
+	switch history := &g.Live.History; {
+	case !history.Access.OK():
+		return history.Access
+	case history.Through == 0:
+		return snapshot.Access{Status: snapshot.StatusFailed, Reason: "the read did not reach the end of the group's partition"}
+	case !history.Complete:
+		return snapshot.Access{Status: partial, Reason: "it reaches back only " + words.Duration(g.Ago(history.From)) + ", so counts are lower bounds"}
+	}
+	return read
+}
+
+func settingsAccess(g *vitals.Group) snapshot.Access {
+	if access := g.Snapshot.Cluster.Settings.Access; !access.OK() {
+		return access
+	}
+	for _, p := range g.Partitions {
+		if access := p.Topic.Settings.Access; p.Topic.Access.OK() && !access.OK() && access.Reason != "" {
+			return snapshot.Access{Status: partial, Reason: access.Reason}
+		}
+	}
+	return read
+}
+
+func configAccess(g *vitals.Group) snapshot.Access {
+	switch {
+	case g.Config == nil:
+		return snapshot.Access{Status: snapshot.StatusSkipped, Reason: "needs --consumer-config"}
+	case len(g.Config.Unread) > 0:
+		return snapshot.Access{Status: partial, Reason: "it also takes settings from " + words.List(g.Config.Unread) + ", which was not given"}
+	}
+	return read
+}
+
+func logAccess(g *vitals.Group) snapshot.Access {
+	if !g.Snapshot.Log.Given() {
+		return snapshot.Access{Status: snapshot.StatusSkipped, Reason: "needs --log"}
+	}
+	return read
+}
+
+// notes says what was assumed, and what could not be seen.
+func notes(g *vitals.Group) []string {
+	var notes []string
+	if g.Live != nil && g.Live.Described.Status == snapshot.StatusAbsent {
+		notes = append(notes, "The group does not exist yet, so only its config was judged.")
+	}
+	if g.HasMembership() && !g.HasHistory() {
+		notes = append(notes, "History would add past rebalances and evictions, each member's timeouts, and a verdict without waiting: "+historyAccess(g).Reason+".")
+	}
+	if g.HasMembership() && g.Config == nil && !g.Snapshot.Log.Given() {
+		notes = append(notes, "A member that was refused leaves no trace on a broker; --consumer-config, --log or --expect-members would show one.")
+	}
+	for _, name := range g.Subscribed() {
+		if topic := g.Snapshot.Topic(name); topic != nil && topic.Access.Status == snapshot.StatusAbsent {
+			notes = append(notes, "The group subscribes to "+name+", which does not exist.")
+		}
+	}
+	for i, p := range g.Partitions {
+		if p.Topic.Settings.Compacts && p.Backlog > 0 && !p.Leftover && (i == 0 || g.Partitions[i-1].Topic != p.Topic) {
+			notes = append(notes, p.Topic.Name+" is compacted, so its lag is an upper bound on records.")
+		}
+	}
+	return notes
+}

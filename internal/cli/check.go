@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+// check is one run of `kdoctor check`.
+type check struct {
+	env     Environment
+	cluster clusterFlags
+	judge   judgeFlags
+	files   fileFlags
+	output  outputFlags
+
+	offline    bool
+	save, from string
+	gate       string
+}
+
+func newCheckCommand(env Environment) *cobra.Command {
+	c := &check{env: env}
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Diagnose consumer groups, or a config that is about to ship",
+		Long: `Diagnose consumer groups: name the cause, the member at fault and a safe fix.
+With --consumer-config, also judge a config against the group as it runs now.
+
+Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
+		Example: `  kdoctor check -b broker:9092 --group order_group
+  kdoctor check --all -o json
+  kdoctor check --consumer-config application.yml --gate config
+  kdoctor check --offline --consumer-config application.yml --log app.log`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("check takes no arguments; did you mean --group %s?", args[0]) //nolint:staticcheck // a question
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromVariables(cmd.Flags(), env); err != nil {
+				return err
+			}
+			return c.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	c.cluster.register(cmd)
+	flags.Var(newValue(&c.judge.options.Window, "auto|DURATION", "auto", parseWindow), "window", "how long to watch: auto ends once every rule has decided, 0 takes one sample")
+	flags.BoolVar(&c.cluster.collect.SampleKeys, "sample-keys", false, "read some unread records to find hot keys")
+	flags.BoolVar(&c.cluster.collect.ShowKeys, "show-keys", false, "show sampled keys as they are, not hashed")
+	section(cmd, "Evidence")
+
+	c.files.register(cmd)
+	flags.BoolVar(&c.offline, "offline", false, "judge the given files alone")
+	flags.Var(newValue(&c.save, "FILE", "", func(path string) (string, error) { return path, checkDestination(path) }), "save", "keep the evidence as a snapshot (.gz to compress)")
+	flags.StringVar(&c.from, "from", "", "judge a saved snapshot `FILE`, not a cluster")
+	section(cmd, "Files")
+
+	c.judge.register(cmd)
+	flags.Var(newValue(&c.gate, "all|config", "all", oneOf("all", "config")), "gate", "config: only findings about the given config decide")
+	flags.BoolVar(&c.cluster.collect.AllowMissing, "allow-new-group", false, "judge a group that does not exist yet on its config")
+	section(cmd, "Verdict")
+
+	c.output.register(flags)
+	section(cmd, "Output")
+	complete(cmd, "gate", "all", "config")
+	complete(cmd, "output", render.Formats...)
+	return cmd
+}
+
+func (c *check) run(ctx context.Context) error {
+	options, err := c.judge.resolve()
+	if err != nil {
+		return err
+	}
+	if err := c.validate(); err != nil {
+		return err
+	}
+	options.GateConfig = c.gate == "config"
+	if options.Given, err = c.files.read(ctx, c.env, &c.cluster); err != nil {
+		return err
+	}
+
+	var snap *snapshot.Snapshot
+	var result *report.Report
+	if c.offline || c.from != "" {
+		snap, result, err = c.judgeFiles(options)
+	} else {
+		snap, result, err = c.examine(ctx, options)
+	}
+	if err != nil {
+		return err
+	}
+	if options.GateConfig && len(snap.Consumers) == 0 {
+		return errors.New("--gate config needs --consumer-config, or nothing could fail it")
+	}
+	if c.save != "" {
+		if err := collect.Save(c.save, snap); err != nil {
+			// The diagnosis is worth having even so.
+			if c.output.format == render.Text {
+				_ = c.output.print(c.env, result)
+			}
+			return err
+		}
+	}
+	if err := c.output.write(c.env, result); err != nil {
+		return err
+	}
+	return exitWith(result.Verdict)
+}
+
+func (c *check) validate() error {
+	switch {
+	case c.offline && c.from != "":
+		return errors.New("--offline and --from exclude each other; --from makes no connection either")
+	case c.offline && !c.files.given():
+		return errors.New("--offline needs something to judge: --consumer-config or --log")
+	case c.from == "" && !c.offline && !c.cluster.selected() && len(c.files.configs) == 0:
+		return errNoSelection
+	case c.cluster.collect.ShowKeys && !c.cluster.collect.SampleKeys:
+		return errors.New("--show-keys needs --sample-keys")
+	case c.cluster.collect.AllowMissing && len(c.files.configs) == 0:
+		return errors.New("--allow-new-group needs --consumer-config: a group that does not exist has nothing else to judge")
+	}
+	return c.cluster.validate()
+}
+
+func (c *check) examine(ctx context.Context, options checks.Options) (*snapshot.Snapshot, *report.Report, error) {
+	c.cluster.collect.Groups = options.Given.Named
+	if !c.cluster.selected() {
+		return nil, nil, errors.New("the given files name no group; say which with --group, or judge them alone with --offline")
+	}
+	for _, consumer := range options.Given.Consumers {
+		c.cluster.collect.ExtraTopics = append(c.cluster.collect.ExtraTopics, consumer.Topics...)
+	}
+	collector, done, err := c.cluster.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer done()
+	progress := newProgressLine(c.env)
+	defer progress.erase()
+	options.Progress = progress.show
+	return checks.Examine(ctx, collector, options)
+}
+
+// judgeFiles judges a saved snapshot, or the given files alone.
+func (c *check) judgeFiles(options checks.Options) (*snapshot.Snapshot, *report.Report, error) {
+	snap := &snapshot.Snapshot{Version: snapshot.Version}
+	if c.from != "" {
+		var err error
+		if snap, err = collect.Load(c.from); err != nil {
+			return nil, nil, err
+		}
+		selection := c.cluster.collect.Selection
+		selection.Groups = options.Given.Named
+		if len(selection.Groups) > 0 || c.cluster.searches() {
+			if err := selection.Narrow(snap); err != nil {
+				return nil, nil, fmt.Errorf("%s: %w", c.from, err)
+			}
+			snap.Named = slices.DeleteFunc(snap.Named, func(name string) bool { return snap.Group(name) == nil })
+			snap.Consumers = slices.DeleteFunc(snap.Consumers, func(config snapshot.ConsumerConfig) bool { return snap.Group(config.Group) == nil })
+		}
+	}
+	snap = options.Given.AddTo(snap)
+	result, err := checks.Judge(snap, options)
+	return snap, result, err
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/internal/conn"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// clusterFlags say which cluster to read, which of its groups, and how much.
+// check and watch share them.
+type clusterFlags struct {
+	connection conn.Settings
+	collect    collect.Options
+	skip       []rules.Source
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &f.collect
+	flags.StringArrayVarP(&o.Groups, "group", "g", nil, "a group, by `NAME`; may repeat")
+	flags.Var(newValue(&o.Pattern, "REGEX", "", parsePattern), "group-regex", "the groups whose names contain a match")
+	flags.StringArrayVar(&o.Topics, "topic", nil, "the groups that read topic `NAME`; may repeat")
+	flags.BoolVar(&o.All, "all", false, "every group")
+	section(cmd, "Groups")
+
+	flags.StringVarP(&f.connection.Bootstrap, "bootstrap-server", "b", "", "brokers, as `HOST:PORT,...` (default localhost:9092)")
+	flags.StringVar(&f.connection.File, "command-config", "", "client properties `FILE`, as Kafka's own tools take it")
+	flags.StringArrayVarP(&f.connection.Overrides, "property", "X", nil, "a client property, as `KEY=VALUE`; may repeat")
+	flags.Var(newValue(&f.connection.Timeout, "DURATION", "10s", parsePositiveDuration), "timeout", "how long a silent cluster is tried")
+	section(cmd, "Connection")
+
+	optional := []rules.Source{rules.History, rules.BrokerConfig}
+	flags.Var(newValue(&o.Since, "DURATION", "1h", parsePositiveDuration), "since", "how far back history is read")
+	flags.Var(newValue(&o.HistoryBudget, "SIZE", "256MiB", parseSize), "history-budget", "how much history one run may read")
+	flags.Var(newValue(&f.skip, "SOURCE", "", appending(&f.skip, oneOf(optional...))), "skip-source", "leave history or broker-config unread")
+	complete(cmd, "skip-source", optional...)
+	section(cmd, "Evidence")
+}
+
+// selected reports whether any flag picks groups.
+func (f *clusterFlags) selected() bool { return len(f.collect.Groups) > 0 || f.searches() }
+
+// searches reports whether groups are picked by something other than their names.
+func (f *clusterFlags) searches() bool {
+	return f.collect.All || f.collect.Pattern != nil || len(f.collect.Topics) > 0
+}
+
+// validate catches the empty string that an unset shell variable leaves.
+func (f *clusterFlags) validate() error {
+	if slices.Contains(f.collect.Groups, "") || slices.Contains(f.collect.Topics, "") {
+		return errors.New("a group or topic name is empty; is a shell variable unset?")
+	}
+	return nil
+}
+
+var errNoSelection = errors.New("say which groups: --group NAME, --group-regex, --topic or --all")
+
+// open connects and returns a collector that has not sampled yet. The caller calls done.
+func (f *clusterFlags) open(ctx context.Context) (collector *collect.Collector, done func(), err error) {
+	target, err := conn.Resolve(f.connection)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := target.Connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := f.collect
+	options.Timeout, options.Explain = f.connection.Timeout, target.Explain
+	options.SkipHistory, options.SkipBrokerConfig = slices.Contains(f.skip, rules.History), slices.Contains(f.skip, rules.BrokerConfig)
+	collector = collect.New(client, options)
+	return collector, func() {
+		collector.Close()
+		client.Close()
+	}, nil
+}

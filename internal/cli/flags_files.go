@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/collect/clientconf"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+// fileFlags name the evidence that is in files.
+type fileFlags struct {
+	configs, profiles []string
+}
+
+func (f *fileFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.configs, "consumer-config", nil, "a consumer's config `FILE`, or - for standard input; may repeat, later over earlier")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "a Spring or Quarkus profile `NAME`; may repeat")
+}
+
+func (f *fileFlags) given() bool { return len(f.configs) > 0 }
+
+// read loads the files, and works out which groups the run is about.
+func (f *fileFlags) read(_ context.Context, env Environment, cluster *clusterFlags) (checks.Given, error) {
+	given := checks.Given{Named: slices.Clone(cluster.collect.Groups)}
+	if len(f.configs) == 0 && len(f.profiles) > 0 {
+		return given, errors.New("--profile needs --consumer-config")
+	}
+	if len(f.configs) > 0 {
+		consumers, err := clientconf.Read(f.configs, env.Stdin, f.profiles)
+		if err != nil {
+			return given, err
+		}
+		if given.Consumers, err = pickConsumers(consumers, given.Named); err != nil {
+			return given, err
+		}
+		given.Named = groupsOf(given.Consumers)
+	}
+	slices.Sort(given.Named)
+	given.Named = slices.Compact(given.Named)
+	return given, nil
+}
+
+// pickConsumers keeps the consumers of the named groups. The files' only
+// consumer without a group is taken to be the one group that they lack.
+func pickConsumers(consumers []snapshot.ConsumerConfig, groups []string) ([]snapshot.ConsumerConfig, error) {
+	if len(groups) == 0 {
+		return consumers, nil
+	}
+	var picked, unnamed []snapshot.ConsumerConfig
+	for _, consumer := range consumers {
+		if consumer.Group == "" {
+			unnamed = append(unnamed, consumer)
+		} else if slices.Contains(groups, consumer.Group) {
+			picked = append(picked, consumer)
+		}
+	}
+	for _, group := range groups {
+		switch {
+		case slices.Contains(groupsOf(picked), group):
+		case len(unnamed) == 1:
+			unnamed[0].Group = group
+			picked, unnamed = append(picked, unnamed[0]), nil
+		case len(unnamed) > 1:
+			return nil, fmt.Errorf("the given files have %d consumers without a group, and any could be %q; give the files of just one", len(unnamed), group)
+		case len(groupsOf(consumers)) == 0:
+			return nil, fmt.Errorf("the given files have one consumer, which cannot also be %q", group)
+		default:
+			return nil, fmt.Errorf("the given files have no consumer of group %q; they name %s", group, words.List(groupsOf(consumers)))
+		}
+	}
+	return picked, nil
+}
+
+func groupsOf(consumers []snapshot.ConsumerConfig) []string {
+	var groups []string
+	for _, consumer := range consumers {
+		if consumer.Group != "" && !slices.Contains(groups, consumer.Group) {
+			groups = append(groups, consumer.Group)
+		}
+	}
+	return groups
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// judgeFlags say which rules run and what fails a group. check and watch share them.
+type judgeFlags struct {
+	options      checks.Options
+	only, ignore []string
+}
+
+func (f *judgeFlags) register(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &f.options
+	flags.Var(newValue(&o.FailOn, "SEVERITY", "critical", parseFailOn), "fail-on", "info, warning, critical or never")
+	flags.Var(newValue(&o.ExpectMembers, "N", "", parseCount), "expect-members", "how many members each group should have")
+	flags.Var(newValue(&o.Client, "NAME[:VERSION]", "", clients.Parse), "client", "whose defaults and advice apply, as in java:2.5.0")
+	flags.StringSliceVar(&f.only, "only", nil, "run only these `RULES`: ids or globs")
+	flags.StringSliceVar(&f.ignore, "ignore", nil, "do not run these `RULES`")
+	flags.Var(newValue(&o.Require, "SOURCE", "", appending(&o.Require, oneOf(rules.Sources()...))), "require", "be inconclusive without this source, such as history")
+	section(cmd, "Verdict")
+
+	complete(cmd, "fail-on", "info", "warning", "critical", "never")
+	complete(cmd, "client", clients.Families()...)
+	complete(cmd, "require", rules.Sources()...)
+	complete(cmd, "only", ruleCompletions()...)
+	complete(cmd, "ignore", ruleCompletions()...)
+}
+
+// resolve gives the options that the flags stand for.
+func (f *judgeFlags) resolve() (checks.Options, error) {
+	options := f.options
+	var err error
+	options.Rules, err = checks.SelectRules(f.only, f.ignore)
+	return options, err
+}
+
+func parseFailOn(text string) (severity report.Severity, err error) {
+	text = strings.ToLower(text)
+	if text == "never" {
+		return checks.Never, nil
+	}
+	if severity.UnmarshalText([]byte(text)) != nil {
+		return 0, errors.New("use info, warning, critical or never")
+	}
+	return severity, nil
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/wholefile"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+// outputFlags say where a report goes, and in which formats.
+type outputFlags struct {
+	format  render.Format
+	files   []reportFile
+	verbose bool
+}
+
+type reportFile struct {
+	format render.Format
+	path   string
+}
+
+func (f *outputFlags) register(flags *pflag.FlagSet) {
+	flags.VarP(newValue(&f.format, "FORMAT", string(render.Text), render.ParseFormat), "output", "o", strings.Join(asStrings(render.Formats), ", "))
+	flags.Var(newValue(&f.files, "FORMAT=FILE", "", f.addFile), "report", "write the report to a file too; may repeat")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show partitions, the timeline and every rule")
+}
+
+func (f *outputFlags) addFile(text string) ([]reportFile, error) {
+	name, path, _ := strings.Cut(text, "=")
+	if path == "" {
+		return nil, errors.New("write it as FORMAT=FILE, such as junit=kdoctor.xml")
+	}
+	format, err := render.ParseFormat(name)
+	if err != nil {
+		return nil, err
+	}
+	return append(f.files, reportFile{format, path}), checkDestination(path)
+}
+
+// checkDestination finds a mistyped folder before the window has been waited out.
+func checkDestination(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder", path)
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
+	}
+	return nil
+}
+
+// write sends a report to its files and then to standard output. A reader
+// that has seen enough and closed the pipe is no error.
+func (f *outputFlags) write(env Environment, result *report.Report) error {
+	for _, file := range f.files {
+		if err := file.write(result, f.verbose); err != nil {
+			return err
+		}
+	}
+	return f.print(env, result)
+}
+
+func (f *outputFlags) print(env Environment, result *report.Report) error {
+	layout := env.layout(env.Stdout)
+	layout.Verbose = f.verbose
+	if err := render.Write(env.Stdout, f.format, result, layout); err != nil && !errors.Is(err, syscall.EPIPE) {
+		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	return nil
+}
+
+// write replaces the file only once the new report is whole.
+func (r reportFile) write(result *report.Report, verbose bool) error {
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() {
+		writer.CloseWithError(render.Write(writer, r.format, result, render.Options{Verbose: verbose}))
+	}()
+	if err := wholefile.Write(r.path, reader, 0o644); err != nil {
+		return fmt.Errorf("cannot write %s: %w", r.path, err)
+	}
+	return nil
+}
+
+// writeFailure gives an error to those who asked for a report in a machine
+// format, and replaces the report files, so that an earlier pass cannot stand.
+// The command line may itself be what is wrong, so it is read again, leniently.
+func writeFailure(cmd *cobra.Command, args []string, env Environment, failure error) {
+	if cmd.Flags().Lookup("report") == nil {
+		return
+	}
+	var output outputFlags
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	output.register(flags)
+	// Standard error already has the failure; whatever else goes wrong adds nothing to it.
+	_ = flags.ParseAll(args, func(flag *pflag.Flag, text string) error {
+		_ = flags.Set(flag.Name, text)
+		return nil
+	})
+	_ = flagsFromVariables(flags, env)
+	result := report.Failure(failure)
+	for _, file := range output.files {
+		_ = file.write(result, false)
+	}
+	if output.format != render.Text {
+		_ = output.print(env, result)
+	}
+}

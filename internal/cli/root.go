@@ -1,0 +1,98 @@
+// Package cli is kdoctor's command line: it parses flags, calls the pipeline
+// and maps what comes back to an exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+// exitInterrupted is what a shell reports for a command that Ctrl-C ended.
+const exitInterrupted = 130
+
+// verdictError ends a command that has said all it has to say with the exit
+// code of a verdict.
+type verdictError report.Verdict
+
+func (v verdictError) Error() string { return string(v) }
+
+// exitWith is what a command returns once it has written its report.
+func exitWith(verdict report.Verdict) error {
+	if verdict == report.Pass {
+		return nil
+	}
+	return verdictError(verdict)
+}
+
+// Run carries out a command line and returns the exit code.
+func Run(ctx context.Context, args []string, env Environment) int {
+	root := newRootCommand(env)
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteContextC(ctx)
+	if verdict, ok := errors.AsType[verdictError](err); ok {
+		return report.Verdict(verdict).ExitCode()
+	}
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		return exitInterrupted
+	}
+	for line := range strings.Lines("kdoctor: " + strings.TrimSpace(err.Error())) {
+		fmt.Fprintln(env.Stderr, render.Safe(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
+	}
+	writeFailure(cmd, args, env, err)
+	return report.Error.ExitCode()
+}
+
+func newRootCommand(env Environment) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kdoctor",
+		Short: "Find out why a Kafka consumer group is unwell",
+		Long: `kdoctor says why a Kafka consumer group is unwell, which member is at fault,
+and what to change. It only reads from your cluster.`,
+		Example: `  kdoctor demo
+  kdoctor check -b broker:9092 --group order_group
+  kdoctor check --group order_group --consumer-config application.yml`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(env.Stdin)
+	root.SetOut(env.Stdout)
+	root.SetErr(env.Stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newCheckCommand(env),
+		newRulesCommand(env),
+		newExplainCommand(env),
+	)
+	return root
+}
+
+// variableFor is the environment variable that stands in for a flag.
+func variableFor(flag *pflag.Flag) string {
+	return "KDOCTOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// flagsFromVariables gives each flag that was not typed the value of its variable.
+func flagsFromVariables(flags *pflag.FlagSet, env Environment) error {
+	var errs []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if value := env.Getenv(variableFor(flag)); value != "" && !flag.Changed {
+			if err := flag.Value.Set(value); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", variableFor(flag), err))
+			}
+		}
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/render"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// catalogue is the rules in the order of a reference.
+func catalogue(list []*rules.Rule) []*rules.Rule {
+	slices.SortFunc(list, func(a, b *rules.Rule) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.Compact(list)
+}
+
+// ruleCompletions are the rule ids with the descriptions that shells show.
+func ruleCompletions() []string {
+	var completions []string
+	for _, rule := range catalogue(rules.All()) {
+		completions = append(completions, cobra.CompletionWithDesc(rule.ID, rule.Title))
+	}
+	return completions
+}
+
+func newRulesCommand(env Environment) *cobra.Command {
+	var format string
+	formats := []string{"text", "json", "markdown"}
+	cmd := &cobra.Command{
+		Use:               "rules",
+		Short:             "List the rules",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			all := catalogue(rules.All())
+			switch format {
+			case "json":
+				return listRulesAsJSON(env.Stdout, all)
+			case "markdown":
+				return writeReference(env.Stdout, all)
+			}
+			return listRules(render.NewPrinter(env.Stdout, env.layout(env.Stdout)), all)
+		},
+	}
+	cmd.Flags().VarP(newValue(&format, "FORMAT", "text", oneOf(formats...)), "output", "o", strings.Join(formats, ", "))
+	complete(cmd, "output", formats...)
+	return cmd
+}
+
+func listRules(p *render.Printer, all []*rules.Rule) error {
+	table := render.Table{Columns: []render.Column{{Title: "RULE"}, {Title: "AT WORST"}, {Title: "FIRES WHEN", Wrap: true}}}
+	for _, rule := range all {
+		table.Add(render.Bold(rule.ID), render.BySeverity(rule.Worst, rule.Worst.String()), render.Plain(rule.Title))
+	}
+	p.Table(table)
+	p.Blank()
+	p.Line(render.Faint("kdoctor explain RULE says why it matters and how to fix it."))
+	return p.Flush()
+}
+
+func listRulesAsJSON(w io.Writer, all []*rules.Rule) error {
+	type entry struct {
+		Rule     string         `json:"rule"`
+		Title    string         `json:"title"`
+		Severity string         `json:"severity"`
+		Worst    string         `json:"worst"`
+		Sources  []rules.Source `json:"sources"`
+		Why      string         `json:"why"`
+		Fix      string         `json:"fix"`
+	}
+	entries := make([]entry, len(all))
+	for i, r := range all {
+		entries[i] = entry{r.ID, r.Title, r.Severity, r.Worst.String(), r.Reads, r.Why, r.Cure}
+	}
+	return render.JSONLine(w, entries)
+}
+
+// writeReference writes docs/rules.md.
+func writeReference(w io.Writer, all []*rules.Rule) error {
+	var page strings.Builder
+	prose := strings.NewReplacer("_", `\_`, "*", `\*`, "<", `\<`).Replace
+	page.WriteString("# Rules\n\nThis page is the output of `kdoctor rules -o markdown`; `kdoctor explain RULE` prints one entry.\n\n")
+	page.WriteString("| Rule | Fires when | Severity |\n|---|---|---|\n")
+	for _, r := range all {
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s |\n", r.ID, strings.ReplaceAll(r.ID, "/", ""), prose(r.Title), r.Severity)
+	}
+	for _, r := range all {
+		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n%s\n\n**Fix.** %s\n\nReads: %s.\n", r.ID, prose(r.Title), prose(r.Why), prose(r.Cure), strings.Join(asStrings(r.Reads), ", "))
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+func newExplainCommand(env Environment) *cobra.Command {
+	return &cobra.Command{
+		Use:               "explain RULE...",
+		Short:             "Say why a rule matters and how to fix what it finds",
+		Example:           "  kdoctor explain poll/stalled\n  kdoctor explain 'timeout/*'",
+		ValidArgsFunction: cobra.FixedCompletions(ruleCompletions(), cobra.ShellCompDirectiveNoFileComp),
+		RunE: func(_ *cobra.Command, patterns []string) error {
+			if len(patterns) == 0 {
+				return errors.New("say which rule, as in kdoctor explain poll/stalled; kdoctor rules lists them")
+			}
+			matched, err := checks.MatchRules(patterns)
+			if err != nil {
+				return err
+			}
+			p := render.NewPrinter(env.Stdout, env.layout(env.Stdout))
+			for i, rule := range catalogue(matched) {
+				if i > 0 {
+					p.Blank()
+				}
+				explain(p, rule)
+			}
+			return p.Flush()
+		},
+	}
+}
+
+func explain(p *render.Printer, rule *rules.Rule) {
+	p.Hang(render.Bold(rule.ID)+"  ", render.Plain(rule.Title))
+	p.Blank()
+	p.Hang(render.Faint("  Severity  "), render.BySeverity(rule.Worst, rule.Severity))
+	p.Hang(render.Faint("  Reads     "), render.Plain(strings.Join(asStrings(rule.Reads), ", ")))
+	p.Hang(render.Faint("  Why       "), render.Plain(rule.Why))
+	p.Hang(render.Accent("  Fix       "), render.Plain(rule.Cure))
+}
