@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdoctor/kdoctor/collect/history"
 )
 
 const (
@@ -211,7 +213,7 @@ func (j *journal) write(group string, entries ...entry) {
 	}
 	ctx, cancel := context.WithTimeout(j.ctx, writeTimeout)
 	defer cancel()
-	partition, now := partitionOf(group, offsetsPartitions), time.Now()
+	partition, now := int32(history.PartitionOf(group, offsetsPartitions)), time.Now()
 	for _, e := range entries {
 		j.client.Produce(j.ctx, &kgo.Record{Partition: partition, Timestamp: now, Key: e.key, Value: e.value}, nil)
 	}
