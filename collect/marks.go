@@ -19,8 +19,8 @@ import (
 
 // rungs are the ladder's ages, the most telling first.
 var rungs = []time.Duration{
-	time.Minute, 10 * time.Minute, time.Hour, 10 * time.Second, 5 * time.Minute,
-	30 * time.Second, 15 * time.Minute, 2 * time.Minute, 30 * time.Minute,
+	30 * time.Second, 10 * time.Minute, time.Hour, time.Minute, 5 * time.Minute,
+	10 * time.Second, 15 * time.Minute, 2 * time.Minute, 30 * time.Minute,
 }
 
 // farRungs are asked only where a commit is older than every mark. The log's
@@ -55,9 +55,11 @@ const (
 	dawn snapshot.Time = 1
 )
 
-// readLadder marks the logs that are read for the first time.
+// readLadder marks the logs that are read for the first time. One that was idle
+// then gets a mark when records arrive, which shows whether their producer's
+// clock can be believed.
 func (c *Collector) readLadder(ctx context.Context, logs []*log) {
-	logs = slices.DeleteFunc(slices.Clone(logs), func(l *log) bool { return !l.first || l.start == l.end })
+	logs = slices.DeleteFunc(slices.Clone(logs), func(l *log) bool { return l.start == l.end || !l.first && !l.woke() })
 	if len(logs) == 0 {
 		return
 	}
@@ -66,7 +68,20 @@ func (c *Collector) readLadder(ctx context.Context, logs []*log) {
 	for _, age := range rungs[:min(max(lookupsPerRound/len(logs), 1), len(rungs))] {
 		times = append(times, now.Add(-age))
 	}
-	c.mark(ctx, logs, func(*log) []snapshot.Time { return times })
+	c.mark(ctx, logs, func(l *log) []snapshot.Time {
+		if l.first {
+			return times
+		}
+		return []snapshot.Time{l.evidence.End[0].At.Add(-rungs[0])}
+	})
+}
+
+// woke reports whether the log has grown for the first time, with no mark on a
+// record from shortly before.
+func (l *log) woke() bool {
+	ends := l.evidence.End
+	recent := func(mark snapshot.Mark) bool { return mark.Stamp >= ends[0].At.Add(-rungs[0]) }
+	return l.end > l.earlierEnd && len(ends) == 2 && !slices.ContainsFunc(l.evidence.Marks, recent)
 }
 
 // mark looks up some times in each log, and reports whether there were any.

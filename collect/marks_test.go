@@ -101,3 +101,17 @@ func TestOddTimestampsLeaveAValidSnapshot(t *testing.T) {
 		})
 	}
 }
+
+func TestIdleLogIsMarkedWhenRecordsArrive(t *testing.T) {
+	t.Parallel()
+	stage := newStage(t)
+	stage.topic("orders", 1)
+	stage.produceAged("orders", 0, []time.Duration{5 * time.Hour})
+	stage.commit("shop", "orders", 1)
+	c := stage.collector(named("shop"))
+	sample(t, c)
+
+	stamps := stage.produceAged("orders", 0, []time.Duration{0})
+	marks := sample(t, c).Topic("orders").Partition(0).Marks
+	equal(t, "the newest stamp", slices.Max(column(marks, func(m snapshot.Mark) snapshot.Time { return m.Stamp })), stamps[0])
+}

@@ -223,10 +223,10 @@ func (d *descent) tick(s *stretch, from snapshot.Time) {
 		if c.kind == typeMember {
 			delete(lack.members, c.member.ID)
 		}
-		if whole && c.at < from {
+		if whole && (c.at < from || c.gone || isFirst(c.generation)) {
 			lack.generation = false
 		}
-		if born := whole && (c.gone || isFirst(c.generation)); born || !lack.generation && len(lack.members) == 0 {
+		if !lack.generation && len(lack.members) == 0 {
 			delete(d.lacking, c.group)
 		}
 	}

@@ -71,11 +71,15 @@ func (l *fakeLog) writeBatch(batch kmsg.RecordBatch, age time.Duration, entries 
 	batch.NumRecords, batch.LastOffsetDelta = int32(len(entries)), int32(len(entries)-1)
 	batch.FirstTimestamp = int64(ago(age))
 	batch.MaxTimestamp = batch.FirstTimestamp
-	raw := batch.AppendTo(nil)
+	l.end += int64(len(entries))
+	l.batches = append(l.batches, storedBatch{l.end - 1, seal(batch.AppendTo(nil))})
+}
+
+// seal sets a batch's length and checksum.
+func seal(raw []byte) []byte {
 	binary.BigEndian.PutUint32(raw[lengthAt:], uint32(len(raw)-lengthEnd))
 	binary.BigEndian.PutUint32(raw[magicAt+1:], crc32.Checksum(raw[checkedFrom:], castagnoli))
-	l.end += int64(len(entries))
-	l.batches = append(l.batches, storedBatch{l.end - 1, raw})
+	return raw
 }
 
 // testStart is a whole second, so that tests decide which commits share one.
@@ -227,7 +231,7 @@ func (l *fakeLog) noise(age time.Duration, bytes int) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -29,10 +29,10 @@ type roster struct {
 
 	// What the latest batch did that only its end can confirm: a group that
 	// changes protocol is deleted and written again in one batch, and a static
-	// member is replaced without a new epoch.
-	batch            int64
-	at               snapshot.Time
-	deleted, swapped bool
+	// member is replaced, or a member's settings revised, without a new epoch.
+	batch                     int64
+	at                        snapshot.Time
+	deleted, swapped, revised bool
 }
 
 func (r *roster) apply(c *change) {
@@ -61,20 +61,27 @@ func (r *roster) settle() {
 	switch last := r.last(); {
 	case r.deleted:
 		r.restart()
-	case r.swapped && last != nil && last.Type == snapshot.TypeConsumer:
+	case last == nil || last.Type != snapshot.TypeConsumer:
+	case r.swapped:
 		r.begin(snapshot.Generation{At: r.at, Number: last.Number, Type: last.Type, Members: r.list()})
+	case r.revised:
+		r.listed += len(r.current) - len(last.Members)
+		last.Members = r.list()
 	}
-	r.deleted, r.swapped = false, false
+	r.deleted, r.swapped, r.revised = false, false, false
 }
 
 func (r *roster) restart() { r.generations, r.listed, r.born = nil, 0, r.at }
 
 func (r *roster) begin(generation snapshot.Generation) {
-	r.deleted, r.swapped = false, false
+	r.deleted, r.swapped, r.revised = false, false, false
 	if last := r.last(); last == nil && isFirst(generation) || last != nil && generation.Number < last.Number {
 		r.restart()
 	} else if last != nil {
 		generation.At = max(generation.At, last.At) // coordinators' clocks differ
+	}
+	if generation.Number == 0 && len(generation.Members) == 0 {
+		return // Kafka 4 writes this as it makes a group, before anybody is in it
 	}
 	r.generations = append(r.generations, generation)
 	r.listed += len(generation.Members)
@@ -84,7 +91,11 @@ func (r *roster) begin(generation snapshot.Generation) {
 	}
 }
 
-func isFirst(generation snapshot.Generation) bool { return generation.Number <= 1 }
+// isFirst reports whether a group can start with this generation. Recent brokers
+// give a KIP-848 group's first member epoch 2.
+func isFirst(generation snapshot.Generation) bool {
+	return generation.Number <= 1 || generation.Number == 2 && generation.Type == snapshot.TypeConsumer
+}
 
 func (r *roster) applyToMember(c *change) {
 	id := c.member.ID
@@ -115,9 +126,11 @@ func (r *roster) applyToMember(c *change) {
 func (r *roster) describe(member snapshot.Member) {
 	if known := r.current[member.ID]; known != nil {
 		member.Epoch, member.Assigned, member.Target = known.Epoch, known.Assigned, known.Target
+		r.revised = true
+	} else {
+		r.swapped = true
 	}
 	r.put(&member)
-	r.swapped = true
 }
 
 // assume returns a current member. One that was never seen to join has been
