@@ -62,6 +62,7 @@ and what to change. It only reads from your cluster.`,
 		Example: `  kdoctor demo
   kdoctor check -b broker:9092 --group order_group
   kdoctor check --group order_group --consumer-config application.yml`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -75,6 +76,7 @@ and what to change. It only reads from your cluster.`,
 		newCheckCommand(env),
 		newRulesCommand(env),
 		newExplainCommand(env),
+		newVersionCommand(env),
 	)
 	return root
 }
