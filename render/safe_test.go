@@ -1,8 +1,10 @@
 package render_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -144,4 +146,26 @@ func inert(t *testing.T, format render.Format, out string) {
 			t.Fatalf("%s: a stray command or line: %q", format, line)
 		}
 	}
+}
+
+// This covers the escapers alone, and so runs a thousand times faster.
+func FuzzEscapers(f *testing.F) {
+	f.Add("a ::b ##c[\x1b[0m\u202e订\xff", " :: 订单\u0301"+strings.Repeat(":", 60))
+	f.Fuzz(func(t *testing.T, label, text string) {
+		var out strings.Builder
+		p := render.NewPrinter(&out, render.Options{Width: 40})
+		p.Hang(render.Bold(label)+" ", render.Plain(text))
+		p.Table(render.Table{Columns: []render.Column{{}, {Wrap: true}}, Rows: [][]render.Styled{{render.Bad(label), render.Plain(text)}}})
+		if err := p.Flush(); err != nil {
+			t.Fatal(err)
+		}
+		inert(t, render.Text, out.String())
+
+		var line bytes.Buffer
+		var back string
+		if err := errors.Join(render.JSONLine(&line, text), json.Unmarshal(line.Bytes(), &back)); err != nil || utf8.ValidString(text) && back != text {
+			t.Errorf("%q came back as %q: %v", text, back, err)
+		}
+		inert(t, render.JSON, line.String())
+	})
 }
