@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/internal/conn"
@@ -28,10 +29,7 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&o.All, "all", false, "every group")
 	section(cmd, "Groups")
 
-	flags.StringVarP(&f.connection.Bootstrap, "bootstrap-server", "b", "", "brokers, as `HOST:PORT,...` (default localhost:9092)")
-	flags.StringVar(&f.connection.File, "command-config", "", "client properties `FILE`, as Kafka's own tools take it")
-	flags.StringArrayVarP(&f.connection.Overrides, "property", "X", nil, "a client property, as `KEY=VALUE`; may repeat")
-	flags.Var(newValue(&f.connection.Timeout, "DURATION", "10s", parsePositiveDuration), "timeout", "how long a silent cluster is tried")
+	registerConnection(flags, &f.connection)
 	section(cmd, "Connection")
 
 	optional := []rules.Source{rules.History, rules.BrokerConfig}
@@ -40,6 +38,13 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	flags.Var(newValue(&f.skip, "SOURCE", "", appending(&f.skip, oneOf(optional...))), "skip-source", "leave history or broker-config unread")
 	complete(cmd, "skip-source", optional...)
 	section(cmd, "Evidence")
+}
+
+func registerConnection(flags *pflag.FlagSet, settings *conn.Settings) {
+	flags.StringVarP(&settings.Bootstrap, "bootstrap-server", "b", "", "brokers, as `HOST:PORT,...` (default localhost:9092)")
+	flags.StringVar(&settings.File, "command-config", "", "client properties `FILE`, as Kafka's own tools take it")
+	flags.StringArrayVarP(&settings.Overrides, "property", "X", nil, "a client property, as `KEY=VALUE`; may repeat")
+	flags.Var(newValue(&settings.Timeout, "DURATION", "10s", parsePositiveDuration), "timeout", "how long a silent cluster is tried")
 }
 
 // selected reports whether any flag picks groups.

@@ -55,6 +55,11 @@ func (p *progressLine) show(progress checks.Progress) {
 		p.next = progress.Watched.Truncate(logEvery) + logEvery
 		return
 	}
+	p.draw(text)
+}
+
+// draw replaces the terminal's line.
+func (p *progressLine) draw(text string) {
 	fmt.Fprint(p.w, clearLine, lipgloss.NewStyle().MaxWidth(p.width-1).Render(render.Safe(text)))
 	p.shown = true
 }

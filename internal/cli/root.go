@@ -46,11 +46,15 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	}
+	printError(env, err)
+	writeFailure(cmd, args, env, err)
+	return report.Error.ExitCode()
+}
+
+func printError(env Environment, err error) {
 	for line := range strings.Lines("kdoctor: " + strings.TrimSpace(err.Error())) {
 		fmt.Fprintln(env.Stderr, render.Safe(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
 	}
-	writeFailure(cmd, args, env, err)
-	return report.Error.ExitCode()
 }
 
 func newRootCommand(env Environment) *cobra.Command {
@@ -74,6 +78,7 @@ and what to change. It only reads from your cluster.`,
 	})
 	root.AddCommand(
 		newCheckCommand(env),
+		newDemoCommand(env),
 		newRulesCommand(env),
 		newExplainCommand(env),
 		newVersionCommand(env),

@@ -40,7 +40,7 @@ const FaultyMember = "orders-3"
 type Orders struct {
 	group             *group
 	producer, members *crew
-	// began is when the group first ran as it should, and the fault was let in.
+	// began is when the traffic did.
 	began time.Time
 
 	mu        sync.Mutex
@@ -56,8 +56,7 @@ func StartSick(stage *Stage) (*Orders, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.setFault(true)
-	return o, o.awaitEvictions(patternEvictions)
+	return o, o.sicken()
 }
 
 // StartHealthy starts the order service on package ordered, without the fault,
@@ -152,9 +151,11 @@ func (o *Orders) faultsIn(s span) (hangs, evictions int) {
 	return s.count(o.hangs), s.count(o.evictions)
 }
 
-func (o *Orders) awaitEvictions(count int) error {
+// sicken lets the fault in, and waits until its evictions are a pattern.
+func (o *Orders) sicken() error {
+	o.setFault(true)
 	return o.group.stage.await(FaultyMember+" to be evicted", func() bool {
 		_, evictions := o.faultsIn(since(o.began))
-		return evictions >= count
+		return evictions >= patternEvictions
 	})
 }

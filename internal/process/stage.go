@@ -47,6 +47,9 @@ type Stage struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
+	// waiting is called again and again while the script waits.
+	waiting func()
+
 	crews          []*crew
 	topics, groups []string
 }
@@ -64,7 +67,7 @@ func Open(ctx context.Context, prefix string, options ...kgo.Opt) (*Stage, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{options: options, prefix: prefix, client: client, admin: kadm.NewClient(client)}
+	s := &Stage{options: options, prefix: prefix, client: client, admin: kadm.NewClient(client), waiting: func() {}}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	return s, nil
 }
@@ -167,6 +170,7 @@ func (s *Stage) await(what string, condition func() bool) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("gave up after a minute of waiting for %s", what)
 		}
+		s.waiting()
 		if err := sleep(s.ctx, lookEvery); err != nil {
 			return err
 		}
