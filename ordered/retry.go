@@ -98,15 +98,16 @@ func (s *scheduler) fail(t *task, result outcome) {
 	if result.giveUp {
 		t.retry.cause = result.err
 	}
-	p := t.partition
-	t.retry.timer = time.AfterFunc(result.wait, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if p.state == active {
-			// It queues as if new: failing records must not crowd out the others.
-			t.rank = s.serving + 1
-			s.ready.push(t)
-			s.wakeWorker()
-		}
-	})
+	t.retry.timer = time.AfterFunc(result.wait, func() { s.requeue(t) })
+}
+
+// requeue ranks t as if it were new: failing records must not crowd out others.
+func (s *scheduler) requeue(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.partition.state == active {
+		t.rank = s.serving + 1
+		s.ready.push(t)
+		s.wakeWorker()
+	}
 }
