@@ -98,9 +98,9 @@ const (
 	heartbeatInterval = 200 * time.Millisecond
 	// A resumed or new partition waits for the fetch that is in flight.
 	fetchMaxWait = 100 * time.Millisecond
-	// The limits are soft by one fetch, so fetches are smaller than franz-go's.
-	fetchMaxBytes          = 8 << 20
-	fetchMaxPartitionBytes = 512 << 10
+	// The limits are soft by one fetch, so it is a third of franz-go's default.
+	// Below 8 MiB, round trips and garbage collection slow quick handlers down.
+	fetchMaxBytes = 16 << 20
 	// Kafka clients' usual rebalance timeout; raised if a handoff could need more.
 	minRebalanceTimeout = time.Minute
 
@@ -167,6 +167,5 @@ func (c Config) clientDefaults() []kgo.Opt {
 		kgo.RebalanceTimeout(max(minRebalanceTimeout, c.DrainTimeout+cancelGrace+2*c.CommitTimeout)),
 		kgo.FetchMaxWait(fetchMaxWait),
 		kgo.FetchMaxBytes(fetchMaxBytes),
-		kgo.FetchMaxPartitionBytes(fetchMaxPartitionBytes),
 	}
 }

@@ -64,7 +64,7 @@ type activePoll struct {
 // The options configure the franz-go client: brokers, TLS, SASL, and also
 // [kgo.InstanceID], [kgo.ConsumeStartOffset] or, for the KIP-848 protocol,
 // [kgo.ServerSideBalancer]. They override this package's defaults, which are
-// cooperative-sticky, read-committed, a 200 ms heartbeat and small, short
+// cooperative-sticky, read-committed, a 200 ms heartbeat and short
 // fetches. The group, the topics, commits, the OnPartitions callbacks and
 // OnOffsetsFetched belong to the consumer, and cannot be set through options.
 func New(cfg Config, opts ...kgo.Opt) (*Consumer, error) {

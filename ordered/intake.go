@@ -13,8 +13,8 @@ import (
 
 // What a waiting record and each of its headers cost beyond their contents.
 const (
-	recordOverhead = int64(unsafe.Sizeof(kgo.Record{}) + unsafe.Sizeof(task{}))
-	headerOverhead = int64(unsafe.Sizeof(kgo.RecordHeader{}))
+	recordOverhead = int(unsafe.Sizeof(kgo.Record{}) + unsafe.Sizeof(task{}))
+	headerOverhead = int(unsafe.Sizeof(kgo.RecordHeader{}))
 )
 
 // enqueue takes in the result of a poll. Records of partitions that are not
@@ -32,6 +32,7 @@ func (s *scheduler) enqueue(fetches kgo.Fetches) {
 }
 
 func (s *scheduler) enqueuePartition(name topicPartition, topicID [16]byte, fetched kgo.FetchPartition) {
+	arrival := s.survey(name, fetched.Records)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.partitions[name]
@@ -39,14 +40,14 @@ func (s *scheduler) enqueuePartition(name topicPartition, topicID [16]byte, fetc
 		return
 	}
 	p.log.topicID = topicID
-	switch first := fetched.Records[0].Offset; {
+	switch {
 	case p.next.Offset < 0:
-		p.inherit(first, fetched.HighWatermark)
-	case first < p.next.Offset:
-		p = s.rewind(p, first)
+		p.inherit(arrival.first, fetched.HighWatermark)
+	case arrival.first < p.next.Offset:
+		p = s.rewind(p, arrival.first)
 	}
-	p.highWatermark = fetched.HighWatermark
-	s.add(p, fetched.Records)
+	p.next, p.seen, p.highWatermark = arrival.next, p.seen.extend(arrival.seen), fetched.HighWatermark
+	s.add(p, s.dropInherited(p, arrival.entries))
 	s.pauseIfFull(p)
 	if s.intake >= s.cfg.MaxBytes {
 		s.detachOld()
@@ -55,73 +56,83 @@ func (s *scheduler) enqueuePartition(name topicPartition, topicID [16]byte, fetc
 	s.wakeWorker()
 }
 
-// add appends records, which must not be empty, to the partition and its lanes.
-func (s *scheduler) add(p *partition, records []*kgo.Record) {
-	now := s.clock()
-	p.lastRank = max(p.lastRank, s.serving)
+// arrival describes one fetch's records for a partition.
+type arrival struct {
+	entries []entry // Without transaction markers.
+	first   int64
+	next    kgo.EpochOffset
+	seen    horizon
+}
+
+// survey reads records, which must not be empty. It needs no lock.
+func (s *scheduler) survey(name topicPartition, records []*kgo.Record) arrival {
 	last := records[len(records)-1]
-	p.next = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
+	a := arrival{
+		entries: make([]entry, 0, len(records)),
+		first:   records[0].Offset,
+		next:    kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1},
+		seen:    noHorizon,
+	}
+	partitionLane := maphash.Comparable(s.seed, name)
 	for _, r := range records {
-		size := sizeOf(r)
-		s.intake += size
-		p.seen = p.seen.extend(horizonOf(r))
-		finished := p.inherited != nil && p.finishedBefore(r)
+		a.seen = a.seen.extend(horizonOf(r))
 		if r.Attrs.IsControl() {
 			continue
 		}
-		if finished {
-			s.totals.Inherited++
-			continue
+		lane := partitionLane
+		switch s.cfg.Order {
+		case ByKey:
+			lane += maphash.Bytes(s.seed, r.Key)
+		case Unordered:
+			lane += uint64(r.Offset)
 		}
-		t := s.spare
-		if t != nil {
-			s.spare, t.successor = t.successor, nil
-		} else {
-			t = new(task)
-		}
-		p.lastRank++
-		t.record, t.partition = r, p
-		t.offset, t.epoch, t.size = r.Offset, r.LeaderEpoch, size
-		t.lane, t.rank, t.arrived = s.laneOf(p, r), p.lastRank, now
-		p.link(t)
-		if ahead := s.lanes[t.lane]; ahead != nil {
-			ahead.successor, t.blocked = t, true
-		}
-		s.lanes[t.lane] = t
+		a.entries = append(a.entries, entry{record: r, lane: lane, offset: r.Offset, epoch: r.LeaderEpoch, size: sizeOf(r)})
 	}
+	return a
 }
 
-func (s *scheduler) laneOf(p *partition, r *kgo.Record) uint64 {
-	switch s.cfg.Order {
-	case ByKey:
-		return p.salt + maphash.Bytes(s.seed, r.Key)
-	case ByPartition:
-		return p.salt
-	default:
-		return p.salt + uint64(r.Offset)
-	}
-}
-
-func sizeOf(r *kgo.Record) int64 {
-	size := recordOverhead + int64(len(r.Key)+len(r.Value))
+func sizeOf(r *kgo.Record) uint32 {
+	size := recordOverhead + len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
-		size += headerOverhead + int64(len(h.Key)+len(h.Value))
+		size += headerOverhead + len(h.Key) + len(h.Value)
 	}
-	return size
+	return uint32(size)
+}
+
+// dropInherited removes the entries that an earlier owner finished.
+func (s *scheduler) dropInherited(p *partition, entries []entry) []entry {
+	if p.inherited == nil {
+		return entries
+	}
+	left := slices.DeleteFunc(entries, func(e entry) bool { return p.inherited != nil && p.finishedBefore(e.record) })
+	s.totals.Inherited += int64(len(entries) - len(left))
+	return left
+}
+
+// add appends entries to the partition's waiting records.
+func (s *scheduler) add(p *partition, entries []entry) {
+	if len(entries) == 0 {
+		return
+	}
+	rank := max(p.nextRank, s.serving+1)
+	p.nextRank = rank + uint64(len(entries))
+	p.waiting = append(p.waiting, batch{entries: entries, rank: rank, arrived: s.clock()})
+	var size int64
+	for _, e := range entries {
+		size += int64(e.size)
+	}
+	p.records += len(entries)
+	p.bytes += size
+	s.intake += size
 }
 
 // rewind starts a partition afresh after the client went back to offset, as it
 // does when the log was truncated. Unfinished records below that offset will not
 // be fetched again, so they are carried over.
 func (s *scheduler) rewind(old *partition, offset int64) *partition {
-	var kept []*kgo.Record
-	for t := old.first; t != nil && t.offset < offset; t = t.later {
-		kept = append(kept, t.record)
-	}
+	kept := slices.Collect(old.unfinishedBefore(offset))
 	p := s.install(assignment{log: old.log, offset: -1})
-	if len(kept) > 0 {
-		s.add(p, kept)
-	}
+	s.add(p, kept)
 	s.totals.Rewinds++
 	return p
 }
@@ -158,6 +169,14 @@ func (s *scheduler) detachOld() {
 		for t := p.first; t != nil && t.arrived <= s.detachedAt; t = t.later {
 			if !t.detached && !t.running {
 				t.record, t.detached = cloneRecord(t.record), true
+			}
+		}
+		for i := range p.waiting {
+			if b := &p.waiting[i]; !b.detached && b.arrived <= s.detachedAt {
+				b.entries, b.detached = slices.Clone(b.entries), true // Drops those already admitted.
+				for j, e := range b.entries {
+					b.entries[j].record = cloneRecord(e.record)
+				}
 			}
 		}
 	}

@@ -269,8 +269,8 @@ func TestTheSchedulerKeepsItsPromisesInAnyInterleaving(t *testing.T) {
 				t.Fatalf("the commit rests at %d of %d", p.stored.at.Offset, end)
 			}
 		}
-		if stats := m.stats(); stats.Records+stats.Running+len(m.paused)+len(m.lanes) > 0 || stats.Bytes != 0 {
-			t.Fatalf("at rest it has %d pauses, %d lanes and %+v", len(m.paused), len(m.lanes), stats)
+		if stats := m.stats(); stats.Records+stats.Running+len(m.paused)+m.lanes.count > 0 || stats.Bytes != 0 {
+			t.Fatalf("at rest it has %d pauses, %d lanes and %+v", len(m.paused), m.lanes.count, stats)
 		}
 	})
 }

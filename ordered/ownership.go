@@ -2,7 +2,6 @@ package ordered
 
 import (
 	"context"
-	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -41,7 +40,6 @@ func (s *scheduler) install(a assignment) *partition {
 	p := &partition{
 		name:        name,
 		log:         a.log,
-		salt:        maphash.Comparable(s.seed, name),
 		next:        kgo.EpochOffset{Epoch: -1, Offset: -1},
 		seen:        noHorizon,
 		metadata:    a.metadata,
@@ -198,17 +196,18 @@ func (s *scheduler) forget(p *partition) {
 		if t.retry != nil {
 			t.retry.timer.Stop()
 		}
-		delete(s.lanes, t.lane)
+		s.lanes.remove(t.lane)
 		later := t.later
 		t.earlier, t.later = nil, nil // A task left running must not keep the rest alive.
 		t = later
 	}
-	p.first, p.last, p.cursor, p.offered = nil, nil, nil, nil
+	p.first, p.last, p.offered, p.waiting = nil, nil, nil, nil
 	// This includes tasks left running by still earlier assignments.
 	for _, w := range s.crew {
 		if t := w.task; t != nil && t.partition.name == p.name {
 			t.successor = nil
-			s.lanes[t.lane] = t
+			s.lanes.remove(t.lane)
+			s.lanes.swap(t)
 		}
 	}
 }

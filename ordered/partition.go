@@ -3,6 +3,8 @@ package ordered
 import (
 	"context"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,27 +33,40 @@ const (
 	released                // No longer owned.
 )
 
-// task is an unfinished record.
+// entry is an unfinished record, with all that scheduling needs to know of it,
+// so that the record's own memory is not touched under the lock.
+type entry struct {
+	record *kgo.Record
+	lane   uint64 // Records with the same lane run one after another.
+	offset int64
+	epoch  int32
+	size   uint32
+}
+
+// batch is what remains of one fetch's records for a partition.
+type batch struct {
+	entries  []entry       // Never empty.
+	rank     uint64        // That of the first entry.
+	arrived  time.Duration // On the scheduler's clock.
+	detached bool          // The records no longer share memory with their fetch.
+}
+
+// task is an entry that has been admitted to its lane.
 type task struct {
-	record    *kgo.Record
+	entry
 	partition *partition
 	// earlier and later link the partition's tasks in offset order.
 	earlier, later *task
 	// successor is the next task in the same lane.
 	successor *task
+	chain     *task  // For laneTable.
 	retry     *retry // Nil until the first failure.
 
-	lane    uint64 // Tasks with the same lane run one after another.
-	rank    uint64 // Among runnable tasks the lowest rank goes first.
-	offset  int64
-	arrived time.Duration // On the scheduler's clock.
-	size    int64
-	epoch   int32
-
+	rank     uint64 // Among runnable tasks the lowest rank goes first.
+	arrived  time.Duration
+	detached bool
 	blocked  bool // An earlier task in the lane is unfinished.
-	admitted bool // The partition's cursor has passed it.
 	running  bool
-	detached bool // The record no longer shares memory with its fetch.
 }
 
 // partition is the state of one assignment of one partition. When the partition
@@ -62,21 +77,21 @@ type partition struct {
 	ctx    context.Context // For handlers.
 	cancel context.CancelFunc
 	log    logID
-	salt   uint64 // Keeps its lanes apart from other partitions'.
 	state  partitionState
 
-	// Only unfinished records are tracked. An offset that is not in this list is
-	// finished or holds nothing to handle, so gaps in the log need no care.
+	// The unfinished records are the tasks from first to last, and then those in
+	// waiting. Any other offset is finished or holds nothing to handle, so gaps in
+	// the log need no care.
 	first, last *task
+	waiting     []batch
+	tasks       int
 	records     int
 	bytes       int64
 	running     int
 
-	// cursor is the first task not yet admitted. It moves on when offered, the
-	// runnable task that it last stopped at, has been taken.
-	cursor, offered *task
-	admitted        int
-	lastRank        uint64
+	// offered is the runnable task at which admission stopped, until it is taken.
+	offered  *task
+	nextRank uint64
 
 	next          kgo.EpochOffset // After the last record received; offset -1 before any.
 	finishedEnd   int64           // After the highest finished record.
@@ -109,11 +124,7 @@ func (p *partition) link(t *task) {
 		p.first = t
 	}
 	p.last = t
-	if p.cursor == nil {
-		p.cursor = t
-	}
-	p.records++
-	p.bytes += t.size
+	p.tasks++
 }
 
 // unlink removes a finished task.
@@ -129,31 +140,55 @@ func (p *partition) unlink(t *task) {
 		p.last = t.earlier
 	}
 	p.records--
-	p.admitted--
-	p.bytes -= t.size
+	p.tasks--
+	p.bytes -= int64(t.size)
 	p.finishedEnd = max(p.finishedEnd, t.offset+1)
 }
 
-// admit moves the cursor to the next runnable task and returns it, or nil. It
-// stops where finishing a record could leave more holes behind it than commit
+// mayAdmit reports whether there is a waiting record that may become a task.
+// Admission stops where finishing it could leave more holes behind than commit
 // metadata can describe, so a handoff never has to forget finished work.
-func (p *partition) admit() *task {
-	for t := p.cursor; t != nil && fitsMetadata(p.admitted+1, t.offset+1-p.first.offset); t = p.cursor {
-		p.cursor = t.later
-		p.admitted++
-		t.admitted = true
-		if !t.blocked {
-			return t
+func (p *partition) mayAdmit() bool {
+	return len(p.waiting) > 0 &&
+		(p.first == nil || fitsMetadata(p.tasks+1, p.waiting[0].entries[0].offset+1-p.first.offset))
+}
+
+// admit turns the first waiting record into the blank task t.
+func (p *partition) admit(t *task) {
+	head := &p.waiting[0]
+	t.entry, t.partition = head.entries[0], p
+	t.rank, t.arrived, t.detached = head.rank, head.arrived, head.detached
+	p.link(t)
+	head.rank++
+	if head.entries = head.entries[1:]; len(head.entries) == 0 {
+		*head = batch{}
+		p.waiting = p.waiting[1:]
+	}
+}
+
+// unfinishedBefore yields the unfinished records below end, in order.
+func (p *partition) unfinishedBefore(end int64) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for t := p.first; t != nil; t = t.later {
+			if t.offset >= end || !yield(t.entry) {
+				return
+			}
+		}
+		for _, b := range p.waiting {
+			for _, e := range b.entries {
+				if e.offset >= end || !yield(e) {
+					return
+				}
+			}
 		}
 	}
-	return nil
 }
 
 // watermark returns the offset that may be committed: that of the first
 // unfinished record. There is none until a record has been received.
 func (p *partition) watermark() (kgo.EpochOffset, bool) {
-	if p.first != nil {
-		return kgo.EpochOffset{Epoch: p.first.epoch, Offset: p.first.offset}, true
+	for first := range p.unfinishedBefore(p.next.Offset) {
+		return kgo.EpochOffset{Epoch: first.epoch, Offset: first.offset}, true
 	}
 	return p.next, p.next.Offset >= 0
 }
@@ -163,14 +198,14 @@ func (p *partition) watermark() (kgo.EpochOffset, bool) {
 func (p *partition) progress(watermark int64) progress {
 	made := progress{base: watermark, end: p.finishedEnd, seen: p.seen}
 	if p.inherited != nil {
-		made.end = p.inherited.end
-		made.seen = p.inherited.seen
+		made.end, made.seen = p.inherited.end, p.inherited.seen
 	}
-	for t := p.first; t != nil && t.offset < made.end; t = t.later {
-		made.unfinished = append(made.unfinished, t.offset)
+	for e := range p.unfinishedBefore(made.end) {
+		made.unfinished = append(made.unfinished, e.offset)
 	}
 	if p.inherited != nil {
-		made.unfinished = append(made.unfinished, p.inherited.unfinished...)
+		unfetched, _ := slices.BinarySearch(p.inherited.unfinished, p.next.Offset)
+		made.unfinished = append(made.unfinished, p.inherited.unfinished[unfetched:]...)
 	}
 	return made
 }
@@ -185,8 +220,8 @@ func (p *partition) inherit(firstOffset, highWatermark int64) {
 	p.metadata = ""
 }
 
-// finishedBefore reports whether an earlier owner finished r. It must be given
-// every record received while there is inherited progress, in order.
+// finishedBefore reports whether an earlier owner finished r. While there is
+// inherited progress, it must be given the records received, in order.
 func (p *partition) finishedBefore(r *kgo.Record) bool {
 	saved := p.inherited
 	if r.Offset >= saved.end || !saved.seen.covers(horizonOf(r)) {

@@ -16,10 +16,10 @@ type fetchControl interface {
 // scheduler holds every unfinished record and decides which runs next. It does
 // no I/O. One lock guards it, and is never held while a handler runs.
 //
-// A task is runnable when its partition's cursor has admitted it and nothing
-// earlier in its lane is unfinished. The ready queue holds one fresh task for
-// each partition, and any that the cursor passed while they were blocked, so it
-// stays small however many records wait.
+// Records wait as they were fetched. Each partition admits them, in order, to the
+// lanes of their keys, and only as far as the first that finds its lane free. So
+// the lanes and the ready queue hold little more than what is running or held up
+// by its key, and stay in the processor's cache however many records wait.
 //
 // Ranks share the workers fairly. Each partition numbers its records upwards
 // from the rank being served when they arrive, so partitions advance side by
@@ -36,7 +36,7 @@ type scheduler struct {
 	// lanes holds the last task of each lane. A lane is a 64-bit hash: keys that
 	// collide only run in turn. It outlives assignments, so a handler that is
 	// left running still blocks its key when the partition comes back.
-	lanes   map[uint64]*task
+	lanes   laneTable
 	ready   readyQueue
 	serving uint64 // The highest rank started.
 	spare   *task  // Finished tasks for reuse, linked by successor.
@@ -48,6 +48,7 @@ type scheduler struct {
 	detachedAt time.Duration
 
 	crew    []*worker
+	solo    solo
 	wakeup  sync.Cond
 	asleep  int
 	waking  bool // A worker has been signalled and has not yet run.
@@ -65,7 +66,7 @@ func newScheduler(cfg Config) *scheduler {
 		born:       time.Now(),
 		partitions: map[topicPartition]*partition{},
 		gone:       make(chan struct{}),
-		lanes:      map[uint64]*task{},
+		lanes:      newLaneTable(),
 	}
 	s.wakeup.L = &s.mu
 	return s
@@ -74,14 +75,23 @@ func newScheduler(cfg Config) *scheduler {
 // clock is a monotonic time that takes a third of the space of a time.Time.
 func (s *scheduler) clock() time.Duration { return time.Since(s.born) }
 
-// offer puts the partition's next runnable task in the ready queue, unless one
-// is there already.
+// offer admits the partition's records until it has a fresh runnable task in the
+// ready queue.
 func (s *scheduler) offer(p *partition) {
-	if p.offered != nil || p.state != active {
-		return
-	}
-	if p.offered = p.admit(); p.offered != nil {
-		s.ready.push(p.offered)
+	for p.offered == nil && p.state == active && p.mayAdmit() {
+		t := s.spare
+		if t != nil {
+			s.spare, t.successor = t.successor, nil
+		} else {
+			t = new(task)
+		}
+		p.admit(t)
+		if ahead := s.lanes.swap(t); ahead != nil {
+			ahead.successor, t.blocked = t, true
+		} else {
+			p.offered = t
+			s.ready.push(t)
+		}
 	}
 }
 
@@ -141,11 +151,11 @@ func (s *scheduler) finish(t *task) {
 func (s *scheduler) leaveLane(t *task) {
 	next := t.successor
 	if next == nil {
-		delete(s.lanes, t.lane)
+		s.lanes.remove(t.lane)
 		return
 	}
 	next.blocked = false
-	if next.admitted && next.partition.state == active {
+	if next.partition.state == active {
 		s.ready.push(next)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 	"weak"
 
@@ -172,6 +173,37 @@ func TestTheDefaultBackoffDoublesUpToItsCap(t *testing.T) {
 			t.Errorf("after %d failures it waits %v", failures, got)
 		}
 	}
+}
+
+// On the fake clock every handler that does not sleep is quick.
+func TestASlowHandlerAmongQuickOnesHoldsOthersUpOnlyBriefly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const records, slow = 20_000, 10_000
+		s := newStepped(Config{Order: Unordered, Concurrency: 4, Handler: func(_ context.Context, r *kgo.Record) error {
+			if r.Offset >= slow && r.Offset < slow+3 {
+				time.Sleep(time.Minute)
+			}
+			return nil
+		}})
+		s.crew = nil
+		s.start(s.paused)
+		s.own(0, -1, "")
+		s.deliver(0, records, recordsFrom(0, make([]string, records)...)...)
+		synctest.Wait()
+		if got := s.stats(); got.Handled > slow+3 {
+			t.Errorf("no worker was on its own: %+v", got)
+		}
+		time.Sleep(2 * soloCheckInterval)
+		synctest.Wait()
+		if got := s.stats(); got.Handled != records-3 || got.Running != 3 {
+			t.Errorf("records are still waiting: %+v", got)
+		}
+		time.Sleep(time.Minute)
+		s.release(s.close())
+		if err := s.wait(); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 // BenchmarkDispatch measures a record's way through the scheduler, without a client.

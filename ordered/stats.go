@@ -55,7 +55,7 @@ type PartitionStats struct {
 	// OldestAge is the time since the first unfinished record was fetched. It is
 	// the signal to alert on: it grows without end behind a stuck record.
 	OldestAge time.Duration
-	// HottestKeyShare is the fraction of Records that waits in the longest lane.
+	// HottestKeyShare is the fraction of Records that is held up by one key.
 	// Near 1, more concurrency will not help.
 	HottestKeyShare float64
 
@@ -64,7 +64,7 @@ type PartitionStats struct {
 }
 
 // Stats returns the consumer's counters and gauges. It may be called at any
-// time. It visits every unfinished record, so call it at the pace of a metrics
+// time. It visits every held-up record, so call it at the pace of a metrics
 // scrape and not once for each record.
 func (c *Consumer) Stats() Stats { return c.sched.stats() }
 
@@ -102,10 +102,14 @@ func (p *partition) stats(now time.Duration) PartitionStats {
 	if p.paused() {
 		stats.PausedFor += time.Since(p.pausedAt)
 	}
-	if p.first == nil {
+	switch {
+	case p.first != nil:
+		stats.OldestAge = now - p.first.arrived
+	case len(p.waiting) > 0:
+		stats.OldestAge = now - p.waiting[0].arrived
+	default:
 		return stats
 	}
-	stats.OldestAge = now - p.first.arrived
 	longest := 0
 	for head := p.first; head != nil; head = head.later {
 		if head.blocked {

@@ -10,7 +10,9 @@ var errGoexit = errors.New("ordered: the handler ended its goroutine")
 
 // worker is a goroutine that runs one task at a time.
 type worker struct {
-	task *task // The one being run. Written under the scheduler's lock.
+	task   *task // The one being run. Written under the scheduler's lock.
+	calls  uint
+	streak int // Of quick calls.
 }
 
 // start launches the workers.
@@ -44,12 +46,25 @@ func (s *scheduler) work(w *worker, result outcome) {
 	}()
 	for s.exchange(w, result) {
 		inHandler = true
-		err := s.call(w.task)
+		err := s.timedCall(w)
 		inHandler = false
 		if result = (outcome{}); err != nil {
 			result = s.failure(w.task, err)
 		}
 	}
+}
+
+// timedCall runs the worker's task, and now and then notes whether it was quick.
+func (s *scheduler) timedCall(w *worker) error {
+	if w.calls++; w.calls%timeEvery != 0 {
+		return s.call(w.task)
+	}
+	began := s.clock()
+	err := s.call(w.task)
+	if w.streak++; s.clock()-began > quickCall {
+		w.streak = 0
+	}
+	return err
 }
 
 func (s *scheduler) call(t *task) error {
@@ -68,7 +83,10 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 		s.settle(w.task, result)
 		w.task = nil
 	}
-	for len(s.ready) == 0 {
+	for len(s.ready) == 0 || s.solo.excludes(w) {
+		if s.solo.worker == w {
+			s.solo.worker = nil
+		}
 		if s.closed {
 			if s.alive--; s.alive == 0 {
 				close(s.gone)
@@ -80,7 +98,11 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 		s.asleep--
 		s.waking = false
 	}
+	if w.streak >= quickStreak && s.solo.worker == nil {
+		s.beginSolo(w)
+	}
 	w.task = s.take()
+	s.solo.taken++
 	s.wakeWorker()
 	return true
 }
@@ -88,7 +110,7 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 // wakeWorker wakes one worker if there is a task for it. That one wakes the
 // next, so no more are woken than find work.
 func (s *scheduler) wakeWorker() {
-	if len(s.ready) > 0 && s.asleep > 0 && !s.waking {
+	if len(s.ready) > 0 && s.asleep > 0 && !s.waking && s.solo.worker == nil {
 		s.waking = true
 		s.wakeup.Signal()
 	}
