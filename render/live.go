@@ -42,6 +42,8 @@ func Live(v View, o Options, height int) []string {
 		p.Line(v.Status)
 		if v.Outage != "" {
 			p.Hang(Bad("NO ANSWER")+"  ", Plain(v.Outage+". What follows is out of date."))
+		} else if v.Report != nil {
+			p.notes(v.Report.Notes)
 		}
 	})
 	var panels []panel

@@ -41,12 +41,7 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
   kdoctor check --all -o json
   kdoctor check --consumer-config application.yml --gate config
   kdoctor check --offline --consumer-config application.yml --log app.log`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("check takes no arguments; did you mean --group %s?", args[0]) //nolint:staticcheck // a question
-			}
-			return nil
-		},
+		Args:              groupsAreFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromVariables(cmd.Flags(), env); err != nil {
@@ -78,6 +73,14 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 	complete(cmd, "gate", "all", "config")
 	complete(cmd, "output", render.Formats...)
 	return cmd
+}
+
+// groupsAreFlags refuses arguments, which are most likely a group's name.
+func groupsAreFlags(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments; did you mean --group %s?", cmd.Name(), args[0]) //nolint:staticcheck // a question
+	}
+	return nil
 }
 
 func (c *check) run(ctx context.Context) error {

@@ -61,12 +61,19 @@ func checkDestination(path string) error {
 // write sends a report to its files and then to standard output. A reader
 // that has seen enough and closed the pipe is no error.
 func (f *outputFlags) write(env Environment, result *report.Report) error {
+	if err := f.writeFiles(result); err != nil {
+		return err
+	}
+	return f.print(env, result)
+}
+
+func (f *outputFlags) writeFiles(result *report.Report) error {
 	for _, file := range f.files {
 		if err := file.write(result, f.verbose); err != nil {
 			return err
 		}
 	}
-	return f.print(env, result)
+	return nil
 }
 
 func (f *outputFlags) print(env Environment, result *report.Report) error {

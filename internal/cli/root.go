@@ -79,6 +79,7 @@ and what to change. It only reads from your cluster.`,
 	root.AddCommand(
 		newCheckCommand(env),
 		newDemoCommand(env),
+		newWatchCommand(env),
 		newRulesCommand(env),
 		newExplainCommand(env),
 		newVersionCommand(env),

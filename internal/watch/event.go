@@ -14,14 +14,14 @@ import (
 type Kind string
 
 // The kinds of event. Blind and Sighted are there so that silence can be
-// trusted: they concern a group, or without one the whole cluster.
+// trusted: they concern a group, or without one the whole watch.
 const (
 	Opened  Kind = "open"
 	Changed Kind = "change"
 	Closed  Kind = "close"
 	Blind   Kind = "blind"
 	Sighted Kind = "sighted"
-	Ended   Kind = "end" // the gate has decided, or the watch has failed
+	Ended   Kind = "end" // the gate has decided
 )
 
 // Event is one line of a piped watch.
@@ -42,11 +42,6 @@ func newEvent(now time.Time, kind Kind, group *string) Event {
 }
 
 func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
-
-// Failure is the last event of a watch that could not run.
-func Failure(err error) Event {
-	return Outcome{Report: report.Failure(err), Reason: err.Error()}.event(time.Now())
-}
 
 // WriteJSON writes each event as a line of JSON.
 func WriteJSON(w io.Writer, events []Event) error {

@@ -16,9 +16,9 @@ import (
 // and only time in which the rule could see counts. So a fault that comes and
 // goes is one finding, and an outage closes nothing.
 type tracker struct {
-	hold    time.Duration
-	groups  map[string]*trackedGroup
-	cluster sight
+	hold   time.Duration
+	groups map[string]*trackedGroup
+	whole  sight
 	// previous is when the report before was taken; zero after an outage.
 	previous time.Time
 }
@@ -75,9 +75,8 @@ func newTracker(hold time.Duration) *tracker {
 
 // observe takes the next report, which is a failure if the cluster did not answer.
 func (t *tracker) observe(now time.Time, r *report.Report) []Event {
-	lost := r.Verdict == report.Error
-	events := t.cluster.observe(now, nil, lost, r.Error, 0, t.hold)
-	if lost {
+	events := t.whole.observe(now, nil, overallDoubt(r), 0, t.hold)
+	if r.Verdict == report.Error {
 		t.previous = time.Time{}
 		return events
 	}
@@ -89,8 +88,9 @@ func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 
 	missing := t.groups
 	t.groups = make(map[string]*trackedGroup, len(missing))
-	for _, g := range liveGroups(r) {
-		name := new(*g.Name) // an event must not keep a whole report alive
+	for i := range r.Groups {
+		g := &r.Groups[i]
+		name := g.Name
 		tracked := missing[*name]
 		if tracked == nil {
 			tracked = &trackedGroup{}
@@ -98,7 +98,7 @@ func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 		delete(missing, *name)
 		t.groups[*name] = tracked
 		events = append(events, t.follow(tracked, g, name, now, step)...)
-		events = append(events, tracked.sight.observe(now, name, g.Verdict == report.Inconclusive, doubt(g), t.hold, t.hold)...)
+		events = append(events, tracked.sight.observe(now, name, doubt(g), t.hold, t.hold)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		for _, f := range missing[name].open {
@@ -106,17 +106,6 @@ func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 		}
 	}
 	return events
-}
-
-// liveGroups gives a report's named groups, each once.
-func liveGroups(r *report.Report) []*report.Group {
-	var groups []*report.Group
-	for i := range r.Groups {
-		if g := &r.Groups[i]; g.Name != nil && (len(groups) == 0 || *groups[len(groups)-1].Name != *g.Name) {
-			groups = append(groups, g)
-		}
-	}
-	return groups
 }
 
 func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, now time.Time, step time.Duration) []Event {
@@ -178,6 +167,14 @@ func couldSee(g *report.Group, rule string) bool {
 	return g.Rules[i].Status != report.Skipped || !slices.ContainsFunc(g.Sources, func(s report.Source) bool { return s.Status == "failed" })
 }
 
+// overallDoubt says why the cluster is out of sight, or groups are missing.
+func overallDoubt(r *report.Report) string {
+	if r.Verdict == report.Inconclusive && !slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.Verdict == report.Inconclusive }) {
+		return strings.Join(r.Notes, " ")
+	}
+	return r.Error
+}
+
 // doubt says why a group is inconclusive.
 func doubt(g *report.Group) string {
 	if g.Verdict != report.Inconclusive {
@@ -191,7 +188,7 @@ func doubt(g *report.Group) string {
 	return strings.Join(append([]string{"The evidence is not enough for a verdict."}, g.Notes...), " ")
 }
 
-// sight follows whether the cluster, or one group, can be judged.
+// sight follows whether the selection as a whole, or one group, can be judged.
 type sight struct {
 	// toldBlind is what the last event said, and blindSince when that began.
 	toldBlind  bool
@@ -200,7 +197,9 @@ type sight struct {
 	contrary time.Time
 }
 
-func (s *sight) observe(now time.Time, group *string, blind bool, reason string, toLose, toRegain time.Duration) []Event {
+// observe takes the reason for being blind now; empty if there is none.
+func (s *sight) observe(now time.Time, group *string, reason string, toLose, toRegain time.Duration) []Event {
+	blind := reason != ""
 	if blind == s.toldBlind {
 		s.contrary = time.Time{}
 		return nil
@@ -227,10 +226,9 @@ func (s *sight) observe(now time.Time, group *string, blind bool, reason string,
 func (t *tracker) settled(r, lastGood *report.Report) *report.Report {
 	settled := *r
 	settled.Time, settled.Groups = lastGood.Time, nil
-	for _, live := range liveGroups(lastGood) {
-		g := *live
+	for _, g := range lastGood.Groups {
 		if r.Verdict == report.Error {
-			g = report.Group{Name: live.Name, Verdict: report.Inconclusive}
+			g = report.Group{Name: g.Name, Verdict: report.Inconclusive}
 		}
 		g.Findings = nil
 		for _, f := range t.groups[*g.Name].open {

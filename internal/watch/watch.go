@@ -20,7 +20,7 @@ type Options struct {
 	// Examine takes a sample and judges all that is retained. A report must
 	// stay as it is when Examine is called again.
 	Examine func(context.Context) (*report.Report, error)
-	// Interval is the time from the start of one sample to the next.
+	// Interval is the pause between samples, so a slow cluster is asked less often.
 	Interval time.Duration
 	// Hold is how long a finding must be seen to be gone before it closes.
 	Hold time.Duration
@@ -66,8 +66,6 @@ func (w *Watcher) State() *State { return w.state.Load() }
 // than an outage. Later failures are ridden out.
 func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 	tracker, started := newTracker(w.options.Hold), time.Now()
-	ticker := time.NewTicker(w.options.Interval)
-	defer ticker.Stop()
 	var gate *gateKeeper
 	var deadline <-chan time.Time
 	if g := w.options.Gate; g != nil {
@@ -84,9 +82,6 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 			return Outcome{}, err
 		case err != nil:
 			r = report.Failure(err)
-		case len(r.Groups) == 0:
-			// Every group is gone, which is no sign of health.
-			r.Verdict, state.Latest = report.Inconclusive, r
 		default:
 			state.Latest = r
 		}
@@ -113,7 +108,7 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 		select {
 		case <-ctx.Done():
 			return Outcome{}, ctx.Err()
-		case <-ticker.C:
+		case <-time.After(w.options.Interval):
 		case <-deadline:
 		}
 	}

@@ -33,7 +33,9 @@ func sample(step byte) (*report.Report, error) {
 	case '!':
 		return nil, errors.New("no broker answers")
 	case '-':
-		return reporttest.Of(), nil
+		r := reporttest.Of()
+		r.Verdict, r.Notes = report.Inconclusive, []string{"No group is left."}
+		return r, nil
 	case '?':
 		g.Verdict, g.Rules[0].Status, g.Rules[0].Reason = report.Inconclusive, report.Unknown, "no leader"
 	case 's':
@@ -101,7 +103,7 @@ func TestEvents(t *testing.T) {
 		{"an outage closes nothing and counts for nothing", "C..!!!!!!....", "0 open, 3 blind, 11 close, 12 sighted"},
 		{"a finding outlives an outage", "C!!!!CCCC", "0 open, 1 blind, 8 sighted"},
 		{"a cluster that flaps is one outage", ".!.!..!....", "1 blind, 10 sighted"},
-		{"a group that is gone closes at once", "C--", "0 open, 1 close"},
+		{"a group that is gone closes at once", "C--", "0 open, 1 blind, 1 close"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := play(t, c.script, nil)
