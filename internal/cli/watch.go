@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -138,6 +139,14 @@ func (w *watchRun) validate(judging checks.Options) error {
 
 // watch runs until the gate decides. It has given the terminal back when it returns.
 func (w *watchRun) watch(ctx context.Context, judging checks.Options, live bool) (watch.Outcome, error) {
+	var listener net.Listener
+	if w.listen != "" {
+		var err error
+		if listener, err = watch.Listen(w.listen); err != nil {
+			return watch.Outcome{}, err
+		}
+		defer listener.Close()
+	}
 	collector, done, err := w.cluster.open(ctx)
 	if err != nil {
 		return watch.Outcome{}, err
@@ -159,11 +168,7 @@ func (w *watchRun) watch(ctx context.Context, judging checks.Options, live bool)
 	watcher := watch.New(w.options)
 
 	screen := watch.Screen{Out: out, Color: layout.Color, Size: func() (int, int) { return terminalSize(out) }}
-	if w.listen != "" {
-		listener, err := watch.Listen(w.listen)
-		if err != nil {
-			return watch.Outcome{}, err
-		}
+	if listener != nil {
 		defer watcher.Serve(listener)()
 		screen.Metrics = "http://" + listener.Addr().String() + "/metrics"
 		fmt.Fprintln(w.env.Stderr, "kdoctor: metrics are at", screen.Metrics)
