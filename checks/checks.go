@@ -32,6 +32,8 @@ type Options struct {
 	GateConfig    bool
 	ExpectMembers int
 	Client        clients.Client
+	// RunningAssignors is the list that the running members offer, if the user knows it.
+	RunningAssignors []string
 
 	// Window is how long Examine watches; nil is until every rule has decided.
 	Window *time.Duration

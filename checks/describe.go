@@ -24,7 +24,8 @@ func (d *diagnosis) report() report.Group {
 	times := g.PlotTimes(plotPoints)
 	group := report.Group{
 		Name: orNull(g.Name), Type: orNull(string(g.Kind)), State: orNull(string(g.State)), Assignor: orNull(g.Assignor),
-		Generation: orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
+		Rebalancing: orNull(g.Rebalance().String()),
+		Generation:  orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
 		Members: describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
 		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
 	}

@@ -76,7 +76,7 @@ func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) 
 	d := &diagnosis{options: options, vitals: vitals.Derive(snap, subject), outcomes: make([]rules.Outcome, len(options.Rules))}
 	in := rules.Input{
 		Group: d.vitals, Thresholds: options.Thresholds, ExpectMembers: options.ExpectMembers,
-		Named: slices.Contains(snap.Named, subject.Name),
+		Named: slices.Contains(snap.Named, subject.Name), RunningAssignors: options.RunningAssignors,
 	}
 	var found []rules.Finding
 	for i, rule := range options.Rules {

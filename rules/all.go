@@ -5,12 +5,18 @@ package rules
 // same symptom, it folds under the earlier.
 func All() []*Rule {
 	return []*Rule{
+		&configIllegal,
+		&timeoutSession,
+		&timeoutHeartbeat,
+		&assignorMismatch,
 		&groupCoordinator,
 		&pollEvictions,
 		&pollStalled,
 		&rebalanceStuck,
 		&partitionStuck,
 		&rebalanceFrequent,
+		&timeoutPollInterval,
+		&assignorEager,
 		&groupNoConsumers,
 		&groupMissingMembers,
 		&assignmentUnowned,
@@ -23,6 +29,9 @@ func All() []*Rule {
 		&lagGrowing,
 		&lagRetentionRisk,
 		&lagUncommitted,
+		&configIgnoredKey,
+		&timeoutDrift,
+		&assignorHandoffPause,
 		&assignmentIdleMembers,
 		&lagLeftoverTopic,
 	}

@@ -58,6 +58,9 @@ type Input struct {
 	Named bool
 	// ExpectMembers is the head count that should be there; 0 if not given.
 	ExpectMembers int
+	// RunningAssignors is the list that the user says the running members
+	// offer, as protocol names. A broker shows only the one that they elected.
+	RunningAssignors []string
 }
 
 // Run judges one group.

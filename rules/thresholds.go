@@ -29,6 +29,11 @@ type Thresholds struct {
 	HotRatio float64 `yaml:"hot_ratio"`
 	// RetentionShare is the part of a topic's retention that unread records may use up.
 	RetentionShare float64 `yaml:"retention_share"`
+	// LongSession is nearly three default session timeouts. Static members,
+	// which are meant to outlast a restart, are allowed five times as much.
+	LongSession time.Duration `yaml:"long_session"`
+	// LongPollInterval is twice the default poll interval.
+	LongPollInterval time.Duration `yaml:"long_poll_interval"`
 }
 
 // DefaultThresholds are the limits that apply without a policy.
@@ -45,6 +50,8 @@ func DefaultThresholds() Thresholds {
 		SkewRatio:           1.5,
 		HotRatio:            3,
 		RetentionShare:      0.5,
+		LongSession:         2 * time.Minute,
+		LongPollInterval:    10 * time.Minute,
 	}
 }
 

@@ -261,6 +261,7 @@ func (r *reader) loadProperties(doc document, into *source) {
 		case len(line.Key)+len(strings.Join(sections, ".")) <= maxKeyBytes:
 			block := splitKey(strings.Join(sections, "."))
 			e := &entry{value: line.Value, block: len(block), place: doc.place(line.Line, line.Key, snapshot.SyntaxProperties)}
+			e.place.Continued = doc.line(line.Line+line.Continued) - e.place.Line
 			e.setPath(slices.Concat(block, splitKey(line.Key)))
 			r.add(into, e)
 		}

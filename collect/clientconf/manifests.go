@@ -295,6 +295,7 @@ func (t tree) loadEnvironment(node *yaml.Node, c *container) {
 		}
 		name, value, from := field(item, "name"), field(item, "value"), field(item, "valueFrom")
 		e := newVariable(scalar(value), t.doc.place(item.Line, name.Value, snapshot.SyntaxEnvList))
+		e.place.Continued = max(0, t.doc.line(value.Line)-e.place.Line)
 		if ref := field(from, "configMapKeyRef"); ref.Kind == yaml.MappingNode {
 			c.keyRefs[e] = reference{kindConfigMap, field(ref, "name").Value, field(ref, "key").Value}
 			e.opaque = "the ConfigMap " + field(ref, "name").Value

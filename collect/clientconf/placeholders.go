@@ -27,7 +27,7 @@ var (
 	// secretName marks what must never be copied into a setting, whatever refers to it.
 	secretName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|pwd|secret|jaas[._-]?config|credentials?|token|(api|access|private|secret)[._-]?key|user[._-]?info)$`)
 	// configProviders are Kafka's own, written ${provider:path:key}.
-	configProviders = []string{"env", "file", "directory", "dir", "secrets", "vault"}
+	configProviders = []string{"file", "directory", "dir", "secrets", "vault"}
 )
 
 // expand fills in the placeholders of an entry from the application's other entries. Under
@@ -141,17 +141,17 @@ func (x *expander) placeholder(body string, place snapshot.Place) expansion {
 	name, fallback, hasFallback := strings.Cut(body, ":")
 	emptyIsUnset := false
 	if x.byShell() {
-		if match := shellDefault.FindStringSubmatch(body); match != nil {
+		switch match := shellDefault.FindStringSubmatch(body); {
+		case match != nil:
 			name, fallback, hasFallback = match[1], match[3], match[2] == "-"
-		} else if strings.HasPrefix(fallback, "-") || strings.HasPrefix(fallback, "=") {
+		case strings.HasPrefix(fallback, "-"), strings.HasPrefix(fallback, "="):
 			fallback, emptyIsUnset = fallback[1:], true
-		} else if strings.HasPrefix(fallback, "?") {
+		case strings.HasPrefix(fallback, "?"):
 			hasFallback = false
-		} else if hasFallback && slices.Contains(configProviders, name) {
-			if name != "env" {
-				return expansion{unresolved: "the config provider " + name}
-			}
+		case hasFallback && name == "env":
 			name, fallback, hasFallback = strings.Cut(fallback, ":-")
+		case hasFallback && slices.Contains(configProviders, name):
+			return expansion{unresolved: "the config provider " + name}
 		}
 	}
 	if secretName.MatchString(name) || strings.Contains(name, "$") {

@@ -177,7 +177,7 @@ func (c *consumer) setLeniently(key sectionKey) {
 	c.set(key.kafkaKey, key.entry, lenient)
 	setting := c.Settings[key.kafkaKey]
 	n, isNumber := setting.Int()
-	hasUnit := strings.HasSuffix(squash(key.key()), "ms") || strings.HasSuffix(tidy(strings.TrimSpace(key.value)), "s")
+	hasUnit := strings.HasSuffix(squash(key.key()), "ms") || setting.WithUnit
 	if isDuration(key.kafkaKey) && isNumber && !hasUnit && n < surelyMilliseconds {
 		c.Settings[key.kafkaKey] = snapshot.Setting{Unresolved: "the unit in which the application reads it", Place: setting.Place}
 	}

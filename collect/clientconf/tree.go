@@ -195,7 +195,7 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 		}
 	}
 	// A merge is shallow: a key that is given again loses its whole block.
-	all := append(merged, own...)
+	all := slices.Concat(merged, own)
 	last := map[string]int{}
 	for i := 0; i < len(all) && len(merged) > 0; i++ {
 		last[all[i][0].Value] = i
@@ -279,6 +279,7 @@ func (t tree) flatten(block []string, key, node *yaml.Node, into *source) {
 		values := make([]string, len(elements))
 		for i, element := range elements {
 			values[i] = scalar(element)
+			e.place.Continued = t.doc.line(element.Line) - e.place.Line
 		}
 		e.value, e.list = strings.Join(values, ","), true
 	}

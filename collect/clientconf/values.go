@@ -75,7 +75,7 @@ var (
 // tidy drops the quotes and the comment that people put around a value.
 func tidy(text string) string {
 	text = comment.ReplaceAllString(text, "")
-	if len(text) >= 2 && strings.Contains(`"'`, text[:1]) && text[0] == text[len(text)-1] {
+	if len(text) >= 2 && (text[0] == '"' || text[0] == '\'') && text[0] == text[len(text)-1] {
 		return text[1 : len(text)-1]
 	}
 	return text
@@ -135,6 +135,7 @@ func convertNumber(key, text string, how reading) snapshot.Setting {
 	} else if duration, bindable := parseDuration(text); (duration != 0 || bindable) && isDuration(key) {
 		setting.Value = strconv.FormatInt(duration.Milliseconds(), 10)
 		setting.Malformed += " of milliseconds"
+		setting.WithUnit = how == lenient
 		if how == bound && bindable {
 			setting.Malformed = ""
 		}

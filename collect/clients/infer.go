@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // Hints is what a broker shows of one member. Leave out what is not known.
@@ -14,6 +15,8 @@ type Hints struct {
 	// SubscriptionVersion counts only with HasSubscription, as 0 is a real version.
 	SubscriptionVersion int
 	HasSubscription     bool
+	// SessionTimeout is known only from history.
+	SessionTimeout time.Duration
 }
 
 // defaultClientIDs are the ids that clients give themselves. A configured id says nothing.
@@ -61,7 +64,10 @@ func Infer(hints Hints) (client Client, reason string) {
 
 // javaRelease narrows a Java client by the version of its subscription.
 func javaRelease(hints Hints, reason string) (Client, string) {
+	last2 := Client{Java, Version{2, 8, 2}}
 	switch {
+	case hints.HasSubscription && hints.SubscriptionVersion == 1 && hints.SessionTimeout == last2.Facts().Session:
+		return last2, reason + ", and its subscription and session timeout are those of 2.4 to 2.8"
 	case hints.HasSubscription && hints.SubscriptionVersion == 0:
 		return Client{Java, Version{2, 3, 1}}, reason + ", and its subscription is that of 2.3 or older"
 	case hints.HasSubscription && hints.SubscriptionVersion == 1:

@@ -83,6 +83,8 @@ type Setting struct {
 	// Malformed says why the client would refuse the value as it is written. Value is
 	// then what was evidently meant, or empty.
 	Malformed string `json:"malformed,omitempty"`
+	// WithUnit says that the application reads this duration with its unit, as in "30s".
+	WithUnit bool `json:"with_unit,omitzero"`
 	Place
 }
 
@@ -126,6 +128,8 @@ type Place struct {
 	File string `json:"file"`
 	// Line counts from 1. It is 0 for a key that is not in the file yet.
 	Line int `json:"line"`
+	// Continued counts the further lines that the value takes.
+	Continued int `json:"continued,omitzero"`
 	// Key is as that line spells it, without the keys that it is nested under.
 	Key    string `json:"key"`
 	Syntax Syntax `json:"syntax"`

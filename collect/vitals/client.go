@@ -11,6 +11,8 @@ type Guess struct {
 	// Assumed is false if the user named it. Basis is the reason, as a clause.
 	Assumed bool
 	Basis   string
+	// Unfounded says that nothing points to it: the files needed some client's defaults.
+	Unfounded bool
 }
 
 // guessClients lets the user's word beat the files, and the files beat what
@@ -20,8 +22,11 @@ func (g *Group) guessClients(named clients.Client) {
 	g.Client = g.LiveClient
 	if g.Config != nil {
 		implied, err := clients.Parse(g.Config.Client)
-		if err == nil && implied.Known() && implied.Family != g.LiveClient.Family {
+		switch {
+		case err == nil && implied.Known() && implied.Family != g.LiveClient.Family:
 			g.Client = Guess{Client: implied, Assumed: true, Basis: g.Config.ClientReason}
+		case !g.Client.Known(), g.Config.Framework == "" && !g.Client.TakesProperties():
+			g.Client = Guess{Client: clients.Client{Family: clients.Java}, Assumed: true, Unfounded: true, Basis: "the files fit several clients, of which it is the most used"}
 		}
 	}
 	if named.Known() {
@@ -47,7 +52,7 @@ func (g *Group) guessLiveClient() Guess {
 		members = append(members, &last.Members[0])
 	}
 	for _, m := range members {
-		hints := clients.Hints{ClientID: m.ClientID}
+		hints := clients.Hints{ClientID: m.ClientID, SessionTimeout: m.SessionTimeout}
 		if g.Kind == Classic {
 			hints.Assignor, hints.SubscriptionVersion, hints.HasSubscription = g.Assignor, int(m.SubscriptionVersion), len(m.Topics) > 0
 		}

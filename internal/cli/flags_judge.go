@@ -23,6 +23,7 @@ func (f *judgeFlags) register(cmd *cobra.Command) {
 	flags.Var(newValue(&o.FailOn, "SEVERITY", "critical", parseFailOn), "fail-on", "info, warning, critical or never")
 	flags.Var(newValue(&o.ExpectMembers, "N", "", parseCount), "expect-members", "how many members each group should have")
 	flags.Var(newValue(&o.Client, "NAME[:VERSION]", "", clients.Parse), "client", "whose defaults and advice apply, as in java:2.5.0")
+	flags.Var(newValue(&o.RunningAssignors, "LIST", "", parseAssignors), "running-assignors", "the assignors that the running members list, which a broker does not show")
 	flags.StringSliceVar(&f.only, "only", nil, "run only these `RULES`: ids or globs")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "do not run these `RULES`")
 	flags.Var(newValue(&o.Require, "SOURCE", "", appending(&o.Require, oneOf(rules.Sources()...))), "require", "be inconclusive without this source, such as history")
@@ -52,4 +53,12 @@ func parseFailOn(text string) (severity report.Severity, err error) {
 		return 0, errors.New("use info, warning, critical or never")
 	}
 	return severity, nil
+}
+
+func parseAssignors(text string) ([]string, error) {
+	list := clients.Protocols(text)
+	if len(list) == 0 {
+		return nil, errors.New("give names or classes, as in range,cooperative-sticky")
+	}
+	return list, nil
 }

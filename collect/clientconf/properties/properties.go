@@ -21,6 +21,8 @@ type Entry struct {
 	Key, Value string
 	// Line is where the entry starts, counted from 1.
 	Line int
+	// Continued counts the further lines that it takes.
+	Continued int
 }
 
 // Decode turns a file into text: UTF-8, or UTF-16 if a byte order mark says so.
@@ -70,7 +72,7 @@ func Parse(text string) ([]Entry, error) {
 		if err == nil && (!keyOK || !valueOK) {
 			err = fmt.Errorf(`line %d: \u is not followed by four hex digits; write each backslash of a path as \\ or /`, first)
 		}
-		entries = append(entries, Entry{key, value, first})
+		entries = append(entries, Entry{key, value, first, min(i+1, len(lines)) - first})
 	}
 	return entries, err
 }
@@ -83,7 +85,7 @@ func continues(line string) bool {
 // split cuts a logical line at the first unescaped '=', ':' or blank.
 func split(line string) (key, value string) {
 	end := 0
-	for end < len(line) && !strings.Contains("=:"+blanks, line[end:end+1]) {
+	for end < len(line) && !strings.ContainsRune("=:"+blanks, rune(line[end])) {
 		if line[end] == '\\' {
 			end++
 		}
@@ -154,7 +156,8 @@ func ParseEnv(text string) ([]Entry, error) {
 					return nil, fmt.Errorf("line %d: the quote is never closed", number)
 				}
 				entry.Value = quoted[1:end]
-				number += strings.Count(entry.Value, "\n")
+				entry.Continued = strings.Count(entry.Value, "\n")
+				number += entry.Continued
 				if value[0] == '"' {
 					entry.Value = quoteEscape.Replace(entry.Value)
 				}

@@ -9,17 +9,17 @@ import (
 
 // The lab holds Parse against java.util.Properties itself; these cases add the line numbers.
 var propertiesCases = map[string][]Entry{
-	"a=1\nb : 2 \n\n  c 3\nd":           {{"a", "1", 1}, {"b", "2 ", 2}, {"c", "3", 4}, {"d", "", 5}},
-	"# no\\\na=1\n! no\rb=2":            {{"a", "1", 2}, {"b", "2", 4}},
-	"a=1,\\\r\n   2,\\\r\n #3\r\nb=\\":  {{"a", "1,2,#3", 1}, {"b", "", 4}},
-	"a=x\\\\\nb==2":                     {{"a", `x\`, 1}, {"b", "=2", 2}},
-	`a\ b\:c=\t\q\u8ba2\ud83d\ude00 订单`: {{"a b:c", "\tq订😀 订单", 1}},
+	"a=1\nb : 2 \n\n  c 3\nd":           {{"a", "1", 1, 0}, {"b", "2 ", 2, 0}, {"c", "3", 4, 0}, {"d", "", 5, 0}},
+	"# no\\\na=1\n! no\rb=2":            {{"a", "1", 2, 0}, {"b", "2", 4, 0}},
+	"a=1,\\\r\n   2,\\\r\n #3\r\nb=\\":  {{"a", "1,2,#3", 1, 2}, {"b", "", 4, 0}},
+	"a=x\\\\\nb==2":                     {{"a", `x\`, 1, 0}, {"b", "=2", 2, 0}},
+	`a\ b\:c=\t\q\u8ba2\ud83d\ude00 订单`: {{"a b:c", "\tq订😀 订单", 1, 0}},
 }
 
 var envCases = map[string][]Entry{
-	"A=1\n# B=2\nexport C = 3 # note\r\nD=a#b\necho done": {{"A", "1", 1}, {"C", "3", 3}, {"D", "a#b", 4}},
-	"A=${X:-5}\nB= # nothing\nC: 3":                       {{"A", "${X:-5}", 1}, {"B", "", 2}, {"C", "3", 3}},
-	"A=\"x \\\"y\\\"\nB=no\" # note\nC='\\n#'":            {{"A", "x \"y\"\nB=no", 1}, {"C", `\n#`, 3}},
+	"A=1\n# B=2\nexport C = 3 # note\r\nD=a#b\necho done": {{"A", "1", 1, 0}, {"C", "3", 3, 0}, {"D", "a#b", 4, 0}},
+	"A=${X:-5}\nB= # nothing\nC: 3":                       {{"A", "${X:-5}", 1, 0}, {"B", "", 2, 0}, {"C", "3", 3, 0}},
+	"A=\"x \\\"y\\\"\nB=no\" # note\nC='\\n#'":            {{"A", "x \"y\"\nB=no", 1, 1}, {"C", `\n#`, 3, 0}},
 }
 
 func checkCases(t *testing.T, parse func(string) ([]Entry, error), cases map[string][]Entry) {

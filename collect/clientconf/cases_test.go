@@ -1,0 +1,134 @@
+package clientconf_test
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/cli"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+const cases = "testdata/cases"
+
+// checkOffline runs the command line on one file.
+func checkOffline(file string, args ...string) (stdout []byte, exitCode int) {
+	var out bytes.Buffer
+	env := cli.Environment{Stdout: &out, Stderr: io.Discard, Getenv: func(string) string { return "" }}
+	exitCode = cli.Run(context.Background(), append([]string{"check", "--offline", "--consumer-config", file}, args...), env)
+	return out.Bytes(), exitCode
+}
+
+func reportOn(t *testing.T, file string, args ...string) (report.Report, int) {
+	t.Helper()
+	stdout, exitCode := checkOffline(file, append(args, "-o", "json")...)
+	var result report.Report
+	if err := json.Unmarshal(stdout, &result); err != nil {
+		t.Fatalf("%v in %s", err, stdout)
+	}
+	return result, exitCode
+}
+
+// Each row of expected.tsv gives a value, "(unset)", a finding, or with "!" one that must not fire.
+func TestCasesThroughTheCommandLine(t *testing.T) {
+	table, err := os.ReadFile(filepath.Join(cases, "expected.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+		t.Run(row, func(t *testing.T) {
+			columns := strings.Split(row, "\t")
+			file, profile, name, key, value, finding := columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]
+			var args []string
+			if profile != "-" {
+				args = []string{"--profile", profile}
+			}
+			result, exitCode := reportOn(t, filepath.Join(cases, file), args...)
+			if (exitCode == 2) != (finding == "(exit 2)") {
+				t.Fatalf("exit code %d: %+v", exitCode, result)
+			}
+			if exitCode == 2 {
+				return
+			}
+			at := slices.IndexFunc(result.Groups, func(g report.Group) bool { return g.Name != nil && *g.Name == name })
+			if at < 0 {
+				t.Fatalf("no such group in %+v", result.Groups)
+			}
+			group := result.Groups[at]
+			if got := *cmp.Or(group.Config[key].Value, new("(unset)")); key != "-" && got != value {
+				t.Errorf("got %s", got)
+			}
+			rule, unwanted := strings.CutPrefix(finding, "!")
+			if fired := slices.ContainsFunc(group.Findings, func(f report.Finding) bool { return f.Rule == rule }); rule != "-" && fired == unwanted {
+				t.Errorf("findings: %+v", group.Findings)
+			}
+		})
+	}
+}
+
+// Following the edits of a finding must clear it, and leave a file that can still be read.
+func TestEditsClearTheirFindings(t *testing.T) {
+	for _, test := range []struct{ file, rule string }{
+		{"plain/consumer.properties", "timeout/heartbeat"},
+		{"plain/consumer.properties", "assignor/eager"},
+		{"spring-new-protocol/application.properties", "config/illegal"},
+		{"librdkafka/client.conf", "config/illegal"},
+		{"quarkus/application.properties", "assignor/eager"},
+	} {
+		t.Run(test.file+" "+test.rule, func(t *testing.T) {
+			data, err := os.ReadFile(filepath.Join(cases, test.file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			path := filepath.Join(t.TempDir(), filepath.Base(test.file))
+			const mostDeploys = 2
+			for deploys := 0; ; deploys++ {
+				if err := os.WriteFile(path, data, 0o600); err != nil {
+					t.Fatal(err)
+				}
+				result, _ := reportOn(t, path, "--only", test.rule)
+				findings := result.Groups[0].Findings
+				if len(findings) == 0 && deploys > 0 {
+					return
+				}
+				if len(findings) == 0 || deploys == mostDeploys {
+					t.Fatalf("after %d deploys: %+v in\n%s", deploys, findings, data)
+				}
+				lines := strings.Split(string(data), "\n")
+				for _, finding := range findings {
+					for _, edit := range finding.Edits {
+						if edit.Line == 0 {
+							lines = append(lines, edit.Text)
+						} else {
+							lines[edit.Line-1] = edit.Text
+						}
+					}
+				}
+				data = []byte(strings.Join(lines, "\n"))
+			}
+		})
+	}
+}
+
+func TestEveryFormatGivesTheSameExitCode(t *testing.T) {
+	shortSession := filepath.Join(t.TempDir(), "consumer.properties")
+	if err := os.WriteFile(shortSession, []byte("group.id=g\nsession.timeout.ms=4000\nheartbeat.interval.ms=1000"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	files := []string{cases + "/spring-bom/application.yml", cases + "/plain/consumer.properties", cases + "/no-consumer/application.yml", shortSession}
+	for want, file := range files {
+		for _, format := range render.Formats {
+			if _, got := checkOffline(file, "-o", string(format)); got != want {
+				t.Errorf("%s as %s: exit code %d, want %d", file, format, got, want)
+			}
+		}
+	}
+}

@@ -1,0 +1,230 @@
+package vitals
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// syncedWithin is the length of a generation that every member must have
+// taken up. In a shorter one a member may never have heard its assignment.
+const syncedWithin = 10 * time.Second
+
+// Modes is how a group's members really rebalance. The elected assignor does
+// not settle it: a Java member is eager if any assignor on its own list is.
+type Modes struct {
+	// Mode is eager if any member is, as that member stops in every rebalance.
+	Mode clients.Mode
+	// Eager and Cooperative are the members for which there is evidence,
+	// under an assignor that allows both.
+	Eager, Cooperative []*Member
+	// Basis is the evidence for the eager ones, as a clause.
+	Basis string
+}
+
+// String gives eager, cooperative or mixed; empty if it is not known.
+func (m Modes) String() string {
+	if m.Mixed() {
+		return "mixed"
+	}
+	return string(m.Mode)
+}
+
+// Mixed reports whether members of both kinds were seen.
+func (m Modes) Mixed() bool { return len(m.Eager) > 0 && len(m.Cooperative) > 0 }
+
+// Rebalance works out the group's modes. It holds during a rebalance too,
+// from the last assignor known.
+func (g *Group) Rebalance() Modes {
+	assignor := g.LastAssignor()
+	switch {
+	case g.Kind == Consumer:
+		return Modes{Mode: clients.Cooperative}
+	case g.Kind != Classic || len(g.Members) == 0:
+		return Modes{}
+	case assignor != clients.CooperativeSticky:
+		return Modes{Mode: clients.ModeOfName(assignor)}
+	}
+
+	modes := Modes{Mode: clients.Cooperative}
+	pasts, newcomers := g.pasts(), g.flippedBy()
+	for _, m := range g.Members {
+		switch mode, basis := g.modeOf(m, pasts[m.ID]); {
+		case mode == clients.Eager:
+			modes.Mode, modes.Eager, modes.Basis = mode, append(modes.Eager, m), basis
+		case mode == clients.Cooperative, newcomers[m.ID] != nil:
+			modes.Cooperative = append(modes.Cooperative, m)
+		}
+	}
+
+	// With one description only: members that were there before, and none kept anything.
+	returning := slices.DeleteFunc(slices.Clone(g.Members), func(m *Member) bool {
+		return m.Generation <= 0 || clientOf(m).Facts().Mixed != clients.MixedIsEager
+	})
+	if len(modes.Eager)+len(modes.Cooperative) == 0 && len(returning) > 1 && !g.HasHistory() && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
+		return Modes{Mode: clients.Eager, Eager: returning, Basis: "no member still held a partition when it last rejoined"}
+	}
+	return modes
+}
+
+// LastAssignor is the elected assignor, or that of the last generation that had members.
+func (g *Group) LastAssignor() string {
+	if last := g.Churn.LastOccupied(); g.Assignor == "" && len(g.Members) > 0 && last != nil {
+		return last.Assignor
+	}
+	return g.Assignor
+}
+
+func clientOf(m *Member) clients.Client {
+	client, _ := clients.Infer(clients.Hints{ClientID: m.ClientID})
+	return client
+}
+
+// past is what the known rounds show of one member.
+type past struct {
+	// elected holds the assignors under which it was a member, so which it offers.
+	elected []string
+	// kept says that it once rejoined while it held partitions. drops counts the
+	// times that it rejoined with none, and surely says that it had them to keep.
+	kept, surely bool
+	drops        int
+}
+
+func (g *Group) pasts() map[string]*past {
+	pasts := make(map[string]*past, len(g.Members))
+	for _, m := range g.Members {
+		pasts[m.ID] = &past{kept: Count(m.Owned) > 0}
+	}
+	var before map[string]*snapshot.Member
+	for i, round := range g.Churn.Rounds {
+		for _, m := range round.Members {
+			p := pasts[m.ID]
+			if p == nil {
+				continue
+			}
+			if !slices.Contains(p.elected, round.Assignor) {
+				p.elected = append(p.elected, round.Assignor)
+			}
+			p.kept = p.kept || Count(m.Owned) > 0
+			if then := before[m.ID]; then != nil && round.Steps == 1 && Count(then.Assigned) > 0 && Count(m.Owned) == 0 {
+				from := g.Churn.Rounds[i-1].At
+				p.drops++
+				p.surely = p.surely || len(before) == 1 || round.Began.Sub(from) >= syncedWithin || g.committedBetween(then.Assigned, from, round.At)
+			}
+		}
+		before = byID(round.Members)
+	}
+	return pasts
+}
+
+func (g *Group) committedBetween(assigned []snapshot.TopicPartitions, from, to snapshot.Time) bool {
+	return slices.ContainsFunc(g.Partitions, func(p *Partition) bool {
+		return holds(assigned, p) && len(p.Writes.From(from+1).Until(to)) > 0
+	})
+}
+
+// modeOf weighs the evidence about one member of a group that elected cooperative-sticky.
+func (g *Group) modeOf(m *Member, p *past) (clients.Mode, string) {
+	client := clientOf(m)
+	logged := g.loggedAssignors(m.ClientID)
+	switch {
+	case p.kept:
+		return clients.Cooperative, ""
+	case client.Known() && !client.Facts().Cooperates:
+		return clients.Eager, client.Facts().Name + " gives up its partitions under any assignor"
+	case client.Facts().Mixed != clients.MixedIsEager:
+		return clients.Cooperative, ""
+	case logged != nil:
+		return client.Mode(logged, clients.CooperativeSticky), "the logged config also lists an eager assignor"
+	case p.surely || p.drops > 1:
+		return clients.Eager, "it held partitions in one generation and none on joining the next"
+	case client.Family == clients.Java && client.Mode(p.elected, clients.CooperativeSticky) == clients.Eager:
+		return clients.Eager, "it was also a member under an eager assignor, so it lists one"
+	}
+	return clients.ModeUnknown, ""
+}
+
+// flippedBy finds the members whose arrival alone turned the vote from an eager
+// assignor. They could not outvote the others, so they do not offer it.
+func (g *Group) flippedBy() map[string]*snapshot.Member {
+	newcomers := map[string]*snapshot.Member{}
+	for i, round := range g.Churn.Rounds {
+		if i == 0 || len(round.Left) > 0 || 2*len(round.Joined) > len(round.Members) ||
+			round.Assignor != clients.CooperativeSticky || clients.ModeOfName(g.Churn.Rounds[i-1].Assignor) != clients.Eager {
+			continue
+		}
+		for _, m := range round.Joined {
+			newcomers[m.ID] = m
+		}
+	}
+	return newcomers
+}
+
+// loggedAssignors is the list in the latest logged config of a client id, if
+// that can be the config of a member under today's assignor.
+func (g *Group) loggedAssignors(clientID string) []string {
+	for _, dump := range slices.Backward(g.loggedConfigs()) {
+		list := clients.Protocols(dump.Settings[snapshot.KeyAssignors].Value)
+		if dump.Name == clientID && slices.Contains(list, g.LastAssignor()) {
+			return list
+		}
+	}
+	return nil
+}
+
+// Offered lists assignors that every member of a classic group is known to offer, and
+// reports whether there can be no other. A broker shows only the elected one.
+func (g *Group) Offered() (assignors []string, complete bool) {
+	pasts := g.pasts()
+	var unnamed []string
+	if running := g.RunningConfig(); running != nil {
+		unnamed = clients.Protocols(running.Settings[snapshot.KeyAssignors].Value)
+	}
+	complete = true
+	for i, m := range g.Members {
+		own := g.loggedAssignors(m.ClientID)
+		switch {
+		case own != nil:
+		case slices.Contains(unnamed, g.LastAssignor()):
+			own = unnamed
+		default:
+			own, complete = append(pasts[m.ID].elected, g.LastAssignor()), false
+		}
+		if i == 0 {
+			assignors = slices.Compact(slices.Sorted(slices.Values(own)))
+		}
+		assignors = slices.DeleteFunc(assignors, func(name string) bool { return name == "" || !slices.Contains(own, name) })
+	}
+	return assignors, complete
+}
+
+// RunningConfig is the logged config that the members most likely run: the
+// latest of a present member, or else the latest that fits the group. It is
+// nil if there is none.
+func (g *Group) RunningConfig() *snapshot.ConsumerConfig {
+	var fitting *snapshot.ConsumerConfig
+	dumps := g.loggedConfigs()
+	for i := range slices.Backward(dumps) {
+		dump := &dumps[i]
+		list := clients.Protocols(dump.Settings[snapshot.KeyAssignors].Value)
+		if elected := g.LastAssignor(); g.Kind == Classic && clients.ModeOfName(elected) != clients.ModeUnknown && !slices.Contains(list, elected) {
+			continue
+		}
+		if slices.ContainsFunc(g.Members, func(m *Member) bool { return m.ClientID == dump.Name }) {
+			return dump
+		}
+		if fitting == nil {
+			fitting = dump
+		}
+	}
+	return fitting
+}
+
+func (g *Group) loggedConfigs() []snapshot.ConsumerConfig {
+	if logged := g.Snapshot.Log.Group(g.Name); logged != nil {
+		return logged.Configs
+	}
+	return nil
+}

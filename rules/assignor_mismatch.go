@@ -1,0 +1,239 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var assignorMismatch = Rule{
+	ID:       "assignor/mismatch",
+	Title:    "Members disagree about assignors, a join was refused, or the new config could not join",
+	Severity: "warning; critical if a join was or would be refused",
+	Worst:    report.Critical,
+	Reads:    []Source{Cluster, History, ConsumerConfig, Log},
+	Why: "A consumer is let in only if it lists an assignor that every member lists. Otherwise it is refused before it is " +
+		"added: there is no rebalance and no line in the broker's log, and the group stays Stable with fewer members. A " +
+		"broker shows only the assignor that was elected, so a new list without that one fails the gate, unless a --log " +
+		"of a running member or --running-assignors shows another in common. Members that do share one can still " +
+		"differ: some eager and some cooperative, with an elected name that flips as they come and go.",
+	Cure: "Change assignors in two deploys: first put the new one before the old, then remove the old. Where the client " +
+		"cannot offer both, stop every member before the first new one starts. For a mixed group, finish the second deploy.",
+	Judge: judgeMismatch,
+}
+
+// flipMemory is how long after its last change an assignor counts as unsettled.
+const flipMemory = 15 * time.Minute
+
+func judgeMismatch(in Input) Outcome {
+	s := in.shipped()
+	sides := []Outcome{in.liveMismatch()}
+	if s != nil {
+		sides = []Outcome{in.canJoin(s), sides[0]}
+	}
+	if f, refused := in.refusal(snapshot.LogRefusedAssignor, "a consumer was refused: it shares no assignor with the group"); refused {
+		if assignor := in.LastAssignor(); assignor != "" {
+			f.Evidence["assignor"] = report.Text(assignor)
+			f.say("The group runs %s.", assignor)
+		}
+		f.advise("Add the group's assignor to the end of that consumer's list, and remove it in a second deploy once every member has the new one.")
+		f.advise("librdkafka and kafka-python cannot list eager and cooperative assignors together: stop every old member first.")
+		sides = append(sides, found(f))
+	} else if in.Snapshot.Log.Given() {
+		sides = append(sides, pass())
+	}
+	return unlessOpen(s, sides...)
+}
+
+func (in Input) liveMismatch() Outcome {
+	if out, lacking := in.lacks(Membership); lacking {
+		out.AtStake = min(out.AtStake, report.Warning)
+		return out
+	}
+	if len(in.Members) == 0 {
+		return skip(noMembers)
+	}
+	if modes := in.Rebalance(); modes.Mixed() {
+		eager := modes.Eager
+		f := newFinding(report.Warning, report.Inferred, aboutMember(&eager[0].Member), "eager and cooperative members are mixed")
+		f.Explains = []string{"assignor/eager"}
+		f.Evidence["eager_members"] = report.List(memberNames(eager))
+		f.Evidence["cooperative_members"] = report.List(memberNames(modes.Cooperative))
+		f.say("%s %s eager: %s.", words.List(memberNames(eager)), words.Agree(len(eager), "is", "are"), modes.Basis)
+		f.say("%s %s cooperative.", words.List(memberNames(modes.Cooperative)), words.Agree(len(modes.Cooperative), "is", "are"))
+		f.say("The eager ones still stop in every rebalance, and a consumer that lists only the old assignor can no longer join.")
+		f.advise("Leave only cooperative-sticky on the list of %s, and restart %s one by one.", words.List(memberNames(eager)), words.Agree(len(eager), "it", "them"))
+		return found(f)
+	}
+	if elected, last := in.flips(); len(elected) > 2 && in.Ago(last) < flipMemory {
+		f := newFinding(report.Warning, report.Observed, report.Subject{}, "the elected assignor keeps changing")
+		f.Evidence["assignors"] = report.List(elected)
+		f.say("It changed %d times while members stayed, last from %s to %s, %s ago. Members list their assignors in different orders, so the vote turns as they come and go.",
+			len(elected)-1, elected[len(elected)-2], elected[len(elected)-1], words.Duration(in.Ago(last)))
+		f.advise("Give every member the same list, in the same order.")
+		return found(f)
+	}
+	return pass()
+}
+
+// flips lists the assignors that the group has elected in turn since a present member joined.
+func (in Input) flips() (elected []string, last snapshot.Time) {
+	since := slices.Min(each(in.Members, func(m *vitals.Member) snapshot.Time { return m.Joined }))
+	for _, round := range in.Churn.Rounds {
+		isChange := len(elected) == 0 || round.Assignor != elected[len(elected)-1]
+		if round.At >= since && round.Assignor != "" && round.Type != snapshot.TypeConsumer && isChange {
+			elected, last = append(elected, round.Assignor), round.At
+		}
+	}
+	return elected, last
+}
+
+// canJoin predicts whether the group as it runs would let a consumer with this setup in.
+func (in Input) canJoin(s *setup) Outcome {
+	if out, open := s.open(snapshot.KeyGroupProtocol); open {
+		return out
+	}
+	if len(in.Members) > 0 && !in.HasMembership() && s.Framework != snapshot.Streams {
+		return s.keptOut(snapshot.KeyGroupID, notApplicable[in.Kind], "Give the consumer a group id of its own.")
+	}
+	if s.newProtocol() {
+		return in.canJoinByNewProtocol(s)
+	}
+	if out, open := s.open(snapshot.KeyAssignors); open {
+		return out
+	}
+
+	offered, complete := in.Offered()
+	live, lacking := in.lacks(Membership)
+	switch running := in.running(); {
+	case len(in.RunningAssignors) > 0:
+		offered, complete = in.RunningAssignors, true
+		if elected := in.LastAssignor(); in.Kind == vitals.Classic && clients.ModeOfName(elected) != clients.ModeUnknown && !slices.Contains(offered, elected) {
+			return unknown(fmt.Sprintf("--running-assignors cannot be right: the group has elected %s", elected), report.Critical)
+		}
+	case in.Snapshot.Taken == 0 && running != nil && running.sets(snapshot.KeyAssignors) && !running.newProtocol():
+		offered, complete = running.assignors(), true
+	case lacking:
+		return live
+	case in.Kind == vitals.Consumer:
+		return in.canJoinConsumerGroup(s)
+	case len(offered) == 0 && len(in.Members) > 0:
+		return unknown("the group does not show its assignor during a rebalance; history would", report.Critical).pendingIf(true)
+	}
+	if !lacking && len(in.Members) == 0 {
+		return pass()
+	}
+	return in.sharesAssignor(s, offered, complete)
+}
+
+func (in Input) sharesAssignor(s *setup, offered []string, complete bool) Outcome {
+	list := s.assignors()
+	isCustom := func(name string) bool { return clients.ModeOfName(name) == clients.ModeUnknown }
+	switch {
+	case slices.ContainsFunc(list, func(name string) bool { return slices.Contains(offered, name) }):
+		return pass()
+	case in.assignorsInCode(s):
+		return skip(assignorsNotInFiles)
+	case slices.ContainsFunc(list, isCustom) && slices.ContainsFunc(offered, isCustom):
+		return skip("the config names an assignor by its class, and the group shows only the name that the class gives itself")
+	}
+
+	from := offered[0]
+	if slices.Contains(offered, in.LastAssignor()) {
+		from = in.LastAssignor()
+	}
+	f := s.finding(report.Critical, "the new members would be refused: they share no assignor with the group", snapshot.KeyAssignors)
+	f.Fatal = true
+	f.Evidence["assignors"] = report.List(list)
+	f.Evidence["group_assignors"] = report.List(offered)
+	f.say("%s, and the running members offer %s.", s.describe(snapshot.KeyAssignors), bracketed(offered))
+	f.say("In a rolling deploy each new member would fail with INCONSISTENT_GROUP_PROTOCOL for as long as an old one runs.")
+	if !complete {
+		f.Confidence = report.Inferred
+		f.say("A broker shows only the elected assignor. If the members list more, as Java's default from 3.0 does, show that with a member's --log or with --running-assignors.")
+	}
+	if !s.sets(snapshot.KeyAssignors) && s.Framework != snapshot.Streams {
+		f.Confidence, f.Fatal = report.Inferred, false
+		f.say("If code sets the list, this does not apply; move it into the file, where it can be checked.")
+		// The same application evidently does that today.
+		if s.client.Unfounded || (s.converted() && s.client.Family == in.LiveClient.Family) {
+			f.Severity, f.Summary = report.Warning, "the files do not set the assignor that the group runs"
+		}
+	}
+	if s.Framework == snapshot.Streams || from == clients.Stream {
+		f.advise("Kafka Streams cannot share a group with plain consumers: stop every old member first, or use another id.")
+	} else {
+		adviseMigration(&f, s, s.client.Client, s.client.Migrate(from, list))
+	}
+	return found(f)
+}
+
+// keptOut is the outcome for a config that the broker would refuse for another reason than its list.
+func (s *setup) keptOut(key, reason, fix string) Outcome {
+	f := s.finding(report.Critical, "the new members would be refused: "+reason, key)
+	f.Fatal = true
+	f.Evidence["reason"] = report.Text(reason)
+	if s.sets(key) {
+		f.say("%s.", s.describe(key))
+	}
+	f.advise("%s", fix)
+	return found(f)
+}
+
+func (in Input) canJoinByNewProtocol(s *setup) Outcome {
+	if in.Snapshot.Taken == 0 {
+		return skip(needsCluster)
+	}
+	cluster := in.Snapshot.Cluster
+	remote, policy := s.Settings[snapshot.KeyRemoteAssignor].Value, strings.ToLower(cluster.Settings.MigrationPolicy)
+	offered := each(cluster.Settings.ConsumerAssignors, serverAssignorName)
+	converts := in.Kind == vitals.Classic && len(in.Members) > 0
+	switch {
+	case !cluster.ConsumerProtocol:
+		out := s.keptOut(snapshot.KeyGroupProtocol, "these brokers do not offer group.protocol=consumer", "Stay on the classic protocol until the brokers run Kafka 4.0 or later.")
+		out.Findings[0].replace(s.Settings[snapshot.KeyGroupProtocol].Place, "")
+		return out
+	case remote != "" && len(offered) > 0 && !slices.Contains(offered, remote) && !slices.ContainsFunc(offered, isClassName):
+		return s.keptOut(snapshot.KeyRemoteAssignor, "the brokers have no assignor called "+remote, "Use one of "+words.List(offered)+", or remove the setting.")
+	case converts && (policy == "disabled" || policy == "downgrade"):
+		return s.keptOut(snapshot.KeyGroupProtocol, "group.consumer.migration.policy is "+policy+", so a running classic group is not converted", "Stop every member before the first new one starts.")
+	}
+	return pass()
+}
+
+// serverAssignorName shortens the class of one of the broker's own assignors to its name.
+func serverAssignorName(class string) string {
+	if name, builtIn := strings.CutPrefix(class, "org.apache.kafka.coordinator.group.assignor."); builtIn {
+		return strings.ToLower(strings.TrimSuffix(name, "Assignor"))
+	}
+	return class
+}
+
+func isClassName(name string) bool { return strings.Contains(name, ".") }
+
+// canJoinConsumerGroup is for a classic consumer and a KIP-848 group, which asks only that
+// its classic members have an assignor in common.
+func (in Input) canJoinConsumerGroup(s *setup) Outcome {
+	if len(in.Members) > 0 && strings.EqualFold(in.Snapshot.Cluster.Settings.MigrationPolicy, "disabled") {
+		return s.keptOut(snapshot.KeyGroupProtocol, "the group runs the consumer protocol, and group.consumer.migration.policy is disabled",
+			"Set group.protocol=consumer, or stop every member before the first new one starts.")
+	}
+	classic := those(in.Members, func(m *vitals.Member) bool { return m.Classic || len(m.Protocols) > 0 })
+	if len(classic) == 0 {
+		return pass()
+	}
+	offered := those(classic[0].Protocols, func(name string) bool {
+		return !slices.ContainsFunc(classic, func(m *vitals.Member) bool { return !slices.Contains(m.Protocols, name) })
+	})
+	if len(offered) == 0 {
+		return unknown("only history or --running-assignors shows the assignors of this group's classic members", report.Critical)
+	}
+	return in.sharesAssignor(s, offered, true)
+}

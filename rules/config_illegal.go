@@ -1,0 +1,105 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+var configIllegal = Rule{
+	ID:       "config/illegal",
+	Title:    "The client would refuse to start",
+	Severity: "critical",
+	Worst:    report.Critical,
+	Reads:    []Source{ConsumerConfig, Log},
+	Why: "Clients check their settings only when a consumer is made, which is after the deploy has begun. They refuse " +
+		"values of the wrong kind or out of range, assignors that they do not have, and a session timeout, heartbeat or " +
+		"assignor beside group.protocol=consumer. librdkafka also refuses a list that mixes eager and cooperative " +
+		"assignors, a poll interval below the session timeout, and keys that only Java has. Where the files fit both " +
+		"clients, kdoctor reports only what both refuse; --client settles it.",
+	Cure: "Change or remove the named line. Under group.protocol=consumer the session timeout and heartbeat are settings " +
+		"of the group (consumer.session.timeout.ms and consumer.heartbeat.interval.ms, set with kafka-configs), and " +
+		"group.remote.assignor picks the assignor.",
+	Judge: judgeIllegal,
+}
+
+func judgeIllegal(in Input) Outcome {
+	s := in.shipped()
+	files, log := skip(needsConfig), skip(needsConfig)
+	if s != nil {
+		files = found(s.illegal()...)
+	}
+	if f, refused := in.refusal(snapshot.LogIllegalConfig, "a consumer refused its own config and did not start"); refused {
+		events := in.logged(snapshot.LogIllegalConfig)
+		if reason := events[len(events)-1].Reason; reason != "" {
+			f.say("The reason: %s.", reason)
+		}
+		f.advise("Correct the setting that the log line names. With --consumer-config, kdoctor gives the line to change.")
+		log = found(f)
+	} else if in.Snapshot.Log.Given() {
+		log = pass()
+	}
+	return merged(files, log)
+}
+
+func (s *setup) illegal() []Finding {
+	var findings []Finding
+	values := map[string]string{}
+	for key, setting := range s.Settings {
+		values[key] = setting.Value
+	}
+	objections := s.objections(values)
+	for _, key := range snapshot.ConsumerKeys() {
+		setting := s.Settings[key]
+		objection := clients.Objection{Key: key, Reason: "cannot be read: " + setting.Malformed, Instead: setting.Value}
+		if at := slices.IndexFunc(objections, func(o clients.Objection) bool { return o.Key == key }); at >= 0 {
+			objection = objections[at]
+		} else if setting.Malformed == "" {
+			continue
+		}
+		findings = append(findings, s.illegalFinding(objection))
+	}
+	return findings
+}
+
+// objections are those of the client. If that is only a guess, librdkafka must object too.
+func (s *setup) objections(values map[string]string) []clients.Objection {
+	others := clients.Client{Family: clients.Librdkafka}.Objections(values)
+	return those(s.client.Objections(values), func(o clients.Objection) bool {
+		seconded := slices.ContainsFunc(others, func(other clients.Objection) bool { return other.Key == o.Key })
+		return (!o.Spelling || !s.converted()) && (!s.client.Unfounded || seconded)
+	})
+}
+
+func (s *setup) illegalFinding(o clients.Objection) Finding {
+	f := s.finding(report.Critical, fmt.Sprintf("the consumer will not start: %s %s", o.Key, o.Reason), o.Key)
+	f.Fatal = true
+	client := s.client.Title()
+	if s.client.Unfounded {
+		client = "the client"
+	}
+	if value := s.value(o.Key); value != "" && s.Settings[o.Key].Malformed == "" {
+		f.Evidence["value"] = report.Text(value)
+		f.say("%s, and %s refuses that when the consumer is made.", s.describe(o.Key), client)
+	} else {
+		f.say("It is set at %s, and %s refuses that when the consumer is made.", s.Settings[o.Key].Position(), client)
+	}
+	f.Evidence["reason"] = report.Text(o.Reason)
+	switch {
+	case o.Remove:
+		f.advise("Remove %s.", o.Key)
+		f.replace(s.Settings[o.Key].Place, "")
+	case o.Instead != "":
+		f.advise("Set %s to %s.", o.Key, o.Instead)
+		s.change(&f, o.Key, o.Instead)
+	default:
+		f.advise("Correct %s, or remove it to get the default.", o.Key)
+	}
+	if o.Remove && s.newProtocol() && (o.Key == snapshot.KeySession || o.Key == snapshot.KeyHeartbeat) {
+		f.advise("To keep the value, set consumer.%s on the group with kafka-configs.", o.Key)
+	}
+	return f
+}

@@ -1,0 +1,46 @@
+package rules
+
+import (
+	"testing"
+
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+)
+
+// The lab holds many more settings against the real clients.
+func TestConfigIllegal(t *testing.T) {
+	const (
+		newProtocol = "group.id=g;group.protocol=consumer;"
+		shortPoll   = "group.id=g;max.poll.interval.ms=30000"
+	)
+	checkVerdicts(t, &configIllegal, map[string]verdictCase{
+		"a session with the new protocol": {deploy{file: newProtocol + "session.timeout.ms=${S}"}, "critical fatal", "consumer.session.timeout.ms on the group"},
+		"the new protocol alone":          {deploy{file: newProtocol + "group.remote.assignor=range"}, "passed", ""},
+		"a client that ignores it":        {deploy{file: newProtocol + "session.timeout.ms=10000", client: "java:3.3"}, "passed", ""},
+		"a mixed list on librdkafka":      {deploy{file: "group.id=g;partition.assignment.strategy=range,cooperative-sticky"}, "critical fatal", "strategy=range}"},
+		"a mixed list on Java":            {deploy{file: javaList("range,cooperative-sticky")}, "passed", ""},
+		"a name for a class":              {deploy{file: "spring.kafka.properties.partition.assignment.strategy=RangeAssignor"}, "critical fatal", "=org.apache.kafka.clients.consumer.RangeAssignor"},
+		"cooperative before 2.4":          {deploy{file: javaList("cooperative-sticky"), client: "java:2.3"}, "critical fatal", "does not have"},
+		"a short poll on librdkafka":      {deploy{file: shortPoll, client: "librdkafka"}, "critical fatal", "which is 45000"},
+		"a short poll on either client":   {deploy{file: shortPoll}, "passed", ""},
+		"a word of the other client":      {deploy{file: "group.id=g;auto.offset.reset=smallest", client: "java"}, "critical fatal", "auto.offset.reset=earliest"},
+		"the same on either client":       {deploy{file: "group.id=g;auto.offset.reset=smallest"}, "passed", ""},
+		"a word of neither":               {deploy{file: "group.id=g;auto.offset.reset=first"}, "critical fatal", "one of earliest"},
+		"a word of the application":       {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_AUTO_OFFSET_RESET=first", client: "java"}, "passed", ""},
+		"a unit":                          {deploy{file: "group.id=g;session.timeout.ms=30s"}, "critical fatal", "session.timeout.ms=30000"},
+		"refused in a log":                {deploy{logged: snapshot.LogIllegalConfig}, "critical", "app.log:7"},
+		"nothing given":                   {deploy{rounds: onRange}, "skipped", "--consumer-config"},
+	})
+}
+
+func TestConfigIgnoredKey(t *testing.T) {
+	const typed = "spring.kafka.consumer.max-poll-interval=10m"
+	checkVerdicts(t, &configIgnoredKey, map[string]verdictCase{
+		"no such key in Boot":      {deploy{file: "spring.kafka.consumer.session-timeout=1m"}, "warning", "spring.kafka.consumer.properties.session.timeout.ms=60000"},
+		"a key of newer Boots":     {deploy{file: typed, client: "java:2.5.0"}, "warning", "properties.max.poll.interval.ms=600000"},
+		"the same on a new one":    {deploy{file: typed}, "passed", ""},
+		"a key that .NET lacks":    {deploy{file: `{"Kafka": {"GroupId": "g", "MaxPollRecords": 5}}`}, "warning", "librdkafka has no such setting"},
+		"a protocol too new":       {deploy{file: "group.id=g;group.protocol=consumer", client: "java:3.3"}, "warning", "no such setting"},
+		"a byte order mark":        {deploy{file: "\ufeffgroup.id=g"}, "warning", "without a byte order mark"},
+		"a key that fills another": {deploy{file: "spring.kafka.consumer.session-timeout=9000;spring.kafka.properties.session.timeout.ms=${spring.kafka.consumer.session-timeout}"}, "passed", ""},
+	})
+}

@@ -1,0 +1,167 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+)
+
+var timeoutSession = Rule{
+	ID:       "timeout/session",
+	Title:    "The session timeout is outside the broker's bounds, or so long that a dead member strands its partitions",
+	Severity: "critical outside the bounds; warning if long",
+	Worst:    report.Critical,
+	Reads:    []Source{ConsumerConfig, BrokerConfig, History, Log},
+	Why: "A broker refuses a member whose session timeout is outside group.min.session.timeout.ms and " +
+		"group.max.session.timeout.ms, and keeps no trace of it. Inside them, the timeout is how long the partitions of " +
+		"a killed member go unread. It is often raised against rebalances that come from a slow poll loop, on which it " +
+		"has no effect. Where the broker's bounds cannot be read, a value outside Kafka's defaults makes the run inconclusive.",
+	Cure: "Use a value inside the bounds; 45 s suits most groups. Go higher only for static members, which are meant to " +
+		"outlast a restart. A rolling restart is safe.",
+	Judge: judgeSession,
+}
+
+const (
+	// Kafka's default bounds, and the default timeout of its current clients.
+	leastSession = 6 * time.Second
+	mostSession  = 30 * time.Minute
+	usualSession = 45 * time.Second
+	// staticAllowance is how many times longer the session of a static member may be.
+	staticAllowance = 5
+)
+
+func judgeSession(in Input) Outcome {
+	s := in.shipped()
+	if s == nil && len(distinct(in.Members, sessionOf)) == 0 {
+		s = in.running()
+	}
+	sides := []Outcome{in.configuredSession(s), in.liveSession()}
+	if s == nil {
+		sides = sides[1:]
+	} else if slices.ContainsFunc(sides[0].Findings, func(f Finding) bool { return !f.Fatal }) {
+		sides = sides[:1] // its finding already shows the running value
+	}
+	if f, refused := in.refusal(snapshot.LogRefusedSession, "the broker refused a consumer for its session timeout"); refused {
+		least, most, _ := in.sessionBounds()
+		f.advise("Set its session.timeout.ms between %d and %d, or widen the broker's group.min.session.timeout.ms and group.max.session.timeout.ms.",
+			least.Milliseconds(), most.Milliseconds())
+		sides = append(sides, found(f))
+	}
+	return unlessOpen(s, sides...)
+}
+
+// sessionBounds are the broker's, if they were read, and else Kafka's defaults.
+func (in Input) sessionBounds() (least, most time.Duration, read bool) {
+	settings := in.Snapshot.Cluster.Settings
+	return cmp.Or(settings.MinSessionTimeout, leastSession), cmp.Or(settings.MaxSessionTimeout, mostSession), settings.MaxSessionTimeout > 0
+}
+
+func (in Input) configuredSession(s *setup) Outcome {
+	if s == nil {
+		return skip(needsConfig)
+	}
+	if out, open := s.classic(snapshot.KeySession); open {
+		return out
+	}
+	session := s.duration(snapshot.KeySession)
+	least, most, read := in.sessionBounds()
+	// A value that members already run with has passed the broker, whatever its bounds are.
+	accepted := s.logged || slices.Contains(distinct(in.Members, sessionOf), session)
+	outside := session < least || session > most
+	unread := "the broker's bounds for the session timeout were not read: " + cmp.Or(in.Snapshot.Cluster.Settings.Access.Reason, needsCluster)
+
+	switch {
+	case outside && (read || session <= 0) && !s.logged:
+		return found(in.outOfBounds(s, report.Critical, "the broker will refuse"))
+	case outside && !accepted:
+		return found(in.outOfBounds(s, report.Warning, "a broker on default settings would refuse")).butUnknown(unread, report.Critical)
+	case in.tooLong(session, s.Settings[snapshot.KeyInstanceID].Value+s.Settings[snapshot.KeyInstanceID].Unresolved != ""):
+		f := s.finding(report.Warning, "", snapshot.KeySession)
+		f.say("%s.", s.describe(snapshot.KeySession))
+		in.showRunning(&f, s, snapshot.KeySession)
+		s.changeDuration(&f, snapshot.KeySession, in.explainLongSession(&f, session, s.duration(snapshot.KeyHeartbeat)))
+		return found(f)
+	case !read && !accepted && s.sets(snapshot.KeySession):
+		return skip(unread)
+	}
+	return pass()
+}
+
+func (in Input) outOfBounds(s *setup, severity report.Severity, refuses string) Finding {
+	session := s.duration(snapshot.KeySession)
+	least, most, _ := in.sessionBounds()
+	f := s.finding(severity, fmt.Sprintf("%s a session timeout of %d ms", refuses, session.Milliseconds()), snapshot.KeySession)
+	if f.Fatal = severity == report.Critical; !f.Fatal {
+		f.Confidence = report.Inferred
+	}
+	f.Evidence["session_timeout_ms"] = report.Millis(session)
+	f.Evidence["min_session_timeout_ms"] = report.Millis(least)
+	f.Evidence["max_session_timeout_ms"] = report.Millis(most)
+	f.say("%s, and only %d to %d is allowed. A member outside that is never let into the group.",
+		s.describe(snapshot.KeySession), least.Milliseconds(), most.Milliseconds())
+	in.showRunning(&f, s, snapshot.KeySession)
+
+	better := min(max(usualSession, least), most)
+	if session < least {
+		better = min(max(least, beatsPerSession*s.duration(snapshot.KeyHeartbeat)), most)
+	}
+	f.advise("Set %s to %d. A rolling restart is safe.", s.client.Facts().Settings.Session, better.Milliseconds())
+	s.changeDuration(&f, snapshot.KeySession, better)
+	return f
+}
+
+func (in Input) tooLong(session time.Duration, static bool) bool {
+	limit := in.Thresholds.LongSession
+	if static {
+		limit *= staticAllowance
+	}
+	least, _, _ := in.sessionBounds()
+	return session > max(limit, least)
+}
+
+func (in Input) liveSession() Outcome {
+	if session := in.SessionTimeout(); session > 0 {
+		static := slices.ContainsFunc(in.Members, func(m *vitals.Member) bool { return m.InstanceID != "" })
+		if !in.tooLong(session, static) {
+			return pass()
+		}
+		f := newFinding(report.Warning, report.Observed, report.Subject{}, "")
+		in.explainLongSession(&f, session, 0)
+		f.Fix = []string{"Lower consumer.session.timeout.ms on the group with kafka-configs, or the broker's group.consumer.session.timeout.ms. No restart is needed."}
+		return found(f)
+	}
+	if out, lacking := in.lacksTimeouts(sessionOf); lacking {
+		out.AtStake = min(out.AtStake, report.Warning)
+		return out
+	}
+	long := those(in.Members, func(m *vitals.Member) bool { return in.tooLong(m.SessionTimeout, m.InstanceID != "") })
+	if len(long) == 0 {
+		return pass()
+	}
+	worst := slices.MaxFunc(long, func(a, b *vitals.Member) int { return cmp.Compare(a.SessionTimeout, b.SessionTimeout) })
+	f := newFinding(report.Warning, report.Observed, aboutMember(&worst.Member), "")
+	f.say("%s %s a session timeout of up to %d ms.", words.List(memberNames(long)), words.Agree(len(long), "has", "have"), worst.SessionTimeout.Milliseconds())
+	in.explainLongSession(&f, worst.SessionTimeout, 0)
+	return found(f)
+}
+
+// explainLongSession completes a finding, and gives the timeout that it advises.
+func (in Input) explainLongSession(f *Finding, session, heartbeat time.Duration) time.Duration {
+	least, most, _ := in.sessionBounds()
+	better := min(max(usualSession, least, beatsPerSession*heartbeat), most, in.Thresholds.LongSession)
+	f.Summary = "a dead member would strand its partitions for " + words.Duration(session)
+	f.Evidence["session_timeout_ms"] = report.Millis(session)
+	f.say("Nobody reads the partitions of a member that is killed or cut off until its session has run out.")
+	f.advise("Set %s to %d. A rolling restart is safe.", in.Client.Facts().Settings.Session, better.Milliseconds())
+	f.WontHelp = []string{"A long session timeout against a slow or blocked poll loop: the poll interval is a separate limit."}
+	if !in.Client.Facts().HasPollLimit() {
+		f.WontHelp = nil
+	}
+	return better
+}
