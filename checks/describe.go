@@ -2,7 +2,6 @@ package checks
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
@@ -35,7 +34,10 @@ func (d *diagnosis) report() report.Group {
 	group.Rules = make([]report.RuleResult, len(d.outcomes))
 	for i, out := range d.outcomes {
 		if out.Status == report.Unknown && out.Pending && d.solved {
-			out.Reason = "not waited for, as the cause was already found"
+			out.Status, out.Reason = report.Skipped, "not waited for, as the cause was already found"
+			if len(out.Findings) > 0 {
+				out.Status, out.Reason = report.Failed, ""
+			}
 		}
 		group.Rules[i] = report.RuleResult{Rule: d.options.Rules[i].ID, Status: out.Status, Reason: out.Reason}
 	}
@@ -76,8 +78,7 @@ func describeLag(g *vitals.Group, times []snapshot.Time) report.Lag {
 		CatchUpSeconds: orNull(rounded(g.Lag.CatchUp.Seconds())),
 	}
 	if len(times) > 0 {
-		whole := vitals.Load{Partitions: slices.DeleteFunc(slices.Clone(g.Partitions), func(p *vitals.Partition) bool { return p.Leftover })}
-		lag.Plot = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: whole.Plot(times)}
+		lag.Plot = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: g.Whole.Plot(times)}
 	}
 	return lag
 }
@@ -110,7 +111,7 @@ func describePartitions(g *vitals.Group) []report.Partition {
 		partitions[i] = report.Partition{
 			Topic: p.Topic.Name, Partition: p.ID, Leftover: p.Leftover, Committed: when(p.Committed != snapshot.NoOffset, p.Committed),
 			Start: when(p.Log != nil, p.Start), End: when(p.Log != nil, p.End),
-			Lag: when(p.LagKnown(), p.Lag), LagSeconds: when(p.LagKnown() && p.Dated, rounded(age.Seconds())),
+			Lag: when(p.LagKnown(), p.Lag), LagSeconds: when(p.LagKnown() && p.AgeKnown(), rounded(age.Seconds())),
 		}
 		if p.Owner != nil {
 			partitions[i].MemberID = new(p.Owner.ID)

@@ -89,7 +89,7 @@ func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) 
 		}
 		d.outcomes[i] = out
 	}
-	d.findings = fold(found)
+	d.findings, d.solved = fold(found), d.solved && !d.vitals.StampsInDoubt()
 	return d
 }
 

@@ -106,7 +106,7 @@ func notes(g *vitals.Group) []string {
 		notes = append(notes, "History would add past rebalances and evictions, each member's timeouts, and a verdict without waiting: "+historyAccess(g).Reason+".")
 	}
 	if g.HasMembership() && g.Config == nil && !g.Snapshot.Log.Given() {
-		notes = append(notes, "A member that was refused leaves no trace on a broker; --consumer-config, --log or --expect-members would show one.")
+		notes = append(notes, "Refused joins cannot be seen without --consumer-config, --log or --expect-members.")
 	}
 	for _, name := range g.Subscribed() {
 		if topic := g.Snapshot.Topic(name); topic != nil && topic.Access.Status == snapshot.StatusAbsent {

@@ -52,6 +52,9 @@ func judgeGrowing(in Input) Outcome {
 			undecided = max(undecided, in.severityBehind(l))
 		}
 	}
+	if in.Whole.Trend.Direction == vitals.Growing {
+		growing = append(growing, &in.Whole)
+	}
 	out := pass()
 	if len(growing) > 0 {
 		out = found(in.growthFinding(growing))
@@ -105,7 +108,7 @@ func (in Input) growthFinding(growing []*vitals.Load) Finding {
 		f.Subject = aboutMember(&behind[0].Member)
 	}
 	f.say("%s: %s records/s arrive and %s are consumed.", who, words.Rate(produce), words.Rate(consume))
-	if worst.Dated {
+	if worst.AgeKnown() {
 		f.say("The oldest unread record, on %s, is %s old.", worst.Name(), words.Duration(worst.Age))
 		f.Evidence["lag_seconds"] = report.Seconds(worst.Age)
 	}

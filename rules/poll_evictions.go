@@ -72,8 +72,9 @@ func judgeEvictions(in Input) Outcome {
 	out.Pending = episode.Ongoing() && episode.EndsIn <= withinReach && undecided
 	if !in.HasHistory() {
 		out = out.butUnknown("a member went silent and left; history or its --log would say why", report.Critical)
-		// Its return, and the rebalances that it costs, are still to be seen.
-		out.Pending = out.Pending || (away && episode.Count == 1 && in.Ago(latest.At) < leastWatch)
+		// Its return, and the rebalances and lag that it costs, are still to be seen.
+		whole := in.churning() && in.Assignor != "" && in.Lag.Direction == vitals.Growing
+		out.Pending = severity < report.Critical || (!whole && in.Ago(episode.First) < calmWatch)
 	}
 	return out
 }
@@ -134,11 +135,11 @@ func (in Input) evictionFinding(severity report.Severity, all []*vitals.Departur
 		f.Summary = name + " blocked its poll loop and was evicted"
 		f.say("It left the group %s ago, after %s without a commit while records waited.", words.Duration(in.Ago(d.At)), words.Duration(d.Quiet))
 	} else {
-		f.say("It has left the group %d times in %s, the last %s ago after %s without a commit while records waited.",
-			times, in.lastSpan(), words.Duration(in.Ago(d.At)), words.Duration(d.Quiet))
+		f.say("It has left the group %d times in %s, most recently %s ago, after %s without a commit while records waited.",
+			times, words.Duration(in.Ago(all[0].At)+all[0].Quiet), words.Duration(in.Ago(d.At)), words.Duration(d.Quiet))
 	}
-	if away {
-		f.say("%s has not come back.", vitals.NameOf(all[len(all)-1].Member))
+	if latest := all[len(all)-1]; away && in.Ago(latest.At) > latest.Quiet {
+		f.say("%s has not come back.", vitals.NameOf(latest.Member))
 	}
 	if others := those(names, func(other string) bool { return other != name }); len(others) > 0 {
 		f.say("The same has happened to %s: %s in all.", words.List(others), words.Count(len(all), "eviction"))
@@ -158,7 +159,7 @@ func (in Input) explainEviction(f *Finding, d *vitals.Departure, all []*vitals.D
 	}
 	switch {
 	case slices.ContainsFunc(all, func(d *vitals.Departure) bool { return d.Manner == vitals.Evicted }):
-		f.say("That matches its %s of %d ms.", setting, limit.Milliseconds())
+		f.say("That is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
 			f.say("%s stops heartbeating while its handler runs, so a blocked handler and a crash both end in a session timeout.", facts.Name)
@@ -170,7 +171,7 @@ func (in Input) explainEviction(f *Finding, d *vitals.Departure, all []*vitals.D
 			Settle: "Its restart count, or its log with --log, says which.",
 		}}
 	}
-	f.advise("To see where %s blocks, %s while it is silent.", vitals.NameOf(d.Member), facts.StackDump)
+	f.advise("While %s is silent, see what blocks it: %s.", vitals.NameOf(d.Member), facts.StackDump)
 	in.adviseKeepPolling(f)
 	if facts.Settings.BatchSize != "" {
 		f.advise("If the handler is only slow, lower %s until a batch fits well inside the limit.", facts.Settings.BatchSize)

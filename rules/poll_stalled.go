@@ -114,8 +114,8 @@ func (in Input) stallFinding(stalled []*vitals.Member, worst standing) Finding {
 			Settle: "See whether the process still runs on " + m.Host + ".",
 		})
 	}
-	f.advise("To see where %s is blocked, %s now.", m.Name, in.LiveClient.Facts().StackDump)
-	f.advise("Restart it to free its partitions, after the dump.")
+	f.advise("While %s is still blocked, see what it waits for: %s.", m.Name, in.LiveClient.Facts().StackDump)
+	f.advise("Then restart it, to free its partitions.")
 	in.adviseKeepPolling(&f)
 	return f
 }

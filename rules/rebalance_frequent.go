@@ -119,18 +119,16 @@ func (in Input) churnFinding() Finding {
 		severity = report.Critical
 	}
 	f := in.rebalanceCount(severity)
-	f.Explains = []string{
-		"assignor/eager", "group/no-consumers", "group/missing-members", "assignment/unowned",
-		"lag/growing", "lag/retention-risk", "lag/uncommitted",
-	}
-	repeats := c.RepeatDepartures(c.Rebalances.First)
-	switch {
-	case c.Evictions.Ongoing():
+	f.Explains = []string{"assignor/eager"}
+	if c.Evictions.Ongoing() {
 		f.say("Each eviction costs one rebalance when the member leaves and one when it returns.")
 		f.advise("End the evictions: kdoctor explain poll/evictions")
-	case len(repeats) > 0:
+		return f
+	}
+	f.Explains = append(f.Explains, "group/no-consumers", "group/missing-members", "assignment/unowned", "lag/growing", "lag/retention-risk", "lag/uncommitted")
+	if repeats := c.RepeatDepartures(c.Rebalances.First); len(repeats) > 0 {
 		in.blameFlapper(&f, repeats)
-	default:
+	} else {
 		f.say("No member came or went in most of them, so something else asks for them: a subscription that keeps changing, topics that come and go under a pattern, or a call to enforceRebalance.")
 		f.advise("Pass a member's log with --log: it gives the reason for each rebalance.")
 	}

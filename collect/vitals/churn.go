@@ -14,6 +14,9 @@ const (
 	episodeGap = 12 * time.Minute
 	// recentGaps is how many of the latest gaps give an episode its pace.
 	recentGaps = 6
+	// unseenCycle is the least pace of evictions whose past cannot be read: a
+	// window is too short to show that they have ended.
+	unseenCycle = 30 * time.Second
 )
 
 // Churn is how a group's membership has changed.
@@ -89,6 +92,9 @@ func (g *Group) measureChurn() {
 			evicted, cycle, latest = append(evicted, d.At), d.Quiet, d
 		}
 	}
+	if !g.HasHistory() {
+		cycle = max(cycle, unseenCycle)
+	}
 	c.Evictions = g.episodeOf(slices.Compact(evicted), cycle)
 	from := c.From
 	if c.Redeployed = latest != nil && g.redeployedAfter(latest); c.Redeployed {
@@ -158,9 +164,13 @@ func (c *Churn) repeatsSince(from snapshot.Time) int {
 }
 
 // redeployedAfter reports whether the members of today are another deployment
-// than the evicted one: all newer, and either stopped on purpose or set up differently.
+// than the evicted one: they replaced all that it ran with, and either are set
+// up differently or came after the old ones were stopped on purpose.
 func (g *Group) redeployedAfter(d *Departure) bool {
-	if len(g.Members) == 0 || slices.ContainsFunc(g.Members, func(m *Member) bool { return m.Joined < d.At }) {
+	joinedBy := func(t snapshot.Time) bool {
+		return slices.ContainsFunc(g.Members, func(m *Member) bool { return m.Joined <= t })
+	}
+	if len(g.Members) == 0 || joinedBy(d.Joined) {
 		return false
 	}
 	stopped := slices.ContainsFunc(g.Churn.Departures, func(later Departure) bool {
@@ -169,5 +179,5 @@ func (g *Group) redeployedAfter(d *Departure) bool {
 	sameSettings := g.Assignor == d.Assignor && slices.ContainsFunc(g.Members, func(m *Member) bool {
 		return m.SessionTimeout == d.Member.SessionTimeout && m.RebalanceTimeout == d.Member.RebalanceTimeout
 	})
-	return stopped || !sameSettings
+	return !sameSettings || (stopped && !joinedBy(d.At-1))
 }

@@ -50,7 +50,8 @@ type Departure struct {
 	Returned snapshot.Time
 	// GroupSize is the head count before it left.
 	GroupSize int
-	// Quiet is the time from its last commit to its leaving.
+	// Quiet is the time from its last commit to its leaving, or without
+	// history as much of that as was watched.
 	Quiet  time.Duration
 	Manner Manner
 }
@@ -102,12 +103,40 @@ func (c *Churn) endsShortRun(i int, joined, now snapshot.Time) bool {
 }
 
 func (g *Group) explain(d *Departure, before, round *Round) {
-	active, backlog := d.Joined, int64(0)
+	active := d.Joined
 	partitions := g.partitionsOf(d.Member.Assigned)
 	for _, p := range partitions {
 		active = max(active, p.Writes.Until(round.At-1).Last().At, g.movesOf(p).Until(round.At-1).Last().At)
 	}
-	arrived := round.Began
+	arrived, backlog := g.waitingAt(partitions, round)
+	waited := round.Began.Sub(max(active, arrived))
+	if active == 0 {
+		// Its last commit was not seen, so only a backlog older than its peers' shows a silence.
+		active = max(arrived, g.Churn.From)
+		others := slices.DeleteFunc(slices.Clone(g.Partitions), func(p *Partition) bool { return p.Leftover || slices.Contains(partitions, p) })
+		ordinary, _ := g.waitingAt(others, round)
+		waited = max(round.Began.Sub(active), ordinary.Sub(arrived))
+	}
+	d.Quiet = max(0, round.Began.Sub(active))
+	stopped := max(d.Quiet, waited)
+
+	switch {
+	case len(partitions) == 0:
+	case d.Member.RebalanceTimeout > 0:
+		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), backlog, waited)
+	case !g.Rhythm.Known() && d.Joined == 0 && stopped <= noticeDelay, g.Rhythm.Known() && stopped <= g.Rhythm.Usual+time.Second:
+		d.Manner = Clean
+	case !backlog || waited < min(2*g.Rhythm.Usual, g.Rhythm.Usual+2*time.Second)+time.Second:
+	case g.overlappedBySuccessor(d.Member):
+		d.Manner = Expired
+	default:
+		d.Manner = Silent
+	}
+}
+
+// waitingAt reports whether records were waiting when a round began, and since when.
+func (g *Group) waitingAt(partitions []*Partition, round *Round) (since snapshot.Time, waiting bool) {
+	since = round.Began
 	for _, p := range partitions {
 		if p.Log == nil {
 			continue
@@ -116,29 +145,15 @@ func (g *Group) explain(d *Departure, before, round *Round) {
 		if len(p.Moves) > 0 && p.Moves[0].At >= round.At && p.Moves[0].At > g.Live.History.From {
 			next = p.Start // nothing had been committed yet
 		}
-		if waiting := p.EndAt(round.Began) - next; waiting > MarkerLag {
-			at, _ := p.ArrivedAt(next)
-			backlog, arrived = backlog+waiting, min(arrived, at)
+		if p.EndAt(round.Began)-next > MarkerLag {
+			arrived, _ := p.ArrivedAt(next)
+			if p.Stamps == StampsWrong {
+				arrived = max(arrived, g.Churn.From)
+			}
+			since, waiting = min(since, arrived), true
 		}
 	}
-	if active == 0 {
-		active = max(arrived, g.Live.History.From)
-	}
-	d.Quiet = max(0, round.Began.Sub(active))
-	waited := round.Began.Sub(max(active, arrived))
-
-	switch {
-	case len(partitions) == 0:
-	case d.Member.RebalanceTimeout > 0:
-		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), backlog > 0, waited)
-	case !g.Rhythm.Known() && d.Joined == 0 && d.Quiet <= noticeDelay, g.Rhythm.Known() && d.Quiet <= g.Rhythm.Usual+time.Second:
-		d.Manner = Clean
-	case backlog == 0 || waited < min(2*g.Rhythm.Usual, g.Rhythm.Usual+2*time.Second)+time.Second:
-	case g.overlappedBySuccessor(d.Member):
-		d.Manner = Expired
-	default:
-		d.Manner = Silent
-	}
+	return since, waiting
 }
 
 // mannerByTimeouts matches a member's quiet against its own timeouts.
@@ -151,7 +166,8 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog
 	rhythm := min(g.Rhythm.Usual, limit/2)
 
 	// A timer can commit once more after the loop has blocked; a poll loop cannot.
-	earliest := limit - rhythm - time.Second
+	jitter := min(time.Second, limit/4)
+	earliest := limit - rhythm - jitter
 	if g.LiveClient.Facts().Recommits {
 		earliest = limit - limit/20
 	}
@@ -159,11 +175,12 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog
 	if d.Member.InstanceID != "" {
 		latest += session // a static member does not leave; it stops heartbeating
 	}
-	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+time.Second) && sinceRound <= latest
+	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+jitter) && sinceRound <= latest
 	expired := session > 0 && d.Quiet >= session-session/3 && sinceRound <= session+g.Rhythm.Longest+noticeDelay
 
 	switch {
-	case expired && backlog && (evicted || g.LiveClient.Facts().WhenBlocked == clients.StopsHeartbeating):
+	case expired && evicted && d.Quiet >= session-noticeDelay,
+		expired && backlog && g.LiveClient.Facts().WhenBlocked == clients.StopsHeartbeating:
 		return Silent
 	case evicted:
 		return Evicted

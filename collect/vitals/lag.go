@@ -41,7 +41,7 @@ func (g *Group) measureLag() {
 				lag.Records, lag.Known = lag.Records+p.Lag, true
 			}
 			if p.LagKnown() && (p.Backlog > 0 || p.InTransaction) {
-				lag.Age, lag.Dated = max(lag.Age, p.Age), lag.Dated && p.Dated
+				lag.Age, lag.Dated = max(lag.Age, p.Age), lag.Dated && p.AgeKnown()
 			}
 		}
 		lag.ProduceRate += produce
@@ -55,6 +55,11 @@ func (g *Group) measureLag() {
 		}
 		if records, _ := l.Lag(); l.Trend.Direction == Shrinking {
 			lag.CatchUp = max(lag.CatchUp, Seconds(float64(records)/-l.Trend.Growth()))
+		}
+	}
+	if !directions[Growing] && g.Churn.Churning() {
+		if g.Whole.Trend = g.trendUnderChurn(); g.Whole.Trend.Direction == Growing {
+			directions[Growing], lag.ConsumeRate = true, g.Whole.Trend.Consume
 		}
 	}
 	lag.Known = lag.Known && whole
@@ -87,14 +92,14 @@ func (g *Group) PlotTimes(n int) []snapshot.Time {
 		return nil
 	}
 	from := g.Now
-	for _, p := range g.Partitions {
-		if p.LagKnown() && !p.Leftover && len(p.Moves) > 0 {
+	for _, p := range g.Whole.Partitions {
+		if p.LagKnown() && len(p.Moves) > 0 {
 			from = min(from, p.Moves[0].At)
 		}
 	}
 	from = max(from, g.Churn.From)
-	for _, p := range g.Partitions {
-		if p.LagKnown() && !p.Leftover && p.EndAt(p.KnownFrom()) > p.Start && p.Moved() > g.Now.Add(-g.Snapshot.Since) {
+	for _, p := range g.Whole.Partitions {
+		if p.LagKnown() && p.EndAt(p.KnownFrom()) > p.Start && p.Moved() != 0 {
 			from = max(from, p.KnownFrom())
 		}
 	}

@@ -1,6 +1,7 @@
 package vitals
 
 import (
+	"slices"
 	"sort"
 	"time"
 
@@ -51,6 +52,14 @@ func gradeStamps(topic *snapshot.Topic, log *snapshot.Partition, now snapshot.Ti
 		return StampsWrong
 	}
 	return StampsUnproven
+}
+
+// StampsInDoubt reports whether a backlog's timestamps are all old and the log
+// has not yet been watched for long enough to see whether it is really idle.
+func (g *Group) StampsInDoubt() bool {
+	return g.Watched < leastRateSpan && slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool {
+		return p.Stamps == StampsUnproven && p.Backlog > 0
+	})
 }
 
 // EndAt estimates the log end at a past time: from samples where there are

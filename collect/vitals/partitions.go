@@ -72,6 +72,11 @@ func (p *Partition) LagKnown() bool {
 	return p.Log != nil && p.Committed != snapshot.NoOffset && p.Committed <= p.End
 }
 
+// AgeKnown reports whether Age is how long the oldest unread record has really waited.
+func (p *Partition) AgeKnown() bool {
+	return p.Dated && (p.Stamps != StampsWrong || p.Committed >= p.Log.End[0].Offset)
+}
+
 // Moved is when the commit last changed; 0 if it was not seen to.
 func (p *Partition) Moved() snapshot.Time {
 	if len(p.Moves) < 2 {
@@ -178,6 +183,9 @@ func (g *Group) findPartitions() {
 		return !wanted && p.Committed == snapshot.NoOffset
 	})
 	for _, p := range g.Partitions {
+		if !p.Leftover {
+			g.Whole.Partitions = append(g.Whole.Partitions, p)
+		}
 		if p.Owner == nil && !p.Leftover {
 			g.Unowned.Partitions = append(g.Unowned.Partitions, p)
 		}

@@ -85,6 +85,8 @@ func (g *Group) silenceOf(p *Partition, ordinary time.Duration) Silence {
 		s = s.since(g.Ago(p.Moves.Last().At))
 	case g.HasHistory():
 		s.Length, s.Recorded = min(s.Length, max(g.Ago(g.Live.History.From), s.Watched)), true
+	case !s.Recorded && p.Stamps == StampsWrong:
+		s.Length = s.Watched
 	case !s.Recorded:
 		s.Length = max(s.Watched, p.Age-ordinary)
 	}

@@ -83,21 +83,25 @@ func (c course) measure(direction Direction, from, to snapshot.Time) Trend {
 	return t
 }
 
-func (g *Group) trendOf(l *Load) Trend {
-	var c course
-	var produce float64
-	var times []snapshot.Time
-	from, unproven := g.trendStart(l), false
+// follow picks the partitions that have a lag, and the times at which their commits moved.
+func (g *Group) follow(l *Load, from snapshot.Time) (c course, moves []snapshot.Time) {
 	for _, p := range l.Partitions {
 		if p.LagKnown() && !p.InTransaction {
-			c, produce, from = append(c, p), produce+p.ProduceRate, max(from, p.KnownFrom())
-			unproven = unproven || (p.Stamps == StampsUnproven && p.Backlog > 0)
+			c, from = append(c, p), max(from, p.KnownFrom())
 		}
 	}
 	for _, p := range c {
-		times = append(times, timesOf(g.movesOf(p).From(from))...)
+		moves = append(moves, timesOf(g.movesOf(p).From(from))...)
 	}
-	times = instants(times)
+	return c, instants(moves)
+}
+
+func (g *Group) trendOf(l *Load) Trend {
+	c, times := g.follow(l, g.trendStart(l))
+	var produce float64
+	for _, p := range c {
+		produce += p.ProduceRate
+	}
 
 	switch {
 	case !l.Silence.Waiting:
@@ -120,10 +124,19 @@ func (g *Group) trendOf(l *Load) Trend {
 		}
 		return Trend{}
 	}
-	t := c.compare(troughs, l.Rhythm)
-	// Old timestamps make a log look idle until a second sample shows it is not.
-	t.Proven = t.Proven && (!unproven || g.Watched >= caughtUpWithin)
+	t := c.compare(troughs, max(caughtUpWithin, l.Rhythm.Usual/2))
+	t.Proven = t.Proven && !g.StampsInDoubt()
 	return t
+}
+
+// trendUnderChurn follows the group as a whole, for as long as its partitions
+// have kept changing hands. A rise needs less proof when its cause is in sight.
+func (g *Group) trendUnderChurn() Trend {
+	c, times := g.follow(&g.Whole, max(g.Now.Add(-trendSpan), g.Churn.Rebalances.First))
+	if len(times) < 2 {
+		return Trend{}
+	}
+	return c.compare(c.troughsSinceCaughtUp(times, -1), max(caughtUpWithin/4, g.Rhythm.Usual/2))
 }
 
 // abandoned reports whether a load is that of a group whose members have all gone.
@@ -174,8 +187,9 @@ func (c course) troughsSinceCaughtUp(times []snapshot.Time, tolerance int64) []t
 
 // compare splits two or more troughs into thirds by time. Lag grows if its
 // lows rise from each third to the next and its highs do too: one dip does not
-// clear it, and one burst that is being worked off does not count.
-func (c course) compare(troughs []trough, rhythm Rhythm) Trend {
+// clear it, and one burst that is being worked off does not count. A change of
+// less than jitter's worth of records is none.
+func (c course) compare(troughs []trough, jitter time.Duration) Trend {
 	first, last := troughs[0], troughs[len(troughs)-1]
 	cut := func(share snapshot.Time) int {
 		i, _ := slices.BinarySearchFunc(troughs, first.at+(last.at-first.at)*share/3, func(t trough, at snapshot.Time) int {
@@ -194,7 +208,7 @@ func (c course) compare(troughs []trough, rhythm Rhythm) Trend {
 	high := func(part []trough) trough { return slices.MaxFunc(part, byLag) }
 
 	whole := c.measure(Steady, first.at, last.at)
-	noise := int64(max(leastRecords, whole.Produce*max(leastRise*whole.Span.Seconds(), caughtUpWithin.Seconds(), rhythm.Usual.Seconds()/2)))
+	noise := int64(max(leastRecords, whole.Produce*max(leastRise*whole.Span.Seconds(), jitter.Seconds())))
 	recent := c.measure(Shrinking, middle[len(middle)-1].at, last.at)
 	rose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag &&
 		low(late).lag-low(middle).lag >= noise/4 && high(late).lag > high(middle).lag
@@ -209,5 +223,8 @@ func (c course) compare(troughs []trough, rhythm Rhythm) Trend {
 		return recent
 	}
 	whole.Proven = whole.Span >= TrendProof || (whole.Span >= calmProof && last.lag-low(troughs).lag < noise/4)
+	if !whole.Proven {
+		whole.Direction = Undecided
+	}
 	return whole
 }

@@ -75,9 +75,10 @@ type Group struct {
 
 	Members []*Member
 	// Partitions are those of every topic that the group subscribes to or has
-	// commits on. Unowned is the subscribed ones that no member holds.
-	Partitions []*Partition
-	Unowned    Load
+	// commits on. Whole is the subscribed ones, and Unowned those of them that
+	// no member holds.
+	Partitions     []*Partition
+	Whole, Unowned Load
 	// Unseen lists the topics and partitions whose offsets could not be read.
 	Unseen []snapshot.Access
 
