@@ -39,6 +39,7 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 		"count":       words.Count[int],
 		"number":      number[int64],
 		"seconds":     seconds,
+		"rhythm":      rhythm,
 		"millis":      millis,
 		"age":         age,
 		"name":        groupName,
@@ -120,7 +121,7 @@ func (p htmlPage) Detail(g *report.Group) htmlDetail {
 		Group:     g,
 		Tiles:     tiles(g),
 		Diagnoses: diagnoses(g),
-		Unknown:   byReason(report.Unknown, g),
+		Unknown:   obstacles(g),
 		Chart:     lagChart(g, members, orZero(p.Time)),
 		Holders:   holders(g, members),
 		Laggards:  laggards[:min(len(laggards), listedPartitions)],
@@ -145,7 +146,7 @@ func tiles(g *report.Group) []tile {
 	}
 	return []tile{
 		{"Lag in records", number(g.Lag.Records), trend},
-		{"Behind by", seconds(g.Lag.Seconds), rates(g.Lag)},
+		{"Behind by", cmp.Or(age(g.Lag.Records, g.Lag.Seconds), seconds(g.Lag.Seconds)), rates(g.Lag)},
 		churn,
 		{"Members", words.Number(len(g.Members)), words.Count(len(g.Partitions), "partition")},
 		{"State", *g.State, protocol(g)},

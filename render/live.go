@@ -140,7 +140,7 @@ func (s screen) diagnoses(g *report.Group) panel {
 				p.Line("  " + Faint("└─") + " " + Plain(strings.Join(slices.Compact(rules), ", ")))
 			}
 		}
-		for _, r := range byReason(report.Unknown, g) {
+		for _, r := range obstacles(g) {
 			p.Line(Caution("UNKNOWN") + " " + Plain(words.List(r.Rules)+": "+r.Reason))
 		}
 	})

@@ -143,6 +143,15 @@ func byReason(status report.RuleStatus, groups ...*report.Group) []sharedReason 
 	return reasons
 }
 
+// obstacles are the unknown rules that keep a group from a verdict. In a group
+// that has one, they are a footnote.
+func obstacles(g *report.Group) []sharedReason {
+	if g.Verdict != report.Inconclusive {
+		return nil
+	}
+	return byReason(report.Unknown, g)
+}
+
 func orZero[T any](p *T) T {
 	if p == nil {
 		var zero T

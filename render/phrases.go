@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -44,8 +45,19 @@ func millis(ms *int64) string {
 
 // age is how far behind a backlog is, if there is one.
 func age(records *int64, s *float64) string {
-	if orZero(records) == 0 {
+	switch {
+	case orZero(records) == 0:
 		return ""
+	case s != nil && *s < 1:
+		return "<1s" // ages are estimates, and no finer than this
+	}
+	return seconds(s)
+}
+
+// rhythm is a usual time between commits, without the jitter of its measurement.
+func rhythm(s *float64) string {
+	if s != nil && *s >= 0.1 {
+		s = new(math.Round(*s*10) / 10)
 	}
 	return seconds(s)
 }
@@ -169,7 +181,7 @@ type verdictCount struct {
 
 func (c verdictCount) String() string { return words.Number(c.Groups) + " " + string(c.Verdict) }
 
-// ruleCounts is "21 passed", "3 failed", "4 skipped".
+// ruleCounts is "21 passed", "3 with findings", "4 skipped".
 func ruleCounts(g *report.Group) []string {
 	counts := map[report.RuleStatus]int{}
 	for _, result := range g.Rules {
@@ -178,7 +190,8 @@ func ruleCounts(g *report.Group) []string {
 	var phrases []string
 	for _, status := range []report.RuleStatus{report.Passed, report.Failed, report.Unknown, report.Skipped} {
 		if counts[status] > 0 {
-			phrases = append(phrases, fmt.Sprint(counts[status], " ", status))
+			// A rule "fails" on information too, which would misread under a PASS.
+			phrases = append(phrases, fmt.Sprint(counts[status], " ", strings.Replace(string(status), string(report.Failed), "with findings", 1)))
 		}
 	}
 	return phrases

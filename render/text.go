@@ -58,7 +58,6 @@ func (p page) group(g *report.Group) {
 	}
 	p.Blank()
 	p.notes(g.Notes)
-	p.Blank()
 	p.footer(g)
 }
 
@@ -186,7 +185,7 @@ func lagPhrase(lag report.Lag) Styled {
 		return phrase
 	}
 	if lag.Seconds != nil {
-		phrase += Plain(" (" + seconds(lag.Seconds) + ")")
+		phrase += Plain(" (" + age(lag.Records, lag.Seconds) + ")")
 	}
 	if spark := Sparkline(lag.Plot.Records, sparkWidth); spark != "" {
 		phrase += " " + Accent(spark)
@@ -215,39 +214,47 @@ func (p page) notes(notes []string) {
 	}
 }
 
-// unknown names every rule that could not decide, and why.
+// unknown says why a group is inconclusive.
 func (p page) unknown(g *report.Group) {
-	for _, r := range byReason(report.Unknown, g) {
+	for _, r := range obstacles(g) {
 		p.Blank()
 		p.Hang(Caution("UNKNOWN")+" ", Bold(strings.Join(r.Rules, ", ")))
 		p.Hang("  ", Plain(r.Reason))
 	}
 }
 
-// footer counts the rules, and folds the skipped ones by their reason.
+// footer counts the rules, and folds those that did not decide by their reason.
 func (p page) footer(g *report.Group) {
-	counts := strings.Join(ruleCounts(g), " · ")
-	skipped := byReason(report.Skipped, g)
-	if len(skipped) == 1 && !p.verbose {
-		p.Hang("", Plain(counts)+" "+Faint("("+skipped[0].Reason+")"))
-	} else if counts != "" {
-		p.Hang("", Plain(counts))
-	}
-	if p.verbose {
-		return
-	}
-	if len(skipped) > 1 {
-		for _, r := range skipped {
-			label := words.Number(len(r.Rules)) + " skipped"
-			if len(r.Rules) == 1 {
-				label = r.Rules[0] + " skipped"
+	counts := Plain(strings.Join(ruleCounts(g), " · "))
+	var footnotes []string
+	if !p.verbose {
+		if obstacles(g) == nil {
+			for _, r := range byReason(report.Unknown, g) {
+				footnotes = append(footnotes, strings.Join(r.Rules, ", ")+" unknown: "+r.Reason)
 			}
-			p.footnote(label + ": " + r.Reason)
+		}
+		skipped := byReason(report.Skipped, g)
+		for _, r := range skipped {
+			switch {
+			case len(skipped) == 1:
+				counts += " " + Faint("("+r.Reason+")")
+			case len(r.Rules) == 1:
+				footnotes = append(footnotes, r.Rules[0]+" skipped: "+r.Reason)
+			default:
+				footnotes = append(footnotes, words.Number(len(r.Rules))+" skipped: "+r.Reason)
+			}
+		}
+		for _, s := range g.Sources {
+			told := slices.ContainsFunc(g.Notes, func(note string) bool { return strings.Contains(note, s.Reason) })
+			if triedInVain(s) && !told {
+				footnotes = append(footnotes, sourceText(s))
+			}
 		}
 	}
-	for _, gap := range unreadSources([]*report.Group{g}) {
-		p.footnote(sourceText(gap.Source))
+	if len(g.Rules) > 0 {
+		p.Hang(Faint("Rules")+" ", counts)
+	}
+	for _, text := range footnotes {
+		p.Hang("    "+Faint("·")+" ", Faint(text))
 	}
 }
-
-func (p page) footnote(text string) { p.Hang("  "+Faint("·")+" ", Faint(text)) }

@@ -86,14 +86,14 @@ func (p page) memberTable(members []rankedMember) Table {
 		if m.Blamed > report.Info {
 			name = BySeverity(m.Blamed, "▸ "+m.Name)
 		}
-		lag, rhythm := figure(m.Lag), seconds(m.CommitIntervalSeconds)
+		lag, commits := figure(m.Lag), rhythm(m.CommitIntervalSeconds)
 		if m.Partitions == 0 {
 			lag = "-"
 		}
-		if rhythm != "" {
-			rhythm = "every " + rhythm
+		if commits != "" {
+			commits = "every " + commits
 		}
-		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(rhythm),
+		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(commits),
 			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), Plain(words.List(m.Topics)))
 	}
 	return t
