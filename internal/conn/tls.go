@@ -198,19 +198,26 @@ func (s *tlsSetup) verify(chain []*x509.Certificate, host string) error {
 	for _, certificate := range chain[1:] {
 		intermediates.AddCert(certificate)
 	}
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: s.roots, Intermediates: intermediates}); err != nil {
+	paths, err := leaf.Verify(x509.VerifyOptions{Roots: s.roots, Intermediates: intermediates})
+	if err != nil {
 		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 	}
 	if !s.checkName {
 		return nil
 	}
 	named := *leaf
-	if len(named.DNSNames) == 0 && named.Subject.CommonName != "" {
+	if len(named.DNSNames) == 0 && named.Subject.CommonName != "" && !slices.ContainsFunc(paths[0], limitsNames) {
 		// Java and OpenSSL fall back to the common name, and many brokers'
 		// certificates, made with keytool, have no other.
 		named.DNSNames = []string{named.Subject.CommonName}
 	}
 	return named.VerifyHostname(host)
+}
+
+// limitsNames reports whether a CA may vouch only for some hosts. Go holds no
+// common name against such limits.
+func limitsNames(ca *x509.Certificate) bool {
+	return len(ca.PermittedDNSDomains)+len(ca.ExcludedDNSDomains) > 0
 }
 
 func (s *tlsSetup) chooseIdentity(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {

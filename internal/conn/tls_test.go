@@ -57,6 +57,9 @@ func TestCommonNameCountsOnlyWithoutOtherNames(t *testing.T) {
 	expect(t, setup.verify(bare, "kafka-1"), "")
 	expect(t, setup.verify(bare, "kafka-2"), "not kafka-2")
 	expect(t, setup.verify(named, "kafka-1"), "not kafka-1")
+
+	limited := issue("limited", ca, func(c *x509.Certificate) { c.PermittedDNSDomains = []string{"shop.test"} })
+	expect(t, setup.verify([]*x509.Certificate{issue("kafka-1", limited).certificate, limited.certificate}, "kafka-1"), "kafka-1")
 }
 
 func encodeJKS(owner, issuer *identity) string {
