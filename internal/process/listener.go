@@ -32,7 +32,7 @@ const (
 // Java's client leaves the group when poll is not called in time, and joins
 // anew at the next call. franz-go has no such check, so this acts it out, and
 // tells evicted each time.
-func listener(workers int, evicted func()) consumer {
+func listener(workers int, evicted func(member string)) consumer {
 	return func(ctx context.Context, m member) error {
 		client, err := kgo.NewClient(m.groupOptions(
 			kgo.Balancers(kgo.RangeBalancer()),
@@ -64,7 +64,7 @@ func listener(workers int, evicted func()) consumer {
 			records := client.PollRecords(ctx, pollRecords).Records()
 			overrun := time.AfterFunc(pollLimit, func() {
 				if leave(run, client, m.group.name) == nil {
-					evicted()
+					evicted(m.id)
 				}
 			})
 			for _, r := range records {

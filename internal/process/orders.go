@@ -46,7 +46,7 @@ type Orders struct {
 	mu        sync.Mutex
 	faulty    bool
 	hangs     []time.Time
-	evictions []time.Time
+	evictions map[string][]time.Time // by member
 }
 
 // StartSick starts the order service with a poll loop that blocks, and returns
@@ -83,7 +83,7 @@ func startOrders(stage *Stage, kind func(*Orders) consumer) (*Orders, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := new(Orders)
+	o := &Orders{evictions: map[string][]time.Time{}}
 	if o.group, err = feed.newGroup("order_group"); err != nil {
 		return nil, err
 	}
@@ -97,10 +97,10 @@ func startOrders(stage *Stage, kind func(*Orders) consumer) (*Orders, error) {
 }
 
 func (o *Orders) listener() consumer {
-	return listener(orderWorkers, func() {
+	return listener(orderWorkers, func(member string) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.evictions = append(o.evictions, time.Now())
+		o.evictions[member] = append(o.evictions[member], time.Now())
 	})
 }
 
@@ -148,14 +148,18 @@ func (o *Orders) setFault(on bool) {
 func (o *Orders) faultsIn(s span) (hangs, evictions int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return s.count(o.hangs), s.count(o.evictions)
+	for _, times := range o.evictions {
+		evictions += s.count(times)
+	}
+	return s.count(o.hangs), evictions
 }
 
 // sicken lets the fault in, and waits until its evictions are a pattern.
 func (o *Orders) sicken() error {
 	o.setFault(true)
 	return o.group.stage.await(FaultyMember+" to be evicted", func() bool {
-		_, evictions := o.faultsIn(since(o.began))
-		return evictions >= patternEvictions
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		return len(o.evictions[FaultyMember]) >= patternEvictions
 	})
 }
