@@ -107,7 +107,7 @@ func (c *check) run(ctx context.Context) error {
 		return err
 	}
 	if options.GateConfig && len(snap.Consumers) == 0 {
-		return errors.New("--gate config needs --consumer-config, or nothing could fail it")
+		return errGateNeedsConfig
 	}
 	if c.save != "" {
 		if err := collect.Save(c.save, snap); err != nil {
@@ -124,8 +124,12 @@ func (c *check) run(ctx context.Context) error {
 	return exitWith(result.Verdict)
 }
 
+var errGateNeedsConfig = errors.New("--gate config needs --consumer-config, or nothing could fail it")
+
 func (c *check) validate() error {
 	switch {
+	case c.gate == "config" && len(c.files.configs) == 0 && c.from == "":
+		return errGateNeedsConfig
 	case c.offline && c.from != "":
 		return errors.New("--offline and --from exclude each other; --from makes no connection either")
 	case c.offline && !c.files.given():
