@@ -70,6 +70,9 @@ func (in Input) plannedMode(s *setup) (Outcome, clients.Mode) {
 		return skip(assignorsNotInFiles), clients.ModeUnknown
 	}
 	mode := s.client.Mode(s.assignors(), in.LastAssignor())
+	if mode == clients.Eager && s.client.Facts().Mixed == clients.MixedIsRefused && slices.Contains(s.assignors(), clients.CooperativeSticky) {
+		return skip("the client refuses this list of assignors"), clients.ModeUnknown
+	}
 	if mode == clients.ModeUnknown {
 		return skip("the config names an assignor that kdoctor does not know"), mode
 	}
@@ -142,6 +145,9 @@ func (in Input) eagerSetup(s *setup, modes vitals.Modes) Finding {
 	from := list[0]
 	if slices.Contains(list, in.LastAssignor()) {
 		from = in.LastAssignor()
+	}
+	if from == clients.CooperativeSticky && len(in.Members) == 0 {
+		f.advise("First make sure that every member of the group runs this list: one that lacks cooperative-sticky would keep the next step out.")
 	}
 	adviseCooperative(&f, s, s.client.Client, from)
 	return f

@@ -30,7 +30,7 @@ func (s *setup) ignoredFinding(key snapshot.IgnoredKey) Finding {
 	f.AboutConfig = true
 	f.Evidence["written"] = report.Text(key.Key)
 	f.Evidence["meant"] = report.Text(key.Meant)
-	f.say("At %s, %s.", key.Position(), key.Reason)
+	f.say("It is ignored because %s.", key.Reason)
 	if key.Remedy != "" {
 		f.advise("%s", key.Remedy)
 		return f

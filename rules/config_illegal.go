@@ -85,7 +85,7 @@ func (s *setup) illegalFinding(o clients.Objection) Finding {
 		f.Evidence["value"] = report.Text(value)
 		f.say("%s, and %s refuses that when the consumer is made.", s.describe(o.Key), client)
 	} else {
-		f.say("It is set at %s, and %s refuses that when the consumer is made.", s.Settings[o.Key].Position(), client)
+		f.say("It is set at %s, and %s refuses that when the consumer is made.", s.where(o.Key), client)
 	}
 	f.Evidence["reason"] = report.Text(o.Reason)
 	switch {

@@ -160,11 +160,21 @@ func (s *setup) describe(key string) string {
 	case s.logged:
 		origin = "logged at " + s.Settings[key].Position()
 	case s.sets(key):
-		origin = s.Settings[key].Position()
+		origin = s.where(key)
 	case byFramework:
 		origin = "the default of " + string(s.Framework)
 	}
 	return fmt.Sprintf("%s is %s (%s)", key, value, origin)
+}
+
+// where is the place of a setting. A finding names its file, so the line will do if there is only one.
+func (s *setup) where(key string) string {
+	for _, setting := range s.Settings {
+		if setting.File != s.Home.File {
+			return s.Settings[key].Position()
+		}
+	}
+	return fmt.Sprintf("line %d", s.Settings[key].Line)
 }
 
 func bracketed(list []string) string { return "[" + strings.Join(list, ", ") + "]" }

@@ -87,6 +87,8 @@ func (in Input) configuredSession(s *setup) Outcome {
 		in.showRunning(&f, s, snapshot.KeySession)
 		s.changeDuration(&f, snapshot.KeySession, in.explainLongSession(&f, session, s.duration(snapshot.KeyHeartbeat)))
 		return found(f)
+	case in.Snapshot.Taken == 0 && !accepted && s.sets(snapshot.KeySession):
+		return skip(needsCluster)
 	case !read && !accepted && s.sets(snapshot.KeySession):
 		return skip(unread)
 	}

@@ -102,7 +102,7 @@ func TestTimeoutDrift(t *testing.T) {
 		"one differs":       {deploy{rounds: []string{"range a b c"}, amend: oddOne}, "warning", "45000 ms for 2 members and 10000 ms for consumer-c-1"},
 		"during a deploy":   {deploy{rounds: []string{"range a b", "range a c"}, amend: oddOne}, "info", "under way"},
 		"it has left":       {deploy{rounds: []string{"range a c", "range a b"}, amend: oddOne}, "passed", ""},
-		"the file differs":  {deploy{rounds: onRange, file: "group.id=g;session.timeout.ms=30000"}, "info", "is 30000 ((standard input):2), but the members run with 45000"},
+		"the file differs":  {deploy{rounds: onRange, file: "group.id=g;session.timeout.ms=30000"}, "info", "is 30000 (line 2), but the members run with 45000"},
 		"a log differs":     {deploy{file: "group.id=g;max.poll.records=10", dump: "max.poll.records=500"}, "info", "run with 500"},
 		"the file is alike": {deploy{rounds: onRange, file: "group.id=g;session.timeout.ms=45000"}, "passed", ""},
 		"without history":   {deploy{rounds: onRange, noHistory: true}, "skipped", "only history"},

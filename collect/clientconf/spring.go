@@ -55,7 +55,7 @@ func (c *consumer) readBoot(root string) {
 			if typed && block == kafka+".consumer" && (m.variable || len(m.rest) == 1) {
 				c.set(key, m.entry, bound)
 			} else if meant := meantKey(m.key()); meant != "" {
-				c.ignore(meant, m.entry, "Spring Boot has no such key, so it is ignored unless your code reads it")
+				c.ignore(meant, m.entry, "Spring Boot has no such key, unless your code reads it")
 			}
 		}
 	}

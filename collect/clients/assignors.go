@@ -167,7 +167,7 @@ func (c Client) CooperativeCaveat() string {
 	case c.Family == Librdkafka && c.Before(1, 6, 0):
 		return "Upgrade librdkafka to 1.6 or later first: this version has no cooperative assignor."
 	case c.Family == Librdkafka:
-		return "A rebalance callback must then call incremental_assign and incremental_unassign in place of assign."
+		return "If the code has a rebalance callback that calls assign, make it call incremental_assign and incremental_unassign."
 	case c.Family == KafkaPython && c.Before(3, 0, 0):
 		return "Upgrade kafka-python to 3.0 or later first: this version has no cooperative assignor."
 	case c.Known() && !c.Facts().Cooperates:
