@@ -37,7 +37,9 @@ func fold(found []rules.Finding) []report.Finding {
 		family := &families[familyOf[i]]
 		root := &(*family)[0]
 		// A cause is as urgent as the harm that it does.
-		root.Severity = max(root.Severity, f.Severity)
+		if f.Excused == nil || root.Excused != nil {
+			root.Severity = max(root.Severity, f.Severity)
+		}
 		f.CausedBy = new(root.Fingerprint)
 		*family = append(*family, f.Finding)
 	}

@@ -34,6 +34,9 @@ type Options struct {
 	Client        clients.Client
 	// RunningAssignors is the list that the running members offer, if the user knows it.
 	RunningAssignors []string
+	// Policy and Baseline excuse findings; either may be nil.
+	Policy   *Policy
+	Baseline *Baseline
 
 	// Window is how long Examine watches; nil is until every rule has decided.
 	Window *time.Duration

@@ -28,9 +28,7 @@ func (d *diagnosis) report() report.Group {
 		Members: describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
 		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
 	}
-	if g.HasMembership() {
-		group.Rebalances = report.Rebalances{Count: new(g.Churn.Count), WindowSeconds: seconds(g.Ago(g.Churn.From)), Exact: g.Churn.Exact}
-	}
+	group.Rebalances = countRebalances(g)
 	group.Rules = make([]report.RuleResult, len(d.outcomes))
 	for i, out := range d.outcomes {
 		if out.Status == report.Unknown && out.Pending && d.solved {
@@ -131,7 +129,7 @@ func describeConfig(config *snapshot.ConsumerConfig) map[string]report.Setting {
 }
 
 func timeline(g *vitals.Group) []report.Event {
-	var events []report.Event
+	events := loggedTimeline(g)
 	departures := g.Churn.Departures
 	for _, round := range g.Churn.Rounds {
 		if round.At < g.Churn.From {
@@ -146,6 +144,9 @@ func timeline(g *vitals.Group) []report.Event {
 			} else {
 				event(report.Left, d.Member)
 			}
+			if d.Logged != nil {
+				events[len(events)-1].Reason = d.Logged.Reason
+			}
 		}
 		departures = departures[len(round.Left):]
 		for _, m := range round.Joined {
@@ -153,6 +154,7 @@ func timeline(g *vitals.Group) []report.Event {
 		}
 		if round.Steps > 0 {
 			event(report.Rebalanced, &snapshot.Member{})
+			events[len(events)-1].Reason = g.Log.Why(round.Number).Trigger()
 		}
 	}
 	return events[max(0, len(events)-mostEvents):]

@@ -44,6 +44,9 @@ func Examine(ctx context.Context, sampler Sampler, options Options) (*snapshot.S
 	if err := sampler.Sample(ctx, nil); err != nil {
 		return nil, nil, err
 	}
+	if err := options.Baseline.fits(sampler.Snapshot().Cluster); err != nil {
+		return nil, nil, err
+	}
 	began, pause := time.Now(), max(sampleEvery, window/mostSamples)
 	var only []string
 	for {

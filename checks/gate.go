@@ -12,6 +12,7 @@ func (d *diagnosis) excuse(f *report.Finding) {
 	if d.options.GateConfig && !f.AboutConfig {
 		f.Excused = new("it is about the running group, and --gate config judges only the config")
 	}
+	d.options.Policy.waive(d.vitals.Name, f, d.vitals.Snapshot.Taken)
 }
 
 // decides reports whether a rule has a say in the verdict.
@@ -23,6 +24,7 @@ func (d *diagnosis) decides(rule *rules.Rule) bool {
 func (d *diagnosis) gate(group *report.Group) {
 	failOn := d.options.FailOn
 	group.Verdict = report.Pass
+	d.options.Baseline.excuse(group)
 	for i := range group.Findings {
 		f := &group.Findings[i]
 		if f.Severity < failOn {

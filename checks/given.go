@@ -53,11 +53,12 @@ func subjects(snap *snapshot.Snapshot) []vitals.Subject {
 		add(name)
 	}
 	if len(all) == 0 {
-		for _, group := range snap.Log.Groups {
-			if group.Name != "" || len(snap.Log.Groups) == 1 {
-				add(group.Name)
-			}
+		for _, name := range loggedGroups(&snap.Log) {
+			add(name)
 		}
+	}
+	for i := range all {
+		all[i].Alone = len(listed) == 1
 	}
 	slices.SortStableFunc(all, func(a, b vitals.Subject) int { return cmp.Compare(a.Name, b.Name) })
 	return all

@@ -13,9 +13,13 @@ import (
 	"github.com/kdoctor/kdoctor/rules"
 )
 
-// Judge gives the report on a snapshot. It fails only with [ErrNothingJudged].
+// Judge gives the report on a snapshot. It fails with [ErrNothingJudged], or on
+// the baseline of another cluster.
 func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
 	options = options.withDefaults()
+	if err := options.Baseline.fits(snap.Cluster); err != nil {
+		return nil, err
+	}
 	result := &report.Report{Schema: report.Schema, Verdict: report.Pass, Notes: []string{}}
 	if snap.Taken != 0 {
 		result.Time, result.ClusterID = new(snap.Taken.UTC()), orNull(snap.Cluster.ID)
@@ -33,8 +37,12 @@ func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
 		}
 	}
 	if !judged {
+		if snap.Taken == 0 && len(snap.Consumers) == 0 && snap.Log.Given() && !slices.ContainsFunc(result.Groups, usedLog) {
+			reason = silentLogs(&snap.Log)
+		}
 		return nil, fmt.Errorf("%w (%s)", ErrNothingJudged, reason)
 	}
+	result.Notes = append(result.Notes, slices.Concat(logNotes(&snap.Log), options.Policy.notes(result.Groups, snap.Taken))...)
 	if listing := snap.Cluster.Listing; listing.Status != "" && !listing.OK() {
 		result.Notes = append(result.Notes, "Some groups may be missing: "+listing.Reason+".")
 		if options.FailOn != Never {
@@ -72,7 +80,7 @@ type diagnosis struct {
 }
 
 func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) *diagnosis {
-	subject.Client = options.Client
+	subject.Client, subject.Earlier = options.Client, options.Baseline.earlier(subject.Name)
 	d := &diagnosis{options: options, vitals: vitals.Derive(snap, subject), outcomes: make([]rules.Outcome, len(options.Rules))}
 	in := rules.Input{
 		Group: d.vitals, Thresholds: options.Thresholds, ExpectMembers: options.ExpectMembers,
@@ -84,7 +92,8 @@ func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) 
 		for _, f := range out.Findings {
 			f.Fingerprint = fingerprint(subject.Name, &f.Finding)
 			d.excuse(&f.Finding)
-			d.solved = d.solved || (!out.Pending && f.Severity == report.Critical && f.Excused == nil && slices.Contains(f.Explains, "lag/growing"))
+			known := options.Baseline.severity(subject.Name, f.Fingerprint) >= f.Severity
+			d.solved = d.solved || (!out.Pending && f.Severity == report.Critical && f.Excused == nil && !known && slices.Contains(f.Explains, "lag/growing"))
 			found = append(found, f)
 		}
 		d.outcomes[i] = out

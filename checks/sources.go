@@ -89,13 +89,6 @@ func configAccess(g *vitals.Group) snapshot.Access {
 	return read
 }
 
-func logAccess(g *vitals.Group) snapshot.Access {
-	if !g.Snapshot.Log.Given() {
-		return snapshot.Access{Status: snapshot.StatusSkipped, Reason: "needs --log"}
-	}
-	return read
-}
-
 // notes says what was assumed, and what could not be seen.
 func notes(g *vitals.Group) []string {
 	var notes []string
@@ -105,7 +98,7 @@ func notes(g *vitals.Group) []string {
 	if g.HasMembership() && !g.HasHistory() {
 		notes = append(notes, "History would add past rebalances and evictions, each member's timeouts, and a verdict without waiting: "+historyAccess(g).Reason+".")
 	}
-	if g.HasMembership() && g.Config == nil && !g.Snapshot.Log.Given() {
+	if g.HasMembership() && g.Config == nil && !g.Log.Tells {
 		notes = append(notes, "Refused joins cannot be seen without --consumer-config, --log or --expect-members.")
 	}
 	for _, name := range g.Subscribed() {
@@ -118,5 +111,5 @@ func notes(g *vitals.Group) []string {
 			notes = append(notes, p.Topic.Name+" is compacted, so its lag is an upper bound on records.")
 		}
 	}
-	return notes
+	return append(notes, loggedNotes(g)...)
 }

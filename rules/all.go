@@ -10,6 +10,7 @@ func All() []*Rule {
 		&timeoutHeartbeat,
 		&assignorMismatch,
 		&groupCoordinator,
+		&groupFencedInstance,
 		&pollEvictions,
 		&pollStalled,
 		&rebalanceStuck,

@@ -21,7 +21,7 @@ var groupCoordinator = Rule{
 	Cure: "This is the cluster's fault, not the consumers'. Bring back a replica of that partition, and check that " +
 		"__consumer_offsets has a replication factor of at least 3. If it keeps moving, find the broker that keeps " +
 		"dropping out of the cluster.",
-	Judge: judgeCoordinator,
+	Judge: func(in Input) Outcome { return in.withLog(judgeCoordinator(in), judgeLoggedCoordinator) },
 }
 
 // restlessMoves is one more than a broker restart costs: away, and back.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks/report"
 	"github.com/kdoctor/kdoctor/collect/clients"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
 	"github.com/kdoctor/kdoctor/internal/words"
 )
@@ -16,7 +17,6 @@ var pollEvictions = Rule{
 	Title:    "Members keep overrunning the poll interval, leaving and returning",
 	Severity: "critical; warning for a single one; info once they have ended",
 	Worst:    report.Critical,
-	Needs:    Membership,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A Java, librdkafka or kafka-python member that does not poll within max.poll.interval.ms leaves its group, and " +
 		"rejoins under a new member id when its handler returns. That is two rebalances, and its uncommitted batch is " +
@@ -27,7 +27,7 @@ var pollEvictions = Rule{
 		"pause the partitions whose work is backed up. If the handler is only slow, take smaller batches. Raising " +
 		"max.poll.interval.ms hides the stall and lets one member hold up a rebalance for that long; raising " +
 		"session.timeout.ms does nothing.",
-	Judge: judgeEvictions,
+	Judge: liveAndLogged(judgeEvictions, judgeLoggedEvictions),
 }
 
 const (
@@ -36,6 +36,11 @@ const (
 	// recurring is how many evictions, however far apart, are no accident.
 	recurring = 3
 )
+
+var evictionSymptoms = []string{
+	"poll/stalled", "rebalance/stuck", "partition/stuck", "rebalance/frequent", "assignor/eager", "timeout/poll-interval",
+	"group/no-consumers", "group/missing-members", "assignment/unowned", "lag/growing", "lag/retention-risk", "lag/uncommitted",
+}
 
 func judgeEvictions(in Input) Outcome {
 	churn, episode := &in.Churn, in.Churn.Evictions
@@ -70,7 +75,7 @@ func judgeEvictions(in Input) Outcome {
 	// The next eviction, or the calm in its place, tells a loop from one that has ended.
 	undecided := severity < report.Critical || (!blocked && episode.Last < in.Started())
 	out.Pending = episode.Ongoing() && episode.EndsIn <= withinReach && undecided
-	if !in.HasHistory() {
+	if !in.HasHistory() && latest.Logged == nil {
 		out = out.butUnknown("a member went silent and left; history or its --log would say why", report.Critical)
 		// Its return, and the rebalances and lag that it costs, are still to be seen.
 		whole := in.churning() && in.Assignor != "" && in.Lag.Direction == vitals.Growing
@@ -127,10 +132,7 @@ func (in Input) evictionFinding(severity report.Severity, all []*vitals.Departur
 		f.advise("If nothing was changed to end them, they will return: kdoctor explain poll/evictions")
 		return f
 	}
-	f.Explains = []string{
-		"poll/stalled", "rebalance/stuck", "partition/stuck", "rebalance/frequent", "assignor/eager", "timeout/poll-interval",
-		"group/no-consumers", "group/missing-members", "assignment/unowned", "lag/growing", "lag/retention-risk", "lag/uncommitted",
-	}
+	f.Explains = evictionSymptoms
 	if times == 1 {
 		f.Summary = name + " blocked its poll loop and was evicted"
 		f.say("It left the group %s ago, after %s without a commit while records waited.", words.Duration(in.Ago(d.At)), words.Duration(d.Quiet))
@@ -158,7 +160,10 @@ func (in Input) explainEviction(f *Finding, d *vitals.Departure, all []*vitals.D
 		f.Evidence["rebalance_timeout_ms"] = report.Millis(limit)
 	}
 	switch {
-	case slices.ContainsFunc(all, func(d *vitals.Departure) bool { return d.Manner == vitals.Evicted }):
+	case d.Logged != nil && d.Logged.Kind == snapshot.LogPollTimeout:
+		f.Confidence, f.Subject.File, f.Subject.Line = report.Observed, d.Logged.File, int(d.Logged.Line)
+		f.say("The log confirms that it overran its %s (%s).", setting, d.Logged.Position())
+	case limit > 0 && slices.ContainsFunc(all, func(d *vitals.Departure) bool { return d.Manner == vitals.Evicted }):
 		f.say("That is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
@@ -171,7 +176,12 @@ func (in Input) explainEviction(f *Finding, d *vitals.Departure, all []*vitals.D
 			Settle: "Its restart count, or its log with --log, says which.",
 		}}
 	}
-	f.advise("While %s is silent, see what blocks it: %s.", vitals.NameOf(d.Member), facts.StackDump)
+	in.adviseOnEviction(f, vitals.NameOf(d.Member))
+}
+
+func (in Input) adviseOnEviction(f *Finding, member string) {
+	facts := in.LiveClient.Facts()
+	f.advise("While %s is silent, see what blocks it: %s.", member, facts.StackDump)
 	in.adviseKeepPolling(f)
 	if facts.Settings.BatchSize != "" {
 		f.advise("If the handler is only slow, lower %s until a batch fits well inside the limit.", facts.Settings.BatchSize)

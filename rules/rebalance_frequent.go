@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
 	"github.com/kdoctor/kdoctor/internal/words"
 )
@@ -14,7 +15,6 @@ var rebalanceFrequent = Rule{
 	Title:    "Rebalances keep coming",
 	Severity: "warning; critical in a storm; info for a deploy, or once they have ended",
 	Worst:    report.Critical,
-	Needs:    Membership,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "Every rebalance stops commits, and under an eager assignor consumption too. A count alone proves little, since " +
 		"a rolling deploy of eight members costs sixteen. kdoctor looks for what a deploy does not explain: members that " +
@@ -23,7 +23,7 @@ var rebalanceFrequent = Rule{
 	Cure: "Find out why the named member keeps leaving: a crash, an out-of-memory kill, a failing liveness probe, an " +
 		"autoscaler without a cool-down, or code that makes a new consumer for each task. Static membership " +
 		"(group.instance.id) lets a member restart without a rebalance; a cooperative assignor makes each one cheaper.",
-	Judge: judgeFrequent,
+	Judge: liveAndLogged(func(in Input) Outcome { return judgeFrequent(in).orElse(judgeSinceBaseline(in)) }, judgeLoggedFrequent),
 }
 
 const (
@@ -36,8 +36,15 @@ const (
 	calmWatch = 25 * time.Second
 )
 
+var churnSymptoms = []string{
+	"assignor/eager", "group/no-consumers", "group/missing-members", "assignment/unowned",
+	"lag/growing", "lag/retention-risk", "lag/uncommitted",
+}
+
 // churning reports whether rebalances keep coming for another reason than a deploy.
-func (in Input) churning() bool {
+func (in Input) churning() bool { return in.churningLive() || in.churningInLog() }
+
+func (in Input) churningLive() bool {
 	c, episode := &in.Churn, in.Churn.Rebalances
 	switch {
 	case c.Evictions.Ongoing() && (c.Evictions.Count > 1 || c.CountSince(c.Evictions.First) > 1):
@@ -55,7 +62,7 @@ func judgeFrequent(in Input) Outcome {
 	// The next rebalance, or the calm in its place, tells a storm from one that has ended.
 	undecided := episode.Ongoing() && episode.EndsIn <= withinReach
 	switch {
-	case in.churning():
+	case in.churningLive():
 		return found(in.churnFinding()).pendingIf(undecided && episode.Last < in.Started())
 	case c.Count >= in.Thresholds.FrequentRebalances:
 		return found(in.pastChurnFinding()).pendingIf(undecided && (c.Repeats > 0 || !in.HasHistory()))
@@ -112,10 +119,16 @@ func (in Input) pastChurnFinding() Finding {
 	return f
 }
 
+// storm reports whether the rebalances that countSince counts come fast enough to be one.
+func (in Input) storm(countSince func(snapshot.Time) int) bool {
+	storm := in.Thresholds.StormRebalances
+	return countSince(in.Now.Add(-stormSpan)) >= storm || countSince(in.Now.Add(-stormSpan/5)) > storm/2
+}
+
 func (in Input) churnFinding() Finding {
-	c, storm := &in.Churn, in.Thresholds.StormRebalances
+	c := &in.Churn
 	severity := report.Warning
-	if c.CountSince(in.Now.Add(-stormSpan)) >= storm || c.CountSince(in.Now.Add(-stormSpan/5)) > storm/2 {
+	if in.storm(c.CountSince) {
 		severity = report.Critical
 	}
 	f := in.rebalanceCount(severity)
@@ -125,9 +138,12 @@ func (in Input) churnFinding() Finding {
 		f.advise("End the evictions: kdoctor explain poll/evictions")
 		return f
 	}
-	f.Explains = append(f.Explains, "group/no-consumers", "group/missing-members", "assignment/unowned", "lag/growing", "lag/retention-risk", "lag/uncommitted")
+	f.Explains = churnSymptoms
 	if repeats := c.RepeatDepartures(c.Rebalances.First); len(repeats) > 0 {
 		in.blameFlapper(&f, repeats)
+		in.sayLoggedReasons(&f)
+	} else if len(in.Log.Rounds) > 0 {
+		in.blameByLog(&f)
 	} else {
 		f.say("No member came or went in most of them, so something else asks for them: a subscription that keeps changing, topics that come and go under a pattern, or a call to enforceRebalance.")
 		f.advise("Pass a member's log with --log: it gives the reason for each rebalance.")
@@ -153,6 +169,10 @@ func (in Input) blameFlapper(f *Finding, repeats []*vitals.Departure) {
 	case vitals.Clean:
 		f.say("It committed until the end, so it was closed: a crash loop that shuts down cleanly, an autoscaler, or a consumer that is made anew for each task.")
 	}
+	adviseOnRestarts(f, name)
+}
+
+func adviseOnRestarts(f *Finding, name string) {
 	f.advise("Find out why %s restarts: its exit code, out-of-memory kills, liveness probes and the end of its log.", name)
 	f.advise("If restarts are by design, give each member a group.instance.id, so that a quick one needs no rebalance.")
 	f.WontHelp = []string{"More consumers, or a longer poll interval."}

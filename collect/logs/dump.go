@@ -123,6 +123,7 @@ func (p *parser) endDump(s *stream) {
 	} else if d.handle != "" {
 		s.learn(d.handle, d.config.Group)
 	}
+	p.noteGroup(d.config.Group)
 	p.kept.addConfig(d.config)
 }
 

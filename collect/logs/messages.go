@@ -87,6 +87,7 @@ var messages = []message{
 	{origin: java, kind: snapshot.LogPollTimeout, role: echo, text: "max.poll.interval.ms, exceeded approximately by {} ms. Member {member} will rejoin"},
 	{origin: java, kind: snapshot.LogGeneration, text: "Successfully joined group with generation Generation{}generationId={generation}, memberId='{member}'"},
 	{origin: java, kind: snapshot.LogGeneration, text: "Successfully joined group with generation {generation}"},
+	{origin: java, kind: snapshot.LogGeneration, text: "Member {member} with epoch {generation} transitioned from ACKNOWLEDGING to STABLE"},
 	{origin: java, kind: snapshot.LogCooperative, text: "Updating assignment with"},
 	{origin: java, kind: snapshot.LogRebalance, role: trigger, text: "Request joining group due to: {detail}"},
 	{origin: java, kind: snapshot.LogRebalance, role: echo, cause: snapshot.CauseJoin, text: "oin group failed with {}MemberIdRequiredException"},
@@ -127,6 +128,7 @@ var messages = []message{
 	{origin: librdkafka, role: versionTag, text: "librdkafka v{detail} initialized (builtin.features"},
 	{origin: librdkafka, kind: snapshot.LogPollTimeout, text: "Application maximum poll interval ({}): leaving group"},
 	{origin: librdkafka, kind: snapshot.LogPollTimeout, role: echo, text: "Application maximum poll interval ("},
+	{origin: librdkafka, text: "last error was Broker: Static consumer fenced"},
 	{origin: librdkafka, kind: snapshot.LogCoordinatorLost, text: "Consumer group session timed out (in join-state", reason: "the coordinator did not answer a heartbeat within the session timeout"},
 	{origin: librdkafka, kind: snapshot.LogCommitFailed, text: "Offset commit ({}) failed for {} partition(s) in join-state"},
 	{origin: librdkafka, kind: snapshot.LogRefusedAssignor, text: "JoinGroup failed: Broker: Inconsistent group protocol"},
@@ -138,7 +140,8 @@ var messages = []message{
 	{origin: librdkafka, kind: snapshot.LogIllegalConfig, role: badValue, text: "`{detail}` is not supported for `group.protocol", reason: "cannot be set with this group.protocol"},
 	{origin: librdkafka, kind: snapshot.LogIllegalConfig, text: "assignors must have the same protocol type", key: snapshot.KeyAssignors, reason: "the assignors have no rebalance protocol in common"},
 	{origin: librdkafka, kind: snapshot.LogIllegalConfig, text: "Unsupported partition.assignment.strategy", key: snapshot.KeyAssignors, reason: "the client does not know one of the assignors"},
-	{origin: librdkafka, kind: snapshot.LogCooperative, text: `Group "{group}" is rebalancing (COOPERATIVE)`},
+	{origin: librdkafka, kind: snapshot.LogCooperative, text: `Group "{group}": incremental assignment: `},
+	{origin: librdkafka, kind: snapshot.LogRebalance, cause: snapshot.CauseJoin, text: `Group "{group}" initiating rebalance (NONE)`},
 	{origin: librdkafka, kind: snapshot.LogRebalance, role: trigger, text: `Group "{group}" is rebalancing ({detail}`},
 	{origin: librdkafka, kind: snapshot.LogRebalance, role: trigger, text: `Group "{group}" initiating rebalance ({detail}`},
 	{origin: librdkafka, kind: snapshot.LogGeneration, text: "JoinGroup response: GenerationId {generation}, Protocol {} my MemberId {member}, "},
@@ -159,20 +162,6 @@ var reasons = map[snapshot.LogKind]string{
 	snapshot.LogFenced:           "another process has its group.instance.id",
 	snapshot.LogCoordinatorLost:  "the coordinator was unavailable",
 	snapshot.LogCommitFailed:     "an offset commit failed",
-}
-
-// causeReasons says each cause of a rebalance in a clause.
-var causeReasons = map[snapshot.LogCause]string{
-	snapshot.CauseJoin:          "a member joined",
-	snapshot.CauseLeave:         "a member left",
-	snapshot.CausePollTimeout:   "a member overran max.poll.interval.ms",
-	snapshot.CauseSessionExpiry: "a member's session expired",
-	snapshot.CauseMissedJoin:    "a member missed the previous rebalance",
-	snapshot.CauseRejoin:        "a member joined again",
-	snapshot.CauseSubscription:  "a member changed its subscription",
-	snapshot.CauseMetadata:      "a subscribed topic changed",
-	snapshot.CauseRevocation:    "revoked partitions were handed over",
-	snapshot.CauseEnforced:      "the application asked for a rebalance",
 }
 
 // triggers classifies the reason that is logged for a rebalance. A broker

@@ -3,6 +3,7 @@ package logs
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -126,6 +127,7 @@ func (p *parser) take(s *stream, m *message, line []byte, found *fields) bool {
 		e.Generation = int32(n)
 	}
 	p.identify(s, &e, line)
+	p.noteGroup(e.Group)
 	if m.role == badValue {
 		keys := snapshot.ConsumerKeys()
 		key, _, _ := bytes.Cut(bytes.ReplaceAll(found[detail], []byte(":"), []byte(",")), []byte(","))
@@ -149,6 +151,13 @@ func (p *parser) take(s *stream, m *message, line []byte, found *fields) bool {
 		p.kept.add(e)
 	}
 	return true
+}
+
+func (p *parser) noteGroup(groupID string) {
+	const few = 4
+	if groupID != "" && len(p.file.Groups) < few && !slices.Contains(p.file.Groups, groupID) {
+		p.file.Groups = append(p.file.Groups, groupID)
+	}
 }
 
 // identify fills in whose line it is.
@@ -210,7 +219,7 @@ func (p *parser) classify(e *snapshot.LogEvent, m *message, why []byte) bool {
 	}
 	switch {
 	case e.Cause != "":
-		e.Reason = causeReasons[e.Cause]
+		e.Reason = e.Cause.Reason()
 	case e.Reason == "":
 		e.Reason = reasons[e.Kind]
 	}
@@ -219,8 +228,8 @@ func (p *parser) classify(e *snapshot.LogEvent, m *message, why []byte) bool {
 
 // finish gives the facts about the file as a whole.
 func (p *parser) finish() snapshot.LogFile {
-	for _, s := range p.streams {
-		p.endDump(s)
+	for _, streamName := range slices.Sorted(maps.Keys(p.streams)) {
+		p.endDump(p.streams[streamName])
 	}
 	// librdkafka's own lines have a zone where the application's around them may not.
 	extent := p.clock.zoned

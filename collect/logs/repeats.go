@@ -18,12 +18,13 @@ const (
 // sends, and in the exception that the application prints.
 type repeats map[subject]*sighting
 
-// subject is whom an event happened to. With only stream, origin and kind set,
-// it stands for anyone in that stream.
+// subject is whom an event happened to. Without group and client, it
+// stands for anyone in that stream.
 type subject struct {
 	stream, group, client string
 	origin                snapshot.LogOrigin
 	kind                  snapshot.LogKind
+	key                   string
 }
 
 // sighting is a subject's latest event.
@@ -44,7 +45,7 @@ func (r repeats) seen(m *message, e *snapshot.LogEvent) bool {
 	if e.Origin == broker && e.Kind != snapshot.LogFenced {
 		return false
 	}
-	anyone := subject{stream: e.Process, origin: e.Origin, kind: e.Kind}
+	anyone := subject{stream: e.Process, origin: e.Origin, kind: e.Kind, key: e.Key}
 	who := anyone
 	who.group, who.client = e.Group, e.ClientID
 	if e.Origin == broker {

@@ -26,6 +26,17 @@ func (l *Log) Group(name string) *LogGroup {
 	return find(l.Groups, name, func(g *LogGroup) string { return g.Name })
 }
 
+// Named lists the names of the groups, without the empty one.
+func (l *Log) Named() []string {
+	var names []string
+	for _, g := range l.Groups {
+		if g.Name != "" {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
 // LogFile is one log as a whole.
 type LogFile struct {
 	Name  string `json:"name"`
@@ -33,6 +44,8 @@ type LogFile struct {
 	// Recognised counts the lines that tell of a consumer group, also of one
 	// that was not selected.
 	Recognised int64 `json:"recognised"`
+	// Groups are the first few that it names, selected or not.
+	Groups []string `json:"groups,omitempty"`
 	// First and Last are the times of its first and last dated lines.
 	First Time `json:"first,omitzero"`
 	Last  Time `json:"last,omitzero"`
@@ -171,3 +184,19 @@ const (
 	CauseEnforced      LogCause = "enforced"     // the application asked for it
 	CauseUnknown       LogCause = "unknown"
 )
+
+// Reason says a cause in a clause; it is empty for an unknown one.
+func (c LogCause) Reason() string { return causeReasons[c] }
+
+var causeReasons = map[LogCause]string{
+	CauseJoin:          "a member joined",
+	CauseLeave:         "a member left",
+	CausePollTimeout:   "a member overran max.poll.interval.ms",
+	CauseSessionExpiry: "a member's session expired",
+	CauseMissedJoin:    "a member missed the previous rebalance",
+	CauseRejoin:        "a member joined again",
+	CauseSubscription:  "a member changed its subscription",
+	CauseMetadata:      "a subscribed topic changed",
+	CauseRevocation:    "revoked partitions were handed over",
+	CauseEnforced:      "the application asked for a rebalance",
+}

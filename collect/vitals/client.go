@@ -19,6 +19,9 @@ type Guess struct {
 // the running members look like.
 func (g *Group) guessClients(named clients.Client) {
 	g.LiveClient = g.guessLiveClient()
+	if g.Log.Client.Known() {
+		g.LiveClient = Guess{Client: g.Log.Client, Assumed: true, Basis: "its log says so"}
+	}
 	g.Client = g.LiveClient
 	if g.Config != nil {
 		implied, err := clients.Parse(g.Config.Client)

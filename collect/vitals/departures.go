@@ -54,6 +54,8 @@ type Departure struct {
 	// history as much of that as was watched.
 	Quiet  time.Duration
 	Manner Manner
+	// Logged is what a log says of it, or nil.
+	Logged *LogEvent
 }
 
 func (g *Group) findDepartures() {
@@ -72,6 +74,7 @@ func (g *Group) findDepartures() {
 				Joined: joined[m.ID], GroupSize: len(before.Members),
 			}
 			g.explain(&d, before, round)
+			g.explainByLog(&d, before)
 			if d.Manner == Clean && c.endsShortRun(i, d.Joined, g.Now) {
 				d.Manner = Finished
 			}

@@ -43,6 +43,10 @@ type Subject struct {
 	Config *snapshot.ConsumerConfig
 	// Client is the one that the user named, if any.
 	Client clients.Client
+	// Alone says that the run is about no other group.
+	Alone bool
+	// Earlier is the group's generation in the baseline.
+	Earlier Earlier
 }
 
 // Group is the vital signs of one group.
@@ -86,6 +90,9 @@ type Group struct {
 	Rhythm Rhythm
 	Lag    Lag
 	Churn  Churn
+
+	Log     Log
+	Earlier Earlier
 }
 
 // Derive computes the vital signs of one group.
@@ -97,6 +104,8 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.findRounds()
 		g.findMembers()
 	}
+	g.Earlier = subject.Earlier
+	g.readLog(subject.Alone)
 	g.guessClients(subject.Client)
 	if g.Kind == NotSeen {
 		return g

@@ -26,6 +26,7 @@ type check struct {
 	offline    bool
 	save, from string
 	gate       string
+	baseline   string
 }
 
 func newCheckCommand(env Environment) *cobra.Command {
@@ -65,6 +66,7 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 
 	c.judge.register(cmd)
 	flags.Var(newValue(&c.gate, "all|config", "all", oneOf("all", "config")), "gate", "config: only findings about the given config decide")
+	flags.StringVar(&c.baseline, "baseline", "", "fail only on what is new or worse than in this JSON `REPORT`")
 	flags.BoolVar(&c.cluster.collect.AllowMissing, "allow-new-group", false, "judge a group that does not exist yet on its config")
 	section(cmd, "Verdict")
 
@@ -92,6 +94,11 @@ func (c *check) run(ctx context.Context) error {
 		return err
 	}
 	options.GateConfig = c.gate == "config"
+	if c.baseline != "" {
+		if options.Baseline, err = checks.ReadBaseline(c.baseline); err != nil {
+			return err
+		}
+	}
 	if options.Given, err = c.files.read(ctx, c.env, &c.cluster); err != nil {
 		return err
 	}

@@ -9,29 +9,35 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/collect/clientconf"
+	"github.com/kdoctor/kdoctor/collect/logs"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/internal/words"
 )
 
 // fileFlags name the evidence that is in files.
 type fileFlags struct {
-	configs, profiles []string
+	configs, profiles, logs []string
 }
 
 func (f *fileFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.configs, "consumer-config", nil, "a consumer's config `FILE`, or - for standard input; may repeat, later over earlier")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "a Spring or Quarkus profile `NAME`; may repeat")
+	flags.StringArrayVar(&f.logs, "log", nil, "a consumer's or coordinator's log `FILE`, or - for standard input; may repeat")
 }
 
-func (f *fileFlags) given() bool { return len(f.configs) > 0 }
+func (f *fileFlags) given() bool { return len(f.configs)+len(f.logs) > 0 }
 
 // read loads the files, and works out which groups the run is about.
-func (f *fileFlags) read(_ context.Context, env Environment, cluster *clusterFlags) (checks.Given, error) {
+func (f *fileFlags) read(ctx context.Context, env Environment, cluster *clusterFlags) (checks.Given, error) {
 	given := checks.Given{Named: slices.Clone(cluster.collect.Groups)}
 	if len(f.configs) == 0 && len(f.profiles) > 0 {
 		return given, errors.New("--profile needs --consumer-config")
+	}
+	if slices.Contains(f.configs, "-") && slices.Contains(f.logs, "-") {
+		return given, errors.New("only one of --consumer-config and --log can read standard input")
 	}
 	if len(f.configs) > 0 {
 		consumers, err := clientconf.Read(f.configs, env.Stdin, f.profiles)
@@ -45,7 +51,17 @@ func (f *fileFlags) read(_ context.Context, env Environment, cluster *clusterFla
 	}
 	slices.Sort(given.Named)
 	given.Named = slices.Compact(given.Named)
-	return given, nil
+	var err error
+	given.Log, err = logs.Read(ctx, f.logs, env.Stdin, wanted(cluster.collect.Selection, given.Named))
+	return given, err
+}
+
+// wanted says which groups of a log the run can be about.
+func wanted(selection collect.Selection, named []string) func(group string) bool {
+	everything := selection.All || len(selection.Topics) > 0 || (selection.Pattern == nil && len(named) == 0)
+	return func(group string) bool {
+		return everything || slices.Contains(named, group) || (selection.Pattern != nil && selection.Pattern.MatchString(group))
+	}
 }
 
 // pickConsumers keeps the consumers of the named groups. The files' only

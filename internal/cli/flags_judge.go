@@ -2,7 +2,9 @@ package cli
 
 import (
 	"errors"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +18,7 @@ import (
 type judgeFlags struct {
 	options      checks.Options
 	only, ignore []string
+	policy       string
 }
 
 func (f *judgeFlags) register(cmd *cobra.Command) {
@@ -27,6 +30,7 @@ func (f *judgeFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.only, "only", nil, "run only these `RULES`: ids or globs")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "do not run these `RULES`")
 	flags.Var(newValue(&o.Require, "SOURCE", "", appending(&o.Require, oneOf(rules.Sources()...))), "require", "be inconclusive without this source, such as history")
+	flags.StringVar(&f.policy, "policy", "", "thresholds and waivers in a YAML `FILE`; by default .kdoctor.yaml, if it is there")
 	section(cmd, "Verdict")
 
 	complete(cmd, "fail-on", "info", "warning", "critical", "never")
@@ -40,8 +44,26 @@ func (f *judgeFlags) register(cmd *cobra.Command) {
 func (f *judgeFlags) resolve() (checks.Options, error) {
 	options := f.options
 	var err error
-	options.Rules, err = checks.SelectRules(f.only, f.ignore)
+	if options.Rules, err = checks.SelectRules(f.only, f.ignore); err != nil {
+		return options, err
+	}
+	if options.Policy, err = f.readPolicy(); options.Policy != nil {
+		options.Thresholds = options.Policy.Thresholds
+	}
 	return options, err
+}
+
+// readPolicy gives nil if none is named and the working directory has none.
+func (f *judgeFlags) readPolicy() (*checks.Policy, error) {
+	if f.policy != "" {
+		return checks.ReadPolicy(f.policy, time.Now())
+	}
+	for _, path := range []string{".kdoctor.yaml", ".kdoctor.yml"} {
+		if _, err := os.Lstat(path); err == nil {
+			return checks.ReadPolicy(path, time.Now())
+		}
+	}
+	return nil, nil
 }
 
 func parseFailOn(text string) (severity report.Severity, err error) {

@@ -1,0 +1,146 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
+	"github.com/kdoctor/kdoctor/rules"
+)
+
+// loggedGroups names the groups to judge when logs are all there is. Events
+// that name no group go to the only group, or else stand as one without a name.
+func loggedGroups(log *snapshot.Log) []string {
+	named, nameless := log.Named(), log.Group("")
+	if nameless == nil || len(named) == 1 {
+		return named
+	}
+	if len(named) == 0 || slices.ContainsFunc(nameless.Events, func(e snapshot.LogEvent) bool { return e.Kind != snapshot.LogCommitFailed }) {
+		return append(named, "")
+	}
+	return named
+}
+
+func logAccess(g *vitals.Group) snapshot.Access {
+	files := g.Snapshot.Log.Files
+	switch damaged := slices.IndexFunc(files, func(f snapshot.LogFile) bool { return f.Damage != "" }); {
+	case !g.Log.Given:
+		return snapshot.Access{Status: snapshot.StatusSkipped, Reason: "needs --log"}
+	case !g.Log.Tells:
+		return snapshot.Access{Status: snapshot.StatusAbsent, Reason: silentLogs(&g.Snapshot.Log)}
+	case damaged >= 0:
+		return snapshot.Access{Status: partial, Reason: files[damaged].Name + ": " + files[damaged].Damage}
+	}
+	return read
+}
+
+func usedLog(g report.Group) bool {
+	return slices.Contains(g.Sources, report.Source{Source: string(rules.Log), Status: sourceOK})
+}
+
+// silentLogs says why the logs have nothing on a group.
+func silentLogs(log *snapshot.Log) string {
+	var names, others []string
+	var recognised int64
+	for _, file := range log.Files {
+		names, others, recognised = append(names, file.Name), append(others, file.Groups...), recognised+file.Recognised
+	}
+	slices.Sort(others)
+	switch {
+	case recognised == 0:
+		return "no line of a Kafka consumer or group coordinator was recognised in " + words.List(names)
+	case len(others) > 0:
+		return "the logs name other groups, such as " + words.List(slices.Compact(others))
+	}
+	return "no line of the logs could be tied to the group"
+}
+
+// logNotes concern the logs as a whole.
+func logNotes(log *snapshot.Log) []string {
+	var notes []string
+	for _, file := range log.Files {
+		if file.Recognised == 0 {
+			notes = append(notes, fmt.Sprintf("Nothing was recognised in %s (%s): it has no line of a Java client, librdkafka or a group coordinator about a group.",
+				file.Name, words.Count(file.Lines, "line")))
+		}
+		if file.Damage != "" {
+			notes = append(notes, fmt.Sprintf("Only the first %s of %s could be read: %s.", words.Count(file.Lines, "line"), file.Name, file.Damage))
+		}
+	}
+	if log.Dropped > 0 {
+		notes = append(notes, "The logs have more groups than are kept, so "+words.Count(log.Dropped, "event")+" went unread; name the groups with --group.")
+	}
+	return notes
+}
+
+// loggedNotes say what was assumed in reading a group's logs.
+func loggedNotes(g *vitals.Group) []string {
+	var notes []string
+	if g.Log.Given && !g.Log.Tells {
+		notes = append(notes, "The logs did not help: "+silentLogs(&g.Snapshot.Log)+".")
+	}
+	if g.Log.Tells && g.Snapshot.Taken == 0 {
+		notes = append(notes, "Without a cluster, the group is judged as it was when the logs end, and only by what they hold.")
+	}
+	timed := func(timing vitals.Timing) int {
+		return slices.IndexFunc(g.Log.Events, func(e vitals.LogEvent) bool { return e.Timing == timing })
+	}
+	if i := timed(vitals.AtTheLatest); i >= 0 {
+		notes = append(notes, g.Log.Events[i].File+" names no time zone, so it is taken to be as recent as it can be; kubectl logs --timestamps adds one.")
+	}
+	if i := timed(vitals.Untimed); i >= 0 {
+		notes = append(notes, g.Log.Events[i].File+" has no times that kdoctor can read, so all of it is taken to be recent.")
+	}
+	// When the logs alone say which groups there are, the strays have an entry of their own.
+	if snap := g.Snapshot; g.Log.Strays > 0 && len(snap.Groups)+len(snap.Named)+len(snap.Consumers) > 0 {
+		notes = append(notes, fmt.Sprintf("Left out: %s that could not be tied to a group; --offline --log, with no group, judges those too.", words.Count(g.Log.Strays, "logged event")))
+	}
+	return notes
+}
+
+// countRebalances takes the count of the source that reaches back furthest, history before all.
+func countRebalances(g *vitals.Group) report.Rebalances {
+	var count report.Rebalances
+	if g.HasMembership() {
+		count = report.Rebalances{Count: new(g.Churn.Count), WindowSeconds: seconds(g.Ago(g.Churn.From)), Exact: g.Churn.Exact}
+	}
+	switch since, span, known := g.SinceEarlier(); {
+	case g.HasHistory():
+	case known:
+		count = report.Rebalances{Count: new(since), WindowSeconds: seconds(span), Exact: g.Kind == vitals.Consumer}
+	case g.Log.Count > g.Churn.Count:
+		count = report.Rebalances{Count: new(g.Log.Count), WindowSeconds: seconds(g.Ago(g.Log.From))}
+	}
+	return count
+}
+
+// loggedTimeline is the part of a timeline from before the cluster's own record.
+func loggedTimeline(g *vitals.Group) []report.Event {
+	var events []report.Event
+	add := func(e *vitals.LogEvent, event report.Event) {
+		if e.Dated() && e.At >= g.Log.From && (!g.HasMembership() || e.At < g.Churn.From) {
+			event.Time = e.At.UTC()
+			events = append(events, event)
+		}
+	}
+	for _, e := range g.Log.Departures() {
+		kind := report.Left
+		if e.Kind == snapshot.LogPollTimeout {
+			kind = report.Evicted
+		}
+		add(e, report.Event{Kind: kind, ClientID: e.ClientID, Reason: e.Reason})
+	}
+	for _, e := range g.Log.Of(snapshot.LogRebalance) {
+		if e.Cause == snapshot.CauseJoin && (e.Origin == snapshot.OriginBroker || !g.Log.HasBroker()) {
+			add(e, report.Event{Kind: report.Joined, ClientID: e.ClientID})
+		}
+	}
+	for _, round := range g.Log.Rounds {
+		add(round.LogEvent, report.Event{Kind: report.Rebalanced, Generation: new(round.Generation), Reason: round.Why.Trigger()})
+	}
+	slices.SortStableFunc(events, func(a, b report.Event) int { return a.Time.Compare(b.Time) })
+	return events
+}
