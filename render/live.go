@@ -131,7 +131,7 @@ func (s screen) diagnoses(g *report.Group) panel {
 	brief := s.lines(func(p page) {
 		p.header(g)
 		for _, d := range diagnoses(g) {
-			p.Line(headline(d.Finding) + Bold(d.Summary))
+			p.Hang(headline(d.Finding), Bold(d.Summary))
 			if len(d.Symptoms) > 0 {
 				var rules []string
 				for _, symptom := range d.Symptoms {
@@ -141,7 +141,7 @@ func (s screen) diagnoses(g *report.Group) panel {
 			}
 		}
 		for _, r := range obstacles(g) {
-			p.Line(Caution("UNKNOWN") + " " + Plain(words.List(r.Rules)+": "+r.Reason))
+			p.Hang(Caution("UNKNOWN")+" ", Plain(words.List(r.Rules)+": "+r.Reason))
 		}
 	})
 	if len(full) <= s.height/2-2 {

@@ -210,7 +210,7 @@ func configFiles(g *report.Group) []string {
 
 func (p page) notes(notes []string) {
 	for _, note := range notes {
-		p.Hang(Faint("Note")+"  ", Plain(note))
+		p.Hang(Faint("Note")+"   ", Plain(note))
 	}
 }
 
@@ -252,9 +252,9 @@ func (p page) footer(g *report.Group) {
 		}
 	}
 	if len(g.Rules) > 0 {
-		p.Hang(Faint("Rules")+" ", counts)
+		p.Hang(Faint("Rules")+"  ", counts)
 	}
 	for _, text := range footnotes {
-		p.Hang("    "+Faint("·")+" ", Faint(text))
+		p.Hang("     "+Faint("·")+" ", Faint(text))
 	}
 }

@@ -76,7 +76,9 @@ func (p page) memberTable(members []rankedMember) Table {
 		{Title: "TOPICS", Optional: true},
 	}}
 	var ceiling int64
+	alike := true
 	for _, m := range members {
+		alike = alike && slices.Equal(m.Topics, members[0].Topics)
 		for _, lag := range m.LagPlot {
 			ceiling = max(ceiling, lag)
 		}
@@ -93,8 +95,12 @@ func (p page) memberTable(members []rankedMember) Table {
 		if commits != "" {
 			commits = "every " + commits
 		}
+		var topics Styled
+		if !alike {
+			topics = Plain(words.List(m.Topics))
+		}
 		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(commits),
-			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), Plain(words.List(m.Topics)))
+			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), topics)
 	}
 	return t
 }

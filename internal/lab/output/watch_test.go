@@ -12,14 +12,18 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
+	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
 	"github.com/kdoctor/kdoctor/internal/lab"
 	"github.com/kdoctor/kdoctor/internal/lab/member"
 	"github.com/kdoctor/kdoctor/internal/watch"
 )
+
+func waitFor(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	lab.WaitUpTo(t, 45*time.Second, what, condition)
+}
 
 // watching is a running kdoctor watch, with its events going to a file.
 type watching struct {
@@ -35,7 +39,7 @@ func startWatch(t *testing.T, bootstrap string, args ...string) watching {
 	cmd := exec.Command(lab.Binary(t), append([]string{"watch", "-b", bootstrap, "--listen", w.address}, args...)...)
 	cmd.Stdout = events
 	w.Process = lab.StartProcess(t, "watch", cmd)
-	lab.WaitFor(t, "the first sample", func() bool { return w.Exited() || w.shows("kdoctor_up 1") })
+	waitFor(t, "the first sample", func() bool { return w.Exited() || w.shows("kdoctor_up 1") })
 	if w.Exited() {
 		t.Fatal(w.Log(t))
 	}
@@ -84,12 +88,12 @@ func TestWatchRidesOutARestart(t *testing.T) {
 	cluster.CreateTopic(t, "orders", 4, nil)
 	cluster.Fill(t, lab.Traffic{Topic: "orders"}, 400)
 	cluster.Produce(t, lab.Traffic{Topic: "orders", PerSecond: 40})
-	var start kadm.Offsets
-	start.AddOffset("orders", 0, 1, -1)
-	cluster.Commit(t, "abandoned", start)
 	driver := member.NewDriver(t, cluster, member.FranzGo)
 	reader := member.Spec{Group: "billing", Topics: []string{"orders"}, ClientID: "billing-1", Properties: lab.Properties{"auto.commit.interval.ms": "500", "heartbeat.interval.ms": "500"}}
+	quitter := driver.Start(t, member.Spec{Group: "abandoned", Topics: reader.Topics, Properties: reader.Properties})
 	driver.Start(t, reader).WaitJoined(t)
+	waitFor(t, "a commit", func() bool { return len(cluster.Commits(t, "abandoned")) > 0 })
+	quitter.Stop(t)
 
 	quick := []string{"--interval", "300ms", "--timeout", "2s"}
 	w := startWatch(t, cluster.Addr(), slices.Concat(quick, []string{"--all", "--group", "abandoned", "--hold", "2s"})...)
@@ -99,24 +103,24 @@ func TestWatchRidesOutARestart(t *testing.T) {
 		}
 	}()
 	const healthy, abandoned = `kdoctor_group_verdict{group="billing",verdict="pass"} 1`, `kdoctor_group_verdict{group="abandoned",verdict="fail"} 1`
-	lab.WaitFor(t, "one group to pass and one to fail", func() bool { return w.shows(healthy) && w.shows(abandoned) })
+	waitFor(t, "one group to pass and one to fail", func() bool { return w.shows(healthy) && w.shows(abandoned) })
 	lintMetrics(t, w.metrics())
 
 	cluster.Brokers[0].Kill()
-	lab.WaitFor(t, "the outage to be told", func() bool { return len(w.events(t, watch.Blind, "", "")) > 0 && w.shows("kdoctor_up 0") })
+	waitFor(t, "the outage to be told", func() bool { return len(w.events(t, watch.Blind, "", "")) > 0 && w.shows("kdoctor_up 0") })
 	if metrics := w.metrics(); strings.Contains(metrics, healthy) || !strings.Contains(metrics, abandoned) || strings.Contains(metrics, "kdoctor_group_lag_records") {
 		t.Errorf("during the outage:\n%s", metrics)
 	}
 
 	cluster.Brokers[0].Restart(t)
-	lab.WaitFor(t, "sight to return", func() bool { return len(w.events(t, watch.Sighted, "", "")) > 0 && w.shows(healthy) })
+	waitFor(t, "sight to return", func() bool { return len(w.events(t, watch.Sighted, "", "")) > 0 && w.shows(healthy) })
 
 	// History is followed again: a new member's rebalance is counted.
 	const rebalances = `kdoctor_group_rebalances{group="billing"}`
 	before := valueOf(t, w.metrics(), rebalances)
 	reader.ClientID = "billing-2"
 	driver.Start(t, reader).WaitJoined(t)
-	lab.WaitFor(t, "the rebalance to be counted", func() bool { return valueOf(t, w.metrics(), rebalances) > before })
+	waitFor(t, "the rebalance to be counted", func() bool { return valueOf(t, w.metrics(), rebalances) > before })
 
 	gate := func(group, giveUp string) lab.Result {
 		return lab.Kdoctor(t, slices.Concat([]string{"watch", "-b", cluster.Addr(), "--group", group, "--until-healthy", "--for", "1s", "--give-up-after", giveUp}, quick)...)
@@ -141,7 +145,7 @@ func TestWatchRidesOutARestart(t *testing.T) {
 
 	_, err := cluster.Admin.DeleteGroup(t.Context(), "abandoned")
 	lab.Must(t, err)
-	lab.WaitFor(t, "the deleted group to leave no series", func() bool {
+	waitFor(t, "the deleted group to leave no series", func() bool {
 		return len(w.events(t, watch.Closed, "abandoned", rule)) == 1 && w.shows("kdoctor_up 1") && !strings.Contains(w.metrics(), "abandoned")
 	})
 }
