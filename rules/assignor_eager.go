@@ -13,7 +13,7 @@ import (
 var assignorEager = Rule{
 	ID:       "assignor/eager",
 	Title:    "The group really rebalances eagerly, whatever its protocol is called",
-	Severity: "info; warning while rebalances keep coming",
+	Severity: "info; warning while rebalances keep coming or one is stuck",
 	Worst:    report.Warning,
 	Reads:    []Source{Cluster, History, ConsumerConfig, Log},
 	Why: "An eager member gives up all its partitions for every rebalance, and the slowest member decides how long that " +
@@ -106,7 +106,7 @@ func (in Input) eagerGroup(modes vitals.Modes, s *setup, planned clients.Mode) F
 	} else {
 		f.say("The assignor is %s, which is eager: members give up all their partitions before they rejoin.", assignor)
 	}
-	if in.churning() {
+	if in.churning() || in.rebalanceIsStuck() {
 		f.Severity = report.Warning
 		f.advise("End the rebalances first: a cooperative assignor makes each one cheaper, but not rarer.")
 	} else {

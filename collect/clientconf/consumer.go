@@ -62,7 +62,7 @@ func (c *consumer) set(key string, e *entry, how reading) {
 	}
 	c.view.claimed[e], c.last = true, e
 	value := c.view.expand(e, c.springRules())
-	text := strings.TrimSpace(value.text)
+	text := strings.Trim(value.text, blanks)
 	if key == snapshot.KeyAutoCommit && e.place.Syntax == snapshot.SyntaxYAML && how == verbatim {
 		how = bound // Java's YAML parser takes yes, no, on and off for booleans.
 	}
@@ -75,12 +75,14 @@ func (c *consumer) set(key string, e *entry, how reading) {
 			c.unset(key)
 		}
 		return
+	case isName(key) && e.place.Syntax != snapshot.SyntaxProperties && setting.Malformed == "":
+		setting.Value = text // YAML and JSON have quotes and comments of their own.
 	case how == lenient:
 	case e.misread != "":
 		c.note(snapshot.IgnoredKey{Place: e.place, Meant: key, Reason: e.misread, Remedy: e.remedy})
 	case isName(key) && setting.Value != text && setting.Malformed == "":
 		c.note(snapshot.IgnoredKey{
-			Place: e.place, Meant: key, Reason: "the client takes the quotes, comment or punctuation on the line for part of the name",
+			Place: e.place, Meant: key, Reason: "the client takes the quotes, comment or stray characters on the line for part of the name",
 			Remedy: "Leave only the name after the separator; a comment needs a line of its own.",
 		})
 	}

@@ -49,12 +49,17 @@ type syntaxProblem struct {
 var (
 	templateAction = regexp.MustCompile(`\{\{-?\s*(\.|\$|if |range |with |include |toYaml )`)
 	// Maven replaces @name@ before Spring sees the file. As it stands it is not YAML.
-	mavenToken    = regexp.MustCompile(`(?m)([:-] +)(@[\w.-]+@[^\s"]*)[ \t\r]*( #.*)?$`)
+	mavenToken = regexp.MustCompile(`(?m)([:-] +)(@[\w.-]+@[^\s"]*)[ \t\r]*( #.*)?$`)
+	// YAML takes a no-break space for text, and so silently reads another tree.
+	hardSpace     = regexp.MustCompile(`(?m)^ *(\x{a0}[ \x{a0}]*(- )?[\w.-]+:|(- )?[a-z][\w.-]*:\x{a0})`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)'`)
 	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 )
 
 func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
+	if at := hardSpace.FindStringIndex(text); at != nil {
+		return nil, &syntaxProblem{strings.Count(text[:at[0]], "\n") + 1, "a no-break space, as copied from a web page, stands where YAML needs a plain one"}
+	}
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(mavenToken.ReplaceAllString(text, `$1"$2"`)))
 	for {

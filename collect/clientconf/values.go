@@ -47,7 +47,7 @@ func meantKey(written string) string {
 		slips     = 2  // "timout" and "intervall" are one each
 		minLength = 12 // shorter names are within two slips of unrelated words
 	)
-	name := squash(written)
+	name := squash(strings.TrimSpace(written))
 	if key, ok := keysBySpelling[name]; ok || len(name) < minLength {
 		return key
 	}
@@ -72,9 +72,12 @@ var (
 	plainNumber = regexp.MustCompile(`^[-+]?\d[\d.,_]* ?[a-zA-Z]{0,2}$`)
 )
 
-// tidy drops the quotes and the comment that people put around a value.
+// blanks are what a client trims from a value. A no-break space is not among them.
+const blanks = " \t\f\r\n"
+
+// tidy drops the quotes, the comment and the odd spaces that people put around a value.
 func tidy(text string) string {
-	text = comment.ReplaceAllString(text, "")
+	text = comment.ReplaceAllString(strings.TrimSpace(text), "")
 	if len(text) >= 2 && (text[0] == '"' || text[0] == '\'') && text[0] == text[len(text)-1] {
 		return text[1 : len(text)-1]
 	}
@@ -84,7 +87,7 @@ func tidy(text string) string {
 // convert gives what the client receives for a value. Text that is not of the kind
 // that the key takes is dropped, as nobody knows what it holds.
 func convert(key, written string, how reading) snapshot.Setting {
-	text := strings.TrimSpace(written)
+	text := strings.Trim(written, blanks)
 	meant := tidy(text)
 	var setting snapshot.Setting
 	switch {
@@ -114,7 +117,7 @@ func convert(key, written string, how reading) snapshot.Setting {
 	case how == lenient && setting.Malformed != "":
 		return snapshot.Setting{Unresolved: "how the application reads it"}
 	case how != lenient && meant != text && setting.Malformed == "":
-		setting.Malformed = "the quotes, comment or punctuation on its line are part of the value"
+		setting.Malformed = "the quotes, comment or stray characters on its line are part of the value"
 	case how == bound && isDuration(key) && text != written && setting.Malformed == "":
 		setting.Malformed = "Spring does not take a duration with blanks after it"
 	}
@@ -130,7 +133,7 @@ func convertNumber(key, text string, how reading) snapshot.Setting {
 	if plainNumber.MatchString(text) {
 		setting.Malformed = strconv.Quote(text) + " is not a whole number"
 	}
-	if n, err := strconv.ParseInt(strings.NewReplacer("_", "", ",", "").Replace(strings.TrimRight(text, "lL")), 10, 64); err == nil {
+	if n, err := strconv.ParseInt(strings.NewReplacer("_", "", ",", "").Replace(strings.TrimSuffix(strings.TrimRight(text, "lL"), ".0")), 10, 64); err == nil {
 		setting.Value = strconv.FormatInt(n, 10)
 	} else if duration, bindable := parseDuration(text); (duration != 0 || bindable) && isDuration(key) {
 		setting.Value = strconv.FormatInt(duration.Milliseconds(), 10)

@@ -93,7 +93,7 @@ func (v *view) text(keys ...string) string {
 	if e == nil {
 		return ""
 	}
-	return strings.TrimSpace(v.expand(e, true).text)
+	return tidy(v.expand(e, true).text)
 }
 
 // claim keeps everything under a prefix from being read as a section of its own.
