@@ -114,6 +114,8 @@ type model struct {
 	selfManaged bool
 	// assignor deals out the partitions; nil is Range.
 	assignor func(w *model, members []*consumer)
+	// jitter, if set, varies the time between commits.
+	jitter func(time.Duration) time.Duration
 	// amend changes each sample, for what the model does not act out.
 	amend func(*snapshot.Snapshot)
 
@@ -223,11 +225,13 @@ func (w *model) consume(c *consumer, now time.Duration) {
 			c.turn, c.left = c.turn+1, c.fetch
 		}
 	}
-	c.credit = min(c.credit, 1)
+	c.credit = min(c.credit, 0.99)
 }
 
 func (w *model) commit(c *consumer, now time.Duration) {
-	c.nextCommit = now + c.interval
+	if c.nextCommit = now + c.interval; w.jitter != nil {
+		c.nextCommit = now + w.jitter(c.interval)
+	}
 	for _, at := range c.held {
 		if offset := c.position[at]; c.interval < forever && (c.recommits || offset != max(0, w.commits[at].Last().Offset)) {
 			w.commits[at] = append(w.commits[at], snapshot.Point{At: epoch.Add(now), Offset: offset})

@@ -52,13 +52,13 @@ func judgeNoConsumers(in Input) Outcome {
 		if in.expectedToRun() {
 			severity = report.Critical
 		}
-		committing := load.Moved > in.Started() && in.Ago(load.Moved) < slowBatch
+		committing := load.Moved > in.Started() && in.Ago(load.Moved) < vitals.SlowBatch
 		return found(in.desertedFinding(severity)).pendingIf(committing || (severity == report.Critical && emptyFor < leastWatch))
 	}
 
 	// With no members to count, only the commits tell whether it runs.
 	s := in.weigh(load.Silence, load.Rhythm, in.Thresholds.StallAfter, load.Moved != 0)
-	if s == suspect && !load.Rhythm.Known() && load.Silence.Length > vitals.SlowestRhythm+slowBatch && (load.Silence.Recorded || in.Watched >= slowBatch) {
+	if s == suspect && !load.Rhythm.Known() && load.Silence.Length > vitals.SlowestRhythm+vitals.SlowBatch && (load.Silence.Recorded || in.Watched >= vitals.SlowBatch) {
 		s = certain
 	}
 	switch {

@@ -93,10 +93,17 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return other.Committed-other.CommittedAt(froze) > fetchRecords }) {
 		return false
 	}
-	// Turns come one at a time: if all the rest are moving, it is being passed over.
-	lately := max(m.Rhythm.Allowance(), p.Silence.Length/4)
+	// Turns come one at a time: if all the rest moved both early and late in
+	// its silence, it is being passed over.
+	span := p.Silence.Length
+	if !p.Silence.Recorded {
+		span = p.Silence.Watched
+	}
+	early, late := in.Now.Add(-span/2).Add(m.Rhythm.Longest), max(m.Rhythm.Allowance(), span/4)
 	waiting := those(siblings, func(other *vitals.Partition) bool { return other.Backlog > 0 })
-	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool { return in.Ago(other.Moved()) > lately })
+	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool {
+		return in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
+	})
 }
 
 // behindOfLate reports whether a partition's latest commits were of records that had waited long.

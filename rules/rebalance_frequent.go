@@ -169,6 +169,12 @@ func (in Input) blameFlapper(f *Finding, repeats []*vitals.Departure) {
 	case vitals.Clean:
 		f.say("It committed until the end, so it was closed: a crash loop that shuts down cleanly, an autoscaler, or a consumer that is made anew for each task.")
 	}
+	if d.Manner == vitals.Unexplained || (!in.HasHistory() && d.Manner != vitals.Expired) {
+		f.Alternatives = []report.Alternative{{
+			Rule: "poll/evictions", Summary: name + " blocks its poll loop and is evicted",
+			Settle: "Its restart count, or its log with --log, says which.",
+		}}
+	}
 	adviseOnRestarts(f, name)
 }
 

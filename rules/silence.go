@@ -10,10 +10,7 @@ import (
 )
 
 const (
-	// slowBatch is the longest that a healthy consumer is taken to go between
-	// commits without having shown it: Streams' 30 s, and a margin.
-	slowBatch = 36 * time.Second
-	// beyondDoubt is the silence that no such consumer reaches.
+	// beyondDoubt is the silence that no slow batch reaches.
 	beyondDoubt = 40 * time.Second
 	// oldBacklog is more than two slow batches: the age that a slow member's
 	// backlog reaches just before it commits.
@@ -42,7 +39,7 @@ func (in Input) weigh(s vitals.Silence, r vitals.Rhythm, floor time.Duration, co
 	switch {
 	case !s.Waiting, within(secondLook), within(r.Allowance()) && (r.Known() || s.Recorded):
 		return explained
-	case committed && r.Basis != vitals.Own && within(slowBatch):
+	case committed && r.Basis != vitals.Own && within(vitals.SlowBatch):
 		if s.AtMost <= in.Watched {
 			return explained
 		}
@@ -74,11 +71,11 @@ func (in Input) weigh(s vitals.Silence, r vitals.Rhythm, floor time.Duration, co
 func confirmed(s vitals.Silence, r vitals.Rhythm) bool {
 	switch {
 	case s.Recorded:
-		return s.Corroborated || s.Watched >= min(slowBatch, 2*r.Longest+2*time.Second)
+		return s.Corroborated || s.Watched >= min(vitals.SlowBatch, 2*r.Longest+2*time.Second)
 	case s.Corroborated && s.Length >= oldBacklog:
 		return s.Watched >= max(leastWatch, 2*r.Longest)
 	}
-	return s.Watched >= max(slowBatch, r.WellPast())
+	return s.Watched >= max(vitals.SlowBatch, r.WellPast())
 }
 
 func (s standing) severity() report.Severity {
@@ -100,7 +97,7 @@ func (in Input) conclude(worst standing, r vitals.Rhythm, findings []Finding) Ou
 // needsTime names the window or the source that would tell a stall from a slow committer.
 func (in Input) needsTime(r vitals.Rhythm) string {
 	need := max(r.WellPast(), in.Thresholds.StallAfter) + in.Watched
-	if !r.Known() && in.Watched >= slowBatch {
+	if !r.Known() && in.Watched >= vitals.SlowBatch {
 		need = vitals.Rhythm{Longest: vitals.SlowestRhythm}.WellPast()
 	}
 	reason := fmt.Sprintf("records waited and no commit came in the %s watched; --window %s would tell a stall from a slow committer",

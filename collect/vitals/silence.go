@@ -27,10 +27,22 @@ type Silence struct {
 	Corroborated bool
 }
 
+// SlowBatch is the longest that a healthy consumer is taken to go between
+// commits without having shown it: Streams' 30 s, and a margin.
+const SlowBatch = 36 * time.Second
+
 // Overdue reports whether a load has been silent for longer than its known rhythm explains.
-func (l *Load) Overdue() bool {
-	return l.Rhythm.Known() && l.Silence.Length > l.Rhythm.Allowance() &&
-		(l.Silence.Recorded && l.Silence.Corroborated || l.Silence.Watched > l.Rhythm.Allowance())
+func (l *Load) Overdue() bool { return l.silentFor(l.Rhythm.Allowance()) }
+
+// stopped reports whether a load has been silent for so long that its last
+// commits say nothing about its lag any more.
+func (l *Load) stopped() bool {
+	return l.silentFor(l.Rhythm.WellPast()) && (l.Rhythm.Basis == Own || l.Silence.Length > SlowBatch)
+}
+
+func (l *Load) silentFor(d time.Duration) bool {
+	s := l.Silence
+	return l.Rhythm.Known() && s.Length > d && ((s.Recorded && s.Corroborated) || s.Watched > min(d, l.Rhythm.Allowance()))
 }
 
 func (g *Group) measureSilences() {

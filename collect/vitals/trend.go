@@ -106,7 +106,7 @@ func (g *Group) trendOf(l *Load) Trend {
 	switch {
 	case !l.Silence.Waiting:
 		return c.caughtUp(times)
-	case l.Overdue() || g.abandoned(l):
+	case l.stopped() || g.abandoned(l):
 		t := Trend{Direction: Steady, Proven: true, Frozen: true, Produce: produce, Span: min(rateSpan, max(l.Silence.Length, time.Second))}
 		if produce > 0 {
 			t.Direction = Growing
