@@ -225,7 +225,7 @@ func (w *model) consume(c *consumer, now time.Duration) {
 			c.turn, c.left = c.turn+1, c.fetch
 		}
 	}
-	c.credit = min(c.credit, 0.99)
+	c.credit = min(c.credit, 1)
 }
 
 func (w *model) commit(c *consumer, now time.Duration) {

@@ -31,7 +31,7 @@ const (
 	// fifth of it are a storm that has just begun.
 	stormSpan = 10 * time.Minute
 	// churnWatch is how long a group is watched for rebalances when nothing else can show them.
-	churnWatch = 10 * time.Second
+	churnWatch = 12 * time.Second
 	// calmWatch is how long after one that was seen the next is waited for.
 	calmWatch = 25 * time.Second
 )
