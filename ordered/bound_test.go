@@ -56,7 +56,8 @@ func TestTheOrderOfDispatchComesNearTheBound(t *testing.T) {
 			}
 			steps := 0
 			for ; s.totals.Handled < records; steps++ {
-				for s.begin() != nil {
+				for range concurrency {
+					s.begin()
 				}
 				for _, w := range s.crew {
 					if w.task != nil {

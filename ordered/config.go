@@ -84,7 +84,8 @@ type Config struct {
 	// OnAssigned, if set, is told of new partitions before their first record.
 	OnAssigned func(partitions map[string][]int32)
 	// OnReleased, if set, is told of partitions that were handed off, lost or
-	// given up at shutdown. Both hooks hold up the rebalance while they run.
+	// given up at shutdown. The two hooks never overlap, and hold up the
+	// rebalance while they run.
 	OnReleased func(partitions map[string][]int32)
 
 	// Logger receives failures that the consumer survives. It is never given a

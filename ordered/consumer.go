@@ -46,6 +46,7 @@ type Consumer struct {
 	commits *committer
 	started atomic.Bool
 	poll    atomic.Pointer[activePoll]
+	hooks   sync.Mutex // Keeps a shutdown's OnReleased after a late OnAssigned.
 
 	// clusterID is read from the broker at the first assignment. Only the
 	// client's group callbacks, which never overlap, touch it.
@@ -121,6 +122,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 
 	var background sync.WaitGroup
 	background.Go(func() { c.commits.loop(lifetime, client) })
+	background.Go(func() { c.warnIfNothingToJoin(lifetime, client) })
 
 	refusal := c.pollLoop(ctx, client)
 	// The handoff comes before leaving, while heartbeats keep the member's
@@ -138,6 +140,30 @@ func (c *Consumer) Run(ctx context.Context) error {
 	return errors.Join(refusal, commitErr, c.sched.wait())
 }
 
+// warnIfNothingToJoin names the two causes for which the client would wait in
+// silence: a cluster that it cannot reach, and a topic that does not exist.
+func (c *Consumer) warnIfNothingToJoin(ctx context.Context, client *kgo.Client) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for every topic.
+	if client.OptValue(kgo.ConsumeRegex) != true {
+		for _, topic := range c.cfg.Topics {
+			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+		}
+	}
+	resp, err := req.RequestWith(ctx, client)
+	if err != nil {
+		if ctx.Err() == nil {
+			c.cfg.Logger.Warn("cannot reach the cluster; still trying", "error", err)
+		}
+		return
+	}
+	for _, topic := range resp.Topics {
+		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+			c.cfg.Logger.Warn("the topic does not exist; waiting for it", "topic", orEmpty(topic.Topic))
+		}
+	}
+}
+
 // pollLoop queues everything that the client fetches. It returns nil when ctx
 // is done, or the cluster's refusal.
 func (c *Consumer) pollLoop(ctx context.Context, client *kgo.Client) error {
@@ -152,7 +178,7 @@ func (c *Consumer) pollLoop(ctx context.Context, client *kgo.Client) error {
 		close(poll.done)
 
 		for _, failed := range fetches.Errors() {
-			if errors.Is(failed.Err, context.Canceled) {
+			if errors.Is(failed.Err, context.Canceled) || ctx.Err() != nil {
 				continue
 			}
 			if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(failed.Err, refusal) }) {
@@ -201,7 +227,9 @@ func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.
 			names[topic.Topic] = append(names[topic.Topic], p.Partition)
 		}
 	}
-	if c.sched.assign(assignments) && c.cfg.OnAssigned != nil {
+	c.hooks.Lock()
+	defer c.hooks.Unlock()
+	if c.sched.assign(assignments) && len(names) > 0 && c.cfg.OnAssigned != nil {
 		c.cfg.OnAssigned(names)
 	}
 	return nil
@@ -235,6 +263,8 @@ func (c *Consumer) handOff(ctx context.Context, client *kgo.Client, partitions [
 }
 
 func (c *Consumer) notifyReleased(names map[string][]int32) {
+	c.hooks.Lock()
+	defer c.hooks.Unlock()
 	if len(names) > 0 && c.cfg.OnReleased != nil {
 		c.cfg.OnReleased(names)
 	}

@@ -3,9 +3,12 @@ package ordered_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -102,18 +105,45 @@ func TestRunEndsWhenTheClusterRefusesTheMember(t *testing.T) {
 	}
 }
 
-func TestRunReturnsNilWhenCancelledWithoutACluster(t *testing.T) {
+// logged is the latest line of a log.
+type logged struct{ last atomic.Value }
+
+func (l *logged) Write(line []byte) (int, error) {
+	l.last.Store(string(line))
+	return len(line), nil
+}
+
+func (l *logged) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+
+func (l *logged) says(text string) func() bool {
+	return func() bool {
+		line, _ := l.last.Load().(string)
+		return strings.Contains(line, text)
+	}
+}
+
+func TestRunSaysThatItCannotReachTheClusterAndStopsCleanly(t *testing.T) {
 	w := newWorld(t, 1)
-	var dials atomic.Int64
-	m := w.start(ordered.Config{}, kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
-		dials.Add(1)
-		return nil, &net.OpError{Op: "dial", Err: errDown}
+	var log logged
+	m := w.start(ordered.Config{Logger: log.logger()}, kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
+		return nil, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
 	}))
-	w.await("retries", func() bool { return dials.Load() > 3 })
+	w.await("the warning", log.says("connection refused"))
 	w.must(m.stop())
 	if err := m.Run(t.Context()); err == nil {
 		t.Error("a consumer ran twice")
 	}
+}
+
+func TestRunSaysThatATopicIsMissingAndWaitsForIt(t *testing.T) {
+	w := newWorld(t, 1)
+	w.must(w.cluster.DeleteTopic(topic))
+	var log logged
+	w.start(ordered.Config{Logger: log.logger()}, kgo.MetadataMaxAge(100*time.Millisecond))
+	w.await("the warning", log.says("does not exist"))
+	w.must(w.cluster.CreateTopic(topic, 1, nil))
+	w.fill(5, 5)
+	w.expect(0)
 }
 
 func TestHooksSeePartitionsComeAndGo(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -40,10 +39,10 @@ func Example() {
 		},
 	}, kgo.SeedBrokers(brokers...))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := consumer.Run(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(events)
 	// Output: map[alice:[opened paid closed] bob:[opened closed]]
@@ -58,7 +57,7 @@ func Example_deadLetter() {
 
 	producer, err := kgo.NewClient(kgo.SeedBrokers(brokers...))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer producer.Close()
 
@@ -84,10 +83,10 @@ func Example_deadLetter() {
 		Logger: slog.New(slog.DiscardHandler),
 	}, kgo.SeedBrokers(brokers...))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := consumer.Run(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output:
 	// paid 10
@@ -112,10 +111,10 @@ func ExampleNew_serverSideBalancer() {
 		},
 	}, kgo.SeedBrokers(brokers...), kgo.ServerSideBalancer())
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := consumer.Run(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output: alice opened
 }
@@ -143,10 +142,10 @@ func ExampleConsumer_Stats() {
 		},
 	}, kgo.SeedBrokers(brokers...))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if err := consumer.Run(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output: order_topic-0: backlog 3, running 1, hottest key 100%
 }
@@ -157,13 +156,13 @@ func exampleCluster(records ...string) (brokers []string, stop func()) {
 	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "order_topic", "order_topic.dead"))
 	producer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("order_topic"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer producer.Close()
 	for _, record := range records {
 		key, value, _ := strings.Cut(record, "=")
 		if err := producer.ProduceSync(context.Background(), kgo.KeyStringRecord(key, value)).FirstErr(); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 	}
 	return cluster.ListenAddrs(), cluster.Close

@@ -184,6 +184,48 @@ func TestNothingIsCommittedForALostPartition(t *testing.T) {
 	}
 }
 
+// A commit that waits for a join goes out under the new generation, which the
+// broker accepts whoever owns the partition by then.
+func TestACommitThatWaitsForAJoinIsDroppedWithItsPartition(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(0, "a", "slow")
+	slow, join := w.newGate(), w.newGate()
+	var calls atomic.Int64
+	m := w.start(ordered.Config{CommitInterval: time.Millisecond, Handler: func(ctx context.Context, r *kgo.Record) error {
+		if r.Offset == 1 && calls.Add(1) > 1 {
+			return errDown
+		}
+		return slow.holding("slow")(ctx, r)
+	}})
+	w.await("the first commit", func() bool { return m.partition(0).Committed == 1 })
+
+	var joining atomic.Bool
+	w.cluster.ControlKey(kmsg.JoinGroup.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		joining.Store(true)
+		w.cluster.SleepControl(func() { <-join.opened })
+		resp := req.ResponseKind().(*kmsg.JoinGroupResponse)
+		resp.ErrorCode = kerr.UnknownMemberID.Code
+		return resp, nil, true
+	})
+	w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, TopLevel: true, Err: kerr.RebalanceInProgress})
+	w.await("the join", joining.Load)
+	slow.open()
+	w.awaitHandled(m, 2)
+	for range 20 { // Round trips, in which the commit comes due.
+		w.must(w.producer.Ping(t.Context()))
+	}
+	// The broker forgets the old member, so that the new one need not wait for it.
+	leave := kmsg.NewPtrLeaveGroupRequest()
+	leave.Group, leave.Members = group, []kmsg.LeaveGroupRequestMember{{MemberID: w.cluster.GroupInfo(group).Members[0].MemberID}}
+	_, err := leave.RequestWith(t.Context(), w.producer)
+	w.must(err)
+	join.open()
+	w.await("the next assignment", func() bool { return m.Stats().Failures > 0 || w.committed(0).Offset != 1 })
+	if got := w.committed(0).Offset; got != 1 {
+		t.Errorf("the lost assignment committed %d", got)
+	}
+}
+
 // heldPoll is a client hook that stops one poll after it has taken its records
 // from the client, and before it returns them.
 type heldPoll struct {

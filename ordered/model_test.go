@@ -78,6 +78,14 @@ func (s stepped) end(w *worker, err error) {
 	w.task = nil
 }
 
+func (s stepped) retryNow(p *partition) {
+	for t := p.first; t != nil; t = t.later {
+		if t.retry != nil && t.retry.timer.Stop() {
+			s.requeue(t)
+		}
+	}
+}
+
 var errFailed = errors.New("failed")
 
 // model plays the broker and the group around a scheduler, and knows the truth.
@@ -157,11 +165,7 @@ func (m *model) stop(w *worker, err error) {
 func (m *model) fireRetries() {
 	for _, p := range m.partitions {
 		if state := m.state(p); state != nil {
-			for task := state.first; task != nil; task = task.later {
-				if task.retry != nil && task.retry.timer.Stop() {
-					m.requeue(task)
-				}
-			}
+			m.retryNow(state)
 		}
 	}
 }

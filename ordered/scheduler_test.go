@@ -1,6 +1,7 @@
 package ordered
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"runtime"
@@ -23,6 +24,21 @@ func recordsFrom(offset int64, keys ...string) []*kgo.Record {
 		records[i] = &slab[i]
 	}
 	return records
+}
+
+// newRunning returns a scheduler with real workers; the test plays the client.
+func newRunning(cfg Config) stepped {
+	s := newStepped(cfg)
+	s.crew = nil
+	s.start(s.paused)
+	return s
+}
+
+func (s stepped) stop(t testing.TB) {
+	s.release(s.close())
+	if err := s.wait(); err != nil {
+		t.Error(err)
+	}
 }
 
 // runAll finishes every record that can run, except those of the key "bad",
@@ -167,6 +183,57 @@ func TestAWaitingRecordLetsGoOfItsFetch(t *testing.T) {
 	}
 }
 
+func TestMemoryLevelsOffWhenEveryRecordFailsAndInputNeverEnds(t *testing.T) {
+	s := newStepped(Config{Order: Unordered, MaxPartitionRecords: 2000})
+	s.own(0, -1, "")
+	defer s.lose(named(0))
+	p, offset := s.partitions[logOf(0).topicPartition], int64(0)
+	heapAfter := func(rounds int) int64 {
+		for range rounds {
+			if !s.paused[0] {
+				s.deliver(0, offset+500, recordsFrom(offset, slices.Repeat([]string{"bad"}, 500)...)...)
+				offset += 500
+			}
+			s.runAll()
+			s.retryNow(p)
+		}
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		return int64(memory.HeapAlloc)
+	}
+	early, late := heapAfter(10), heapAfter(60)
+	if got := s.stats(); late-early > 1<<20 || got.Records != 2000 || got.Failures < 100_000 {
+		t.Errorf("the heap grew by %d bytes, with %+v", late-early, got)
+	}
+}
+
+func TestACheckpointClaimsOnlyFinishedRecordsWhileWorkersRun(t *testing.T) {
+	const records = 20_000
+	var finished [records]atomic.Bool
+	s := newRunning(Config{Order: Unordered, Concurrency: 16, Handler: func(_ context.Context, r *kgo.Record) error {
+		for range rand.N(4) {
+			runtime.Gosched()
+		}
+		finished[r.Offset].Store(true)
+		return nil
+	}})
+	defer s.stop(t)
+	s.own(0, -1, "")
+	partitions := s.owned(named(0))
+	s.deliver(0, records, recordsFrom(0, make([]string, records)...)...)
+	for checked := int64(0); checked < records; runtime.Gosched() {
+		cp := s.finalCheckpoints(partitions)[0]
+		claim := cmp.Or(decodeProgress(cp.metadata, logOf(0), cp.at.Offset), &progress{end: cp.at.Offset})
+		for offset := checked; offset < claim.end; offset++ {
+			if !finished[offset].Load() && !slices.Contains(claim.unfinished, offset) {
+				t.Fatalf("offset %d is unfinished, but the checkpoint says %+v", offset, claim)
+			}
+		}
+		checked = cp.at.Offset
+	}
+}
+
 func TestTheDefaultBackoffDoublesUpToItsCap(t *testing.T) {
 	for failures, most := range map[int]time.Duration{1: 100 * time.Millisecond, 4: 800 * time.Millisecond, 8: 10 * time.Second, 1 << 30: 10 * time.Second} {
 		if got := defaultBackoff(failures); got > most || got < most*3/4 {
@@ -179,14 +246,13 @@ func TestTheDefaultBackoffDoublesUpToItsCap(t *testing.T) {
 func TestASlowHandlerAmongQuickOnesHoldsOthersUpOnlyBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const records, slow = 20_000, 10_000
-		s := newStepped(Config{Order: Unordered, Concurrency: 4, Handler: func(_ context.Context, r *kgo.Record) error {
+		s := newRunning(Config{Order: Unordered, Concurrency: 4, Handler: func(_ context.Context, r *kgo.Record) error {
 			if r.Offset >= slow && r.Offset < slow+3 {
 				time.Sleep(time.Minute)
 			}
 			return nil
 		}})
-		s.crew = nil
-		s.start(s.paused)
+		defer s.stop(t)
 		s.own(0, -1, "")
 		s.deliver(0, records, recordsFrom(0, make([]string, records)...)...)
 		synctest.Wait()
@@ -199,10 +265,6 @@ func TestASlowHandlerAmongQuickOnesHoldsOthersUpOnlyBriefly(t *testing.T) {
 			t.Errorf("records are still waiting: %+v", got)
 		}
 		time.Sleep(time.Minute)
-		s.release(s.close())
-		if err := s.wait(); err != nil {
-			t.Error(err)
-		}
 	})
 }
 
@@ -219,14 +281,13 @@ func BenchmarkDispatch(b *testing.B) {
 	}
 	var left atomic.Int64
 	done := make(chan struct{})
-	s := newStepped(Config{Handler: func(context.Context, *kgo.Record) error {
+	s := newRunning(Config{Handler: func(context.Context, *kgo.Record) error {
 		if left.Add(-1) == 0 {
 			done <- struct{}{}
 		}
 		return nil
 	}})
-	s.crew = nil
-	s.start(s.paused)
+	defer s.stop(b)
 	for p := range int32(partitions) {
 		s.own(p, -1, "")
 	}
@@ -241,8 +302,4 @@ func BenchmarkDispatch(b *testing.B) {
 		<-done
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*partitions*batch), "ns/record")
-	s.release(s.close())
-	if err := s.wait(); err != nil {
-		b.Error(err)
-	}
 }
