@@ -78,6 +78,7 @@ func TestAssignorMismatchOfADeploy(t *testing.T) {
 		"an empty group":             {deploy{rounds: []string{"range a", "-"}, file: only}, "passed", ""},
 		"blind in a rebalance":       {deploy{rounds: onRange, file: only, noHistory: true, amend: inRebalance}, "unknown", "during a rebalance"},
 		"a custom assignor":          {deploy{rounds: []string{"own a"}, file: javaList("com.example.Own")}, "skipped", "by its class"},
+		"a group by a variable":      {deploy{rounds: onRange, file: "group.id=${GROUP}", adjust: func(g *vitals.Group) { g.Name, g.Live = "", nil }}, "skipped", "depends on GROUP"},
 		"offline":                    {deploy{file: only}, "skipped", "needs a cluster"},
 
 		"to the new protocol":        {deploy{rounds: onRange, file: newProtocol + ";group.remote.assignor=range"}, "passed", ""},

@@ -106,6 +106,8 @@ func (in Input) lacks(needs Need) (Outcome, bool) {
 	switch {
 	case in.Live == nil && in.Snapshot.Taken == 0:
 		return skip(needsCluster), true
+	case in.Name == "" && in.Config != nil:
+		return skip(in.Config.WhyUnnamed() + "; say which with --group"), true
 	case in.Live == nil || in.Live.Described.Status == snapshot.StatusAbsent:
 		return skip("the group does not exist yet"), true
 	case !in.Live.Described.OK() || in.Kind == vitals.NotSeen:

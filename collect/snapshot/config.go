@@ -73,6 +73,14 @@ type ConsumerConfig struct {
 	Home Home `json:"home"`
 }
 
+// WhyUnnamed says, as a clause, why Group is empty.
+func (c *ConsumerConfig) WhyUnnamed() string {
+	if group := c.Settings[KeyGroupID]; group.Unresolved != "" {
+		return fmt.Sprintf("the group (%s) depends on %s, which the files do not give", group.Position(), group.Unresolved)
+	}
+	return "the given files name no group"
+}
+
 // Setting is one value and the place that set it.
 type Setting struct {
 	// Value is as the client would receive it, with durations in milliseconds.

@@ -154,7 +154,7 @@ func (c *check) validate() error {
 func (c *check) examine(ctx context.Context, options checks.Options) (*snapshot.Snapshot, *report.Report, error) {
 	c.cluster.collect.Groups = options.Given.Named
 	if !c.cluster.selected() {
-		return nil, nil, errors.New("the given files name no group; say which with --group, or judge them alone with --offline")
+		return nil, nil, fmt.Errorf("%s; say which with --group, or judge them alone with --offline", options.Given.Consumers[0].WhyUnnamed())
 	}
 	for _, consumer := range options.Given.Consumers {
 		c.cluster.collect.ExtraTopics = append(c.cluster.collect.ExtraTopics, consumer.Topics...)
