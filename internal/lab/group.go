@@ -13,7 +13,7 @@ type Group struct {
 
 // GroupMember is a member as the coordinator sees it.
 type GroupMember struct {
-	MemberID, ClientID string
+	MemberID, ClientID, Host string
 	// Partitions are by topic. A classic group shows none while it rebalances.
 	Partitions map[string][]int32
 }
@@ -30,7 +30,7 @@ func (c *Cluster) Describe(t testing.TB, name string) Group {
 					held[topic.Topic] = topic.Partitions
 				}
 			}
-			group.Members = append(group.Members, GroupMember{m.MemberID, m.ClientID, held})
+			group.Members = append(group.Members, GroupMember{m.MemberID, m.ClientID, m.ClientHost, held})
 		}
 		return group
 	}
@@ -44,7 +44,7 @@ func (c *Cluster) Describe(t testing.TB, name string) Group {
 		for _, topic := range m.Assignment.Sorted() {
 			held[topic.Topic] = topic.Partitions
 		}
-		group.Members = append(group.Members, GroupMember{m.MemberID, m.ClientID, held})
+		group.Members = append(group.Members, GroupMember{m.MemberID, m.ClientID, m.ClientHost, held})
 	}
 	return group
 }

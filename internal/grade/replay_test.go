@@ -1,0 +1,61 @@
+package grade_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/cli"
+	"github.com/kdoctor/kdoctor/internal/grade"
+)
+
+var dir = flag.String("dir", "testdata", "replay the runs that the scorecard kept in this `directory`")
+
+// TestReplay judges snapshots of real brokers and clients with today's rules.
+func TestReplay(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(*dir, "*"+grade.RunSuffix))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no runs in %s: %v", *dir, err)
+	}
+	tally := grade.Tally{}
+	for _, path := range paths {
+		path = strings.TrimSuffix(path, grade.RunSuffix)
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			result := replay(t, path)
+			tally.Add(result)
+			if result.Miss() {
+				t.Errorf("injected %v (%s): %s: %s", result.Truth.Causes, result.Staging, result.Mark, result.Why)
+			} else if result.Mark != grade.Right {
+				t.Logf("%s: %s", result.Mark, result.Why)
+			}
+		})
+	}
+	t.Logf("\n%s", tally)
+	if tally.TooInconclusive() {
+		t.Error("too few sick groups got their cause without history")
+	}
+}
+
+func replay(t *testing.T, path string) grade.Result {
+	text, err := os.ReadFile(path + grade.RunSuffix)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var run grade.Run
+	if err := json.Unmarshal(text, &run); err != nil {
+		t.Fatal(err)
+	}
+	var stdout, stderr bytes.Buffer
+	args := append([]string{"check", "-o", "json", "--from", path + grade.SnapshotSuffix}, run.Flags...)
+	cli.Run(t.Context(), args, cli.Environment{Stdout: &stdout, Stderr: &stderr, Getenv: func(string) string { return "" }})
+	var got report.Report
+	if err := json.Unmarshal(stdout.Bytes(), &got); err != nil || len(got.Groups) != 1 {
+		t.Fatalf("no report of one group: %v\n%s%s", err, &stdout, &stderr)
+	}
+	return run.Grade(got.Groups[0])
+}

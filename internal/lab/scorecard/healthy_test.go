@@ -1,0 +1,272 @@
+package scorecard
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kdoctor/kdoctor/internal/grade"
+	"github.com/kdoctor/kdoctor/internal/lab"
+	"github.com/kdoctor/kdoctor/internal/lab/member"
+)
+
+// healthy are groups that are well, although most of them look sick in some way.
+var healthy = []scenario{
+	{name: "steady", setups: setups, everySetup: true, play: steady},
+	{name: "transaction-markers", setups: only("spring", "librdkafka", "kafkajs", "sarama", "kafka-go", "franz-go", "ordered"), play: transactionMarkers},
+	{name: "transactional-commits", setups: only("java"), play: transactionalCommits},
+	{name: "quiet-topic", setups: except("streams"), play: quietTopic},
+	{name: "commits-every-20-30s", setups: with(timerCommits), play: commitsEvery(20, 30)},
+	{name: "commits-every-60-120s", setups: with(timerCommits), long: true, play: commitsEvery(60, 120)},
+	{name: "commits-every-120-300s", setups: with(timerCommits), long: true, play: commitsEvery(120, 300)},
+	{name: "uneven-batches", setups: with(batchCommits), play: unevenBatches},
+	{name: "backpressure", setups: with(pauses), play: backpressure},
+	{name: "ordered-backpressure", setups: only("ordered"), play: orderedBackpressure},
+	{name: "ordered-slow-records", setups: only("ordered"), play: orderedSlowRecords},
+	{name: "finished-job", setups: except("streams"), play: finishedJob},
+	{name: "leftover-topic", setups: except("streams"), play: leftoverTopic},
+	{name: "self-managed", setups: only("java", "java-2.5"), play: selfManaged},
+	{name: "new-on-quiet-topic", setups: only("spring", "librdkafka", "sarama", "kafkajs"), play: newOnQuietTopic},
+	{name: "shrinking-backlog", setups: setups, play: shrinkingBacklog},
+	{name: "finished-deploy", setups: except("streams", "kafkajs", "kafka-go"), long: true, play: finishedDeploy},
+	{name: "scaling-out", setups: only("java-cooperative", "java-kip848", "franz-go", "ordered", "java"), play: scalingOut},
+	{name: "standbys", setups: except("streams"), play: standbys},
+	{name: "compacted-topic", setups: setups, play: compactedTopic},
+	{name: "old-timestamps", setups: except("streams"), play: shiftedTimestamps(-72 * time.Hour)},
+	{name: "future-timestamps", setups: except("streams"), play: shiftedTimestamps(45 * time.Minute)},
+	{name: "half-migrated", setups: only("java"), play: halfMigrated},
+}
+
+func steady(r *trial) grade.Truth {
+	r.spec.HandlerTime = time.Duration(r.pick("handler_ms", 0, 10)) * time.Millisecond
+	r.steady(1, 4)
+	if r.setup.has(kip848) || r.setup.name == "java-cooperative" {
+		return grade.Truth{Absent: []string{"assignor/eager"}}
+	}
+	return grade.Truth{}
+}
+
+// transaction opens a transaction with a record on each partition of the main topic.
+func (r *trial) transaction() (commit func()) {
+	producer := r.cluster.NewClient(r.t, kgo.TransactionalID(r.name), kgo.TransactionTimeout(10*time.Minute),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	lab.Must(r.t, producer.BeginTransaction())
+	for partition := range int32(r.partitions) {
+		lab.Must(r.t, producer.ProduceSync(r.t.Context(), &kgo.Record{Topic: r.name, Partition: partition, Value: []byte("x")}).FirstErr())
+	}
+	return func() { lab.Must(r.t, producer.EndTransaction(r.t.Context(), kgo.TryCommit)) }
+}
+
+func transactionMarkers(r *trial) grade.Truth {
+	r.join(r.size(1, 3, nil))
+	for range r.pick("transactions", 3, 8) {
+		r.transaction()()
+		time.Sleep(2 * time.Second)
+	}
+	r.live("quiet", 70, 130)
+	return grade.Truth{}
+}
+
+func transactionalCommits(r *trial) grade.Truth {
+	r.spec.Style = member.CommitInTransaction
+	r.steady(1, 2)
+	return grade.Truth{}
+}
+
+// quietTopic gets a record just before the examination, long after the last commit.
+func quietTopic(r *trial) grade.Truth {
+	r.join(r.size(1, 3, nil))
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, 2*r.partitions)
+	r.live("quiet", 70, 130)
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, r.pick("late_records", 1, r.partitions))
+	return grade.Truth{}
+}
+
+// longestWait keeps the longest scenario, with its examination, inside seven minutes.
+const longestWait = 340
+
+// commitsEvery is examined at any point of the rhythm, after one commit at least.
+func commitsEvery(low, high int) func(*trial) grade.Truth {
+	return func(r *trial) grade.Truth {
+		interval := r.pick("commit_every_s", low, high)
+		r.setDuration("auto.commit.interval.ms", time.Duration(interval)*time.Second)
+		members := r.size(1, 3, nil)
+		r.traffic(lab.Traffic{})
+		r.join(members)
+		r.live("age", min(2*interval, longestWait-30), min(3*interval, longestWait))
+		return grade.Truth{SlowCommits: interval > 30}
+	}
+}
+
+// unevenBatches sends bursts that take one member most of the time until the next.
+func unevenBatches(r *trial) grade.Truth {
+	members := r.size(2, 4, nil)
+	r.join(members)
+	period, perPartition := r.seconds("burst_every", 15, 28), r.pick("burst_per_partition", 20, 60)
+	slow, _ := r.victim()
+	slow.SetHandlerTime(period * 7 / 10 / time.Duration(perPartition*len(slow.Partitions())))
+	r.repeat(step{func() { r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, perPartition*r.partitions) }, period})
+	r.live("age", 70, 110)
+	return grade.Truth{}
+}
+
+func backpressure(r *trial) grade.Truth {
+	r.steady(1, 3)
+	m, _ := r.victim()
+	full := m.Partitions()[0]
+	r.repeat(
+		step{func() { m.Poison(full) }, r.seconds("paused", 4, 15)},
+		step{func() { m.Cure(full) }, r.seconds("resumed", 6, 12)},
+	)
+	r.live("age", 40, 80)
+	return grade.Truth{}
+}
+
+// orderedBackpressure gives ordered a backlog far above its limits, which it works off.
+func orderedBackpressure(r *trial) grade.Truth {
+	const workers = 4
+	members := r.size(1, 2, nil)
+	r.set("ordered.concurrency", strconv.Itoa(workers))
+	r.set("ordered.max.partition.records", strconv.Itoa(r.pick("limit", 20, 200)))
+	r.spec.HandlerTime = time.Duration(r.pick("handler_ms", 40, 60)) * time.Millisecond
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, 20000*members)
+	r.traffic(lab.Traffic{PerSecond: 10})
+	r.join(members)
+	r.live("age", 40, 80)
+	return grade.Truth{}
+}
+
+// orderedSlowRecords has records that hold a partition's commit back while later ones finish.
+func orderedSlowRecords(r *trial) grade.Truth {
+	r.set("ordered.concurrency", "32")
+	slow := r.seconds("slow_record", 8, 25)
+	r.spec.Handler = func(record member.Record) member.Answer {
+		if record.Offset%100 == 20 {
+			time.Sleep(slow)
+		}
+		return member.Done
+	}
+	r.steady(1, 2)
+	r.live("age", 30, 70)
+	return grade.Truth{}
+}
+
+// finishedJob has read everything and gone, as a job from cron does. A pattern selects it, since
+// whoever names a group expects it to run.
+func finishedJob(r *trial) grade.Truth {
+	r.byPattern = true
+	members := r.size(1, 2, nil)
+	r.join(members)
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, r.pick("records", 100, 1000))
+	r.warmUp()
+	r.stopAll()
+	r.live("gone", 5, 30)
+	return grade.Truth{}
+}
+
+func leftoverTopic(r *trial) grade.Truth {
+	members := r.size(1, 2, nil)
+	kept, former := r.partitions, r.name+".former"
+	r.topic(former, kept, nil)
+	r.traffic(lab.Traffic{})
+	r.traffic(lab.Traffic{Topic: former})
+	r.join(members)
+	r.warmUp()
+	r.stopAll()
+	r.spec.Topics, r.partitions = []string{r.name}, kept
+	r.join(members)
+	r.live("age", 50, 90)
+	return grade.Truth{Present: []string{"lag/leftover-topic"}}
+}
+
+func selfManaged(r *trial) grade.Truth {
+	r.spec.Style = member.AssignAll
+	r.size(1, 3, nil)
+	r.traffic(lab.Traffic{})
+	r.add().WaitJoined(r.t)
+	r.warmUp()
+	return grade.Truth{Absent: []string{"group/no-consumers"}}
+}
+
+func newOnQuietTopic(r *trial) grade.Truth {
+	members := r.size(1, 3, nil)
+	yesterday := func(_ int, record *kgo.Record) { record.Timestamp = time.Now().Add(-24 * time.Hour) }
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name, Edit: yesterday}, r.pick("records", 1000, 5000))
+	r.set("auto.offset.reset", "latest")
+	r.join(members)
+	r.warmUp()
+	return grade.Truth{}
+}
+
+func shrinkingBacklog(r *trial) grade.Truth {
+	members := r.size(1, 2, nil)
+	backlog, began := 20000*members, time.Now().Add(-r.seconds("backlog_age", 1800, 20000))
+	spacing := time.Since(began) / time.Duration(backlog)
+	r.cluster.Fill(r.t, lab.Traffic{Topic: r.name, Edit: func(n int, record *kgo.Record) {
+		record.Timestamp = began.Add(time.Duration(n) * spacing)
+	}}, backlog)
+	r.spec.HandlerTime = time.Duration(r.pick("handler_ms", 12, 20)) * time.Millisecond
+	r.traffic(lab.Traffic{PerSecond: 8})
+	r.join(members)
+	r.warmUp()
+	r.live("age", 10, 50)
+	return grade.Truth{}
+}
+
+func finishedDeploy(r *trial) grade.Truth {
+	r.steady(4, 8)
+	for i := range r.members {
+		r.restart(i)
+		r.settle()
+	}
+	r.live("calm", 60, 150)
+	return grade.Truth{}
+}
+
+// scalingOut is examined while a member joins.
+func scalingOut(r *trial) grade.Truth {
+	r.steady(2, 3)
+	r.add()
+	return grade.Truth{}
+}
+
+func standbys(r *trial) grade.Truth {
+	r.topic(r.name, r.pick("partitions", 1, 3), nil)
+	r.traffic(lab.Traffic{})
+	for range r.partitions + r.pick("standbys", 1, 2) {
+		r.add()
+	}
+	// Not every client tells a member that it got nothing, so only the coordinator is asked.
+	r.cluster.WaitStable(r.t, r.name, len(r.members), r.partitions)
+	r.warmUp()
+	return grade.Truth{Present: []string{"assignment/idle-members"}}
+}
+
+func compactedTopic(r *trial) grade.Truth {
+	members := r.size(1, 2, lab.Properties{"cleanup.policy": "compact", "segment.ms": "10000", "min.cleanable.dirty.ratio": "0.01"})
+	r.traffic(lab.Traffic{Edit: func(n int, record *kgo.Record) { record.Key = []byte{byte(n % 7)} }})
+	r.join(members)
+	r.warmUp()
+	r.live("age", 20, 40)
+	return grade.Truth{}
+}
+
+func shiftedTimestamps(shift time.Duration) func(*trial) grade.Truth {
+	return func(r *trial) grade.Truth {
+		members := r.size(1, 3, nil)
+		r.traffic(lab.Traffic{Edit: func(_ int, record *kgo.Record) { record.Timestamp = time.Now().Add(shift) }})
+		r.join(members)
+		r.warmUp()
+		return grade.Truth{}
+	}
+}
+
+// halfMigrated is named cooperative and is eager, which shows once its members have rejoined.
+func halfMigrated(r *trial) grade.Truth {
+	r.spec.Assignors = []string{"cooperative-sticky", "range"}
+	r.steady(2, 3)
+	r.join(1)
+	r.warmUp()
+	return grade.Truth{Present: []string{"assignor/eager"}}
+}

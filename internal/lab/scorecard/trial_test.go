@@ -1,0 +1,191 @@
+package scorecard
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/internal/lab"
+	"github.com/kdoctor/kdoctor/internal/lab/member"
+)
+
+// trial stages one scenario with one client. Its group and its main topic share a name.
+type trial struct {
+	t       *testing.T
+	cluster *lab.Cluster
+	setup   setup
+	name    string
+	random  *rand.Rand
+
+	// driver and spec are what the next member starts with; scenarios edit them.
+	driver *member.Driver
+	spec   member.Spec
+	// clientIDs says whether members get ids of their own or keep the client's default.
+	clientIDs  bool
+	members    []*member.Member
+	partitions int
+	rate       float64
+
+	// flags bear on the verdict.
+	flags []string
+	// byPattern selects the group without naming it.
+	byPattern bool
+	// needsHistory marks a fault that leaves no other trace.
+	needsHistory bool
+
+	staging  []string
+	examined context.Context
+	loops    sync.WaitGroup
+}
+
+// pick draws a number from low to high, both included, and notes it down.
+func (r *trial) pick(what string, low, high int) int {
+	n := low + r.random.IntN(high-low+1)
+	r.staging = append(r.staging, fmt.Sprintf("%s=%d", what, n))
+	return n
+}
+
+func (r *trial) seconds(what string, low, high int) time.Duration {
+	return time.Duration(r.pick(what+"_s", low, high)) * time.Second
+}
+
+// live lets the group run. Time itself is what these scenarios stage.
+func (r *trial) live(what string, low, high int) { time.Sleep(r.seconds(what, low, high)) }
+
+func (r *trial) set(key, value string) {
+	r.spec.Properties = r.spec.Properties.With(lab.Properties{key: value})
+}
+
+func (r *trial) setDuration(key string, d time.Duration) {
+	r.set(key, strconv.FormatInt(d.Milliseconds(), 10))
+}
+
+// size picks a group size, and creates a topic with at least two partitions for each member.
+func (r *trial) size(low, high int, topicConfig lab.Properties) (members int) {
+	members = r.pick("members", low, high)
+	r.topic(r.name, r.pick("partitions", 2*members, 4*members), topicConfig)
+	return members
+}
+
+// topic creates a topic that the members subscribe to from now on.
+func (r *trial) topic(name string, partitions int, config lab.Properties) {
+	r.cluster.CreateTopic(r.t, name, partitions, config)
+	r.spec.Topics = append(slices.Clone(r.spec.Topics), name)
+	r.partitions += partitions
+}
+
+// traffic feeds the main topic, at the trial's rate unless the argument has its own.
+func (r *trial) traffic(traffic lab.Traffic) (stop func()) {
+	if r.rate == 0 {
+		r.rate = float64(r.pick("per_second", 8, 40))
+	}
+	if traffic.Topic == "" {
+		traffic.Topic = r.name
+	}
+	if traffic.PerSecond == 0 {
+		traffic.PerSecond = r.rate
+	}
+	return r.cluster.Produce(r.t, traffic)
+}
+
+// add starts one more member without waiting for it.
+func (r *trial) add() *member.Member {
+	spec := r.spec
+	if r.clientIDs && spec.ClientID == "" {
+		spec.ClientID = fmt.Sprintf("worker-%d", len(r.members)+1)
+	}
+	r.members = append(r.members, r.driver.Start(r.t, spec))
+	return r.members[len(r.members)-1]
+}
+
+// join adds members and waits until the group has settled.
+func (r *trial) join(members int) {
+	for range members {
+		r.add()
+	}
+	r.settle()
+}
+
+func (r *trial) settle() {
+	for _, m := range r.members {
+		m.WaitJoined(r.t)
+	}
+	r.cluster.WaitStable(r.t, r.name, len(r.members), r.partitions)
+}
+
+// restart stops a member and starts it again as it was.
+func (r *trial) restart(i int) {
+	r.members[i].Stop(r.t)
+	r.members[i] = r.driver.Start(r.t, r.members[i].Spec)
+}
+
+func (r *trial) stopAll() {
+	for _, m := range r.members {
+		m.Stop(r.t)
+	}
+	r.members = nil
+}
+
+// warmUp lets the group show its commit rhythm: Streams commits only every 30 s.
+func (r *trial) warmUp() {
+	if r.setup.client == member.Streams {
+		r.live("warm_up", 65, 75)
+	} else {
+		r.live("warm_up", 16, 28)
+	}
+}
+
+// steady starts an ordinary healthy group and warms it up.
+func (r *trial) steady(low, high int) {
+	members := r.size(low, high, nil)
+	r.traffic(lab.Traffic{})
+	r.join(members)
+	r.warmUp()
+}
+
+// victim picks a member, and finds the ids by which the coordinator knows it.
+func (r *trial) victim() (*member.Member, report.Subject) {
+	m := r.members[r.pick("victim", 1, len(r.members))-1]
+	held := m.Partitions()
+	for _, known := range r.cluster.WaitStable(r.t, r.name, len(r.members), r.partitions).Members {
+		if known.ClientID == m.Spec.ClientID || len(held) > 0 && slices.Contains(known.Partitions[held[0].Topic], held[0].Number) {
+			return m, report.Subject{MemberID: known.MemberID, ClientID: known.ClientID}
+		}
+	}
+	r.t.Fatalf("the coordinator knows no member with %v", held)
+	return nil, report.Subject{}
+}
+
+// block hangs a member's handler, and returns once a record is caught in it.
+func (r *trial) block(m *member.Member) {
+	m.Block()
+	lab.WaitFor(r.t, "the handler to hang", m.Hanging)
+}
+
+// repeat runs steps in turn, each followed by its pause, until the group has been examined.
+func (r *trial) repeat(steps ...step) {
+	r.loops.Go(func() {
+		for i := 0; ; i = (i + 1) % len(steps) {
+			steps[i].do()
+			select {
+			case <-time.After(steps[i].pause):
+			case <-r.examined.Done():
+				return
+			}
+		}
+	})
+}
+
+type step struct {
+	do    func()
+	pause time.Duration
+}
+
+func (r *trial) describeStaging() string { return strings.Join(r.staging, " ") }
