@@ -348,6 +348,14 @@ func TestSickGroups(t *testing.T) {
 		{name: "one partition is hot", want: want{first: "assignment/hot-partition", beneath: []string{"lag/growing"}}, stage: func(w *model) {
 			w.born, w.topics[0].rate = -3*minute, func(p int, _ time.Duration) float64 { return map[bool]float64{true: 300, false: 5}[p == 0] }
 		}},
+		{name: "a hot partition is read in long batches", want: want{first: "assignment/hot-partition", never: []string{"poll/stalled"}}, stage: func(w *model) {
+			w.born, w.topics[0].rate = -5*minute, func(p int, _ time.Duration) float64 { return map[bool]float64{true: 400, false: 5}[p == 0] }
+			w.all(func(c *consumer) { c.interval, c.recommits = second, false })
+			w.consumers[0].interval = 29 * second
+		}},
+		{name: "a member polls on while all its workers are blocked", want: stalled, stage: func(w *model) {
+			w.consumers[2].paused = func(_ int, t time.Duration) bool { return t > -2*minute }
+		}},
 		{name: "Range over many small topics", want: want{first: "assignment/skew", client: "orders-1", says: []string{"every remainder"}}, stage: func(w *model) {
 			w.born, w.topics = -minute, nil
 			names := strings.Split("a b c d e f", " ")

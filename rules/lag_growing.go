@@ -44,7 +44,7 @@ func judgeGrowing(in Input) Outcome {
 			continue
 		}
 		// Waiting is of use only if enough commits fit the window.
-		pending = pending || (!l.Trend.Proven && l.Rhythm.Usual < withinReach/2)
+		pending = pending || (!l.Trend.Proven && l.Rhythm.Usual < withinReach)
 		switch young := l.Silence.Bounded && oldest(l.Partitions).Age <= l.Rhythm.Allowance(); {
 		case l.Trend.Direction == vitals.Growing:
 			growing = append(growing, l)
@@ -133,7 +133,7 @@ func (in Input) adviseCapacity(f *Finding, saturated []*vitals.Member) {
 		if m.Trend.Direction == vitals.Growing {
 			return m.Trend.Produce
 		}
-		return total(m.Partitions, func(p *vitals.Partition) float64 { return p.ProduceRate })
+		return m.ProduceRate()
 	})
 	f.Evidence["member_rate"] = report.Number(speed)
 

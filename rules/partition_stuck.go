@@ -44,36 +44,62 @@ func judgeStuck(in Input) Outcome {
 	worst, rhythm := explained, in.Rhythm
 	var findings []Finding
 	for _, m := range in.Members {
-		if m.Committed == 0 || m.Epoch == snapshot.EpochAway || in.standingOf(m) > plausible {
-			continue // poll/stalled speaks for a member that is silent altogether
+		frozen := in.frozenOf(m)
+		if frozen.whole {
+			continue // poll/stalled speaks for a member that has stopped altogether
 		}
-		var stuck []*vitals.Partition
-		var ownWorst standing
-		for _, p := range m.Backlogged() {
-			if !p.LagKnown() || (p.Silence.Bounded && p.Silence.AtMost <= m.Rhythm.Allowance()) || in.awaitsTurn(p) {
-				continue
-			}
-			own := in.MoveRhythm(p)
-			s := in.weigh(p.Silence, own, in.Thresholds.StuckAfter, p.Moved() > in.Started())
-			if s == suspect && p.Silence.Length < in.Thresholds.StuckAfter {
-				s = doubtful
-			}
-			if s > worst {
-				worst, rhythm = s, own
-			}
-			if s >= suspect {
-				stuck, ownWorst = append(stuck, p), max(ownWorst, s)
-			}
+		if frozen.standing > worst {
+			worst, rhythm = frozen.standing, frozen.rhythm
 		}
-		if len(stuck) > oneByOne {
-			findings = append(findings, in.stuckFinding(stuck, ownWorst))
-			continue
+		size := 1
+		if len(frozen.partitions) > oneByOne {
+			size = len(frozen.partitions)
 		}
-		for _, p := range stuck {
-			findings = append(findings, in.stuckFinding([]*vitals.Partition{p}, ownWorst))
+		for stuck := range slices.Chunk(frozen.partitions, size) {
+			findings = append(findings, in.stuckFinding(stuck, frozen.standing))
 		}
 	}
 	return in.conclude(worst, rhythm, findings)
+}
+
+// frozen is the partitions that stand still under a member that still commits.
+type frozen struct {
+	partitions []*vitals.Partition
+	// standing and rhythm are those of its worst partition, frozen or not.
+	standing standing
+	rhythm   vitals.Rhythm
+	// whole says that they are several, and all that the member has to do.
+	whole bool
+}
+
+func (in Input) frozenOf(m *vitals.Member) (f frozen) {
+	if m.Committed == 0 || m.Epoch == snapshot.EpochAway || in.standingOf(m) > plausible {
+		return f
+	}
+	backlogged := m.Backlogged()
+	for _, p := range backlogged {
+		if !p.LagKnown() || (p.Silence.Bounded && p.Silence.AtMost <= m.Rhythm.Allowance()) || in.awaitsTurn(p) {
+			continue
+		}
+		own := in.MoveRhythm(p)
+		s := in.weigh(p.Silence, own, in.Thresholds.StuckAfter, p.Moved() > in.Started())
+		if s == suspect && p.Silence.Length < in.Thresholds.StuckAfter {
+			s = doubtful
+		}
+		if s > f.standing {
+			f.standing, f.rhythm = s, own
+		}
+		if s >= suspect {
+			f.partitions = append(f.partitions, p)
+		}
+	}
+	f.whole = len(f.partitions) > 1 && len(f.partitions) == len(backlogged) && !in.ownerMovedOn(oldest(f.partitions))
+	return f
+}
+
+// ownerMovedOn reports whether another partition of its owner moved after this one froze.
+func (in Input) ownerMovedOn(p *vitals.Partition) bool {
+	return p.Owner.Moved > in.Now.Add(-p.Silence.Length).Add(p.Owner.Rhythm.Allowance())
 }
 
 // leftBehind reports whether a partition's owner went on committing after it froze.
@@ -136,7 +162,7 @@ func (in Input) stuckFinding(stuck []*vitals.Partition, s standing) Finding {
 	f.Evidence["partitions"] = report.List(partitionNames(stuck))
 
 	alive := "has moved its other partitions"
-	if m.Moved <= in.Now.Add(-p.Silence.Length).Add(m.Rhythm.Allowance()) {
+	if !in.ownerMovedOn(p) {
 		alive = "keeps committing the same offset, so its poll loop is alive"
 	}
 	f.say("%s has not moved for %s, with %s waiting, while its owner %s %s.", p.Name(), lasted(p.Silence), words.Count(p.Backlog, "record"), m.Name, alive)

@@ -71,7 +71,11 @@ func judgeEvictions(in Input) Outcome {
 		return pass()
 	}
 
-	out := found(in.evictionFinding(severity, all, away))
+	f := in.evictionFinding(severity, all, away)
+	if !told && in.deserted() {
+		f.Explains = nil // that they all died is as likely, and group/no-consumers says so
+	}
+	out := found(f)
 	// The next eviction, or the calm in its place, tells a loop from one that has ended.
 	undecided := severity < report.Critical || (!blocked && episode.Last < in.Started())
 	out.Pending = episode.Ongoing() && episode.EndsIn <= withinReach && undecided

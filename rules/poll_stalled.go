@@ -43,24 +43,31 @@ func judgeStalled(in Input) Outcome {
 	case !slices.ContainsFunc(in.Partitions, (*vitals.Partition).LagKnown):
 		return pass() // lag/uncommitted speaks for a group that has never committed
 	}
-	worst, rhythm := explained, in.Rhythm
-	var stalled []*vitals.Member
-	for _, m := range in.Members {
-		s := in.standingOf(m)
-		if s > worst {
-			worst, rhythm = s, m.Rhythm
-		}
-		if s >= suspect {
-			stalled = append(stalled, m)
-		}
-	}
-	if len(stalled) == 0 {
-		return in.conclude(worst, rhythm, nil)
-	}
-	slices.SortStableFunc(stalled, func(a, b *vitals.Member) int {
-		return cmp.Or(cmp.Compare(in.standingOf(b), in.standingOf(a)), cmp.Compare(b.Silence.Length, a.Silence.Length))
+	stalls := each(in.Members, in.stallOf)
+	slices.SortStableFunc(stalls, func(a, b stall) int {
+		return cmp.Or(cmp.Compare(b.standing, a.standing), cmp.Compare(b.silence.Length, a.silence.Length))
 	})
-	return in.conclude(worst, rhythm, []Finding{in.stallFinding(stalled, worst)})
+	var findings []Finding
+	if stalled := those(stalls, func(s stall) bool { return s.standing >= suspect }); len(stalled) > 0 {
+		findings = append(findings, in.stallFinding(stalled))
+	}
+	return in.conclude(stalls[0].standing, stalls[0].member.Rhythm, findings)
+}
+
+// stall is how far a member has stopped.
+type stall struct {
+	member   *vitals.Member
+	standing standing
+	silence  vitals.Silence
+	// polling says that it still commits, but none of its partitions moves.
+	polling bool
+}
+
+func (in Input) stallOf(m *vitals.Member) stall {
+	if frozen := in.frozenOf(m); frozen.whole {
+		return stall{m, frozen.standing, oldest(frozen.partitions).Silence, true}
+	}
+	return stall{member: m, standing: in.standingOf(m), silence: m.Silence}
 }
 
 // standingOf weighs a member's silence. One that went on working after all of
@@ -76,19 +83,20 @@ func (in Input) standingOf(m *vitals.Member) standing {
 	return in.weigh(m.Silence, m.Rhythm, floor, m.Committed != 0)
 }
 
-func (in Input) stallFinding(stalled []*vitals.Member, worst standing) Finding {
-	m, has, have := stalled[0], "has", "have"
-	if worst == suspect {
+func (in Input) stallFinding(stalls []stall) Finding {
+	worst, stalled := stalls[0], each(stalls, func(s stall) *vitals.Member { return s.member })
+	m, has, have := worst.member, "has", "have"
+	if worst.standing == suspect {
 		has, have = "may have", "may have"
 	}
-	f := newFinding(worst.severity(), report.Inferred, aboutMember(&m.Member), m.Name+" "+has+" stopped consuming")
+	f := newFinding(worst.standing.severity(), report.Inferred, aboutMember(&m.Member), m.Name+" "+has+" stopped consuming")
 	f.Explains = []string{"rebalance/stuck", "lag/growing", "lag/retention-risk", "lag/uncommitted", "assignment/unowned", "timeout/poll-interval"}
 
 	frozen := m.Backlogged()
 	waiting := total(frozen, func(p *vitals.Partition) int64 { return p.Backlog })
-	f.say("It has committed nothing for %s while %s %s on %s; %s.", lasted(m.Silence),
+	f.say("Its commits have not moved for %s while %s %s on %s; %s.", lasted(worst.silence),
 		words.Count(waiting, "record"), words.Agree(waiting, "waits", "wait"), namePartitions(frozen), describeRhythm(m.Rhythm))
-	f.recordSilence(m.Silence, m.Rhythm)
+	f.recordSilence(worst.silence, m.Rhythm)
 	f.Evidence["partitions"] = report.List(partitionNames(frozen))
 	f.Evidence["waiting_records"] = report.Count(waiting)
 	f.Evidence["stalled_members"] = report.List(memberNames(stalled))
@@ -97,6 +105,17 @@ func (in Input) stallFinding(stalled []*vitals.Member, worst standing) Finding {
 		f.say("%s has been silent longest. When all stop together, look first at what they share: a database, a lock or a downstream service.", m.Name)
 	} else if len(others) > 0 {
 		f.say("%s %s stopped too.", words.List(memberNames(others)), words.Agree(len(others), has, have))
+	}
+	if worst.polling {
+		f.say("It keeps committing the same offsets, so its poll loop turns and it will not be evicted: its workers are blocked, or it has paused and never resumed.")
+		f.Alternatives = []report.Alternative{{
+			Rule: "partition/stuck", Summary: "its partitions were paused and never resumed, or each has a record that keeps failing",
+			Settle: "A stack dump would show idle workers, not blocked ones.",
+		}}
+		f.advise("See what the workers of %s wait for: %s. Then restart it.", m.Name, in.LiveClient.Facts().StackDump)
+		f.advise("Put a timeout on that call, and make sure that every pause has its resume.")
+		f.WontHelp = []string{"Longer timeouts."}
+		return f
 	}
 	in.foretell(&f, m)
 

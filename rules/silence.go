@@ -37,14 +37,11 @@ const (
 func (in Input) weigh(s vitals.Silence, r vitals.Rhythm, floor time.Duration, committed bool) standing {
 	within := func(limit time.Duration) bool { return s.Bounded && s.AtMost <= limit }
 	switch {
-	case !s.Waiting, within(secondLook), within(r.Allowance()) && (r.Known() || s.Recorded):
+	case !s.Waiting, within(secondLook), within(r.Longest+secondLook) && (r.Known() || s.Recorded):
 		return explained
-	case committed && r.Basis != vitals.Own && within(vitals.SlowBatch):
-		if s.AtMost <= in.Watched {
-			return explained
-		}
-		return plausible
-	case within(r.Allowance()):
+	case committed && !r.Known() && within(min(in.Watched, vitals.SlowBatch)):
+		return explained // it was seen to commit, and nothing says that it should have again
+	case within(r.Allowance()), committed && r.Basis != vitals.Own && within(vitals.SlowBatch):
 		return plausible
 	}
 
@@ -72,7 +69,7 @@ func confirmed(s vitals.Silence, r vitals.Rhythm) bool {
 	switch {
 	case s.Recorded:
 		return s.Corroborated || s.Watched >= min(vitals.SlowBatch, 2*r.Longest+2*time.Second)
-	case s.Corroborated && s.Length >= oldBacklog:
+	case s.Corroborated && s.Abrupt && s.Length >= oldBacklog:
 		return s.Watched >= max(leastWatch, 2*r.Longest)
 	}
 	return s.Watched >= max(vitals.SlowBatch, r.WellPast())

@@ -129,12 +129,22 @@ func (g *Group) explain(d *Departure, before, round *Round) {
 		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), backlog, waited)
 	case !g.Rhythm.Known() && d.Joined == 0 && stopped <= noticeDelay, g.Rhythm.Known() && stopped <= g.Rhythm.Usual+time.Second:
 		d.Manner = Clean
-	case !backlog || waited < min(2*g.Rhythm.Usual, g.Rhythm.Usual+2*time.Second)+time.Second:
+	case !backlog || waited < g.tellingWait(d):
 	case g.overlappedBySuccessor(d.Member):
 		d.Manner = Expired
 	default:
 		d.Manner = Silent
 	}
+}
+
+// tellingWait is how long records must have waited on a member for its leaving
+// without a commit to be more than the shutdown of a client that commits nothing then.
+func (g *Group) tellingWait(d *Departure) time.Duration {
+	wait := min(2*g.Rhythm.Usual, g.Rhythm.Usual+2*time.Second) + time.Second
+	if d.Joined != 0 {
+		return min(wait, noticeDelay) // no deploy stops a member that it has just started
+	}
+	return wait
 }
 
 // waitingAt reports whether records were waiting when a round began, and since when.
@@ -181,9 +191,10 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog
 	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+jitter) && sinceRound <= latest
 	expired := session > 0 && d.Quiet >= session-session/3 && sinceRound <= session+g.Rhythm.Longest+noticeDelay
 
-	switch {
-	case expired && evicted && d.Quiet >= session-noticeDelay,
-		expired && backlog && g.LiveClient.Facts().WhenBlocked == clients.StopsHeartbeating:
+	switch whenBlocked := g.LiveClient.Facts().WhenBlocked; {
+	case expired && evicted && d.Quiet >= session-noticeDelay && whenBlocked == clients.Stays:
+		return Expired
+	case expired && evicted && d.Quiet >= session-noticeDelay, expired && backlog && whenBlocked == clients.StopsHeartbeating:
 		return Silent
 	case evicted:
 		return Evicted

@@ -33,9 +33,9 @@ func (g *Group) measureLag() {
 	for _, l := range g.Loads() {
 		l.Trend = g.trendOf(l)
 		directions[l.Trend.Direction] = true
-		var produce float64
+		produce := l.ProduceRate()
 		for _, p := range l.Partitions {
-			produce, lag.ProduceKnown = produce+p.ProduceRate, lag.ProduceKnown && p.RateKnown
+			lag.ProduceKnown = lag.ProduceKnown && p.RateKnown
 			whole = whole && p.Committed <= p.End
 			if p.LagKnown() {
 				lag.Records, lag.Known = lag.Records+p.Lag, true

@@ -55,6 +55,14 @@ func (l *Load) Lag() (records int64, known bool) {
 	return records, known
 }
 
+// ProduceRate is how many records a second its partitions are sent.
+func (l *Load) ProduceRate() (rate float64) {
+	for _, p := range l.Partitions {
+		rate += p.ProduceRate
+	}
+	return rate
+}
+
 // NameOf names a member that need not be in the group any more.
 func NameOf(m *snapshot.Member) string {
 	name := cmp.Or(m.ClientID, m.InstanceID, m.ID)

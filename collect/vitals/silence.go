@@ -1,6 +1,7 @@
 package vitals
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,6 +26,9 @@ type Silence struct {
 	// Corroborated says that Length does not rest on timestamps alone, which
 	// may be those of replayed records that arrived a moment ago.
 	Corroborated bool
+	// Abrupt says that the backlog is that of a consumer which kept up and
+	// then stopped, not of one that falls behind in long batches.
+	Abrupt bool
 }
 
 // SlowBatch is the longest that a healthy consumer is taken to go between
@@ -34,10 +38,15 @@ const SlowBatch = 36 * time.Second
 // Overdue reports whether a load has been silent for longer than its known rhythm explains.
 func (l *Load) Overdue() bool { return l.silentFor(l.Rhythm.Allowance()) }
 
-// stopped reports whether a load has been silent for so long that its last
-// commits say nothing about its lag any more.
-func (l *Load) stopped() bool {
-	return l.silentFor(l.Rhythm.WellPast()) && (l.Rhythm.Basis == Own || l.Silence.Length > SlowBatch)
+// stopped reports whether a load has stood still for so long, silent or
+// committing the same offsets, that its last moves say nothing about its lag.
+func (g *Group) stopped(l *Load) bool {
+	if l.silentFor(l.Rhythm.WellPast()) && (l.Rhythm.Basis == Own || l.Silence.Length > SlowBatch) {
+		return true
+	}
+	return l.Recommits && g.Ago(l.Moved) > SlowBatch && !slices.ContainsFunc(l.Backlogged(), func(p *Partition) bool {
+		return p.Owner == nil || !p.Silence.Corroborated || p.Silence.Length <= max(SlowBatch, g.MoveRhythm(p).WellPast())
+	})
 }
 
 func (l *Load) silentFor(d time.Duration) bool {
@@ -60,11 +69,34 @@ func (g *Group) measureSilences() {
 				l.Silence = longer(l.Silence, p.Silence)
 			}
 		}
+		if l.Silence.Waiting && !l.Silence.Recorded {
+			l.Silence.Abrupt = g.stoppedAbruptly(l)
+		}
 		if l.Silence.Waiting && l.Committed != 0 {
 			l.Silence = l.Silence.since(g.Ago(max(l.Committed, g.lastSampledMove(l))))
 			l.Silence.Corroborated = l.Silence.Corroborated || (l.Recommits && g.Ago(g.Live.History.Newest) < freshWithin)
 		}
 	}
+}
+
+// stoppedAbruptly looks for two signs of a member that is merely overloaded:
+// it is sent much more than its peers, or its partitions' backlogs differ in
+// age, because it takes them in turn.
+func (g *Group) stoppedAbruptly(l *Load) bool {
+	const overload = 2
+	if len(g.Members) > 1 {
+		peers := (g.Whole.ProduceRate() - l.ProduceRate()) / float64(len(g.Members)-1)
+		if l.ProduceRate() > overload*peers {
+			return false
+		}
+	}
+	waiting := l.Backlogged()
+	oldest := slices.MaxFunc(waiting, func(a, b *Partition) int { return cmp.Compare(a.Age, b.Age) }).Age
+	return !slices.ContainsFunc(waiting, func(p *Partition) bool {
+		// A partition's backlog begins only with its next record, and an age is an estimate.
+		slack := g.Rhythm.Allowance() + 5*p.Age/time.Duration(p.Backlog) + oldest/10
+		return p.Backlog > markerTail && oldest-p.Age > slack
+	})
 }
 
 // lastSampledMove is on our own clock, so it holds when the broker's is behind.
@@ -81,7 +113,7 @@ func (g *Group) lastSampledMove(l *Load) snapshot.Time {
 func (g *Group) silenceOf(p *Partition, ordinary time.Duration) Silence {
 	s := Silence{
 		Waiting: true, Length: p.Age, AtMost: p.Age, Bounded: p.Dated, Watched: min(p.Age, g.Watched),
-		Corroborated: p.Stamps == StampsFresh,
+		Corroborated: p.Stamps == StampsFresh, Abrupt: true,
 	}
 	if !p.Dated {
 		s.Watched = g.Watched

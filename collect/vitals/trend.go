@@ -106,7 +106,7 @@ func (g *Group) trendOf(l *Load) Trend {
 	switch {
 	case !l.Silence.Waiting:
 		return c.caughtUp(times)
-	case l.stopped() || g.abandoned(l):
+	case g.stopped(l) || g.abandoned(l):
 		t := Trend{Direction: Steady, Proven: true, Frozen: true, Produce: produce, Span: min(rateSpan, max(l.Silence.Length, time.Second))}
 		if produce > 0 {
 			t.Direction = Growing
@@ -122,10 +122,28 @@ func (g *Group) trendOf(l *Load) Trend {
 		if troughs[0].lag <= tolerance {
 			return c.caughtUp(times)
 		}
-		return Trend{}
+		return g.trendOfOneCommit(c, times[0], produce)
 	}
 	t := c.compare(troughs, max(caughtUpWithin, l.Rhythm.Usual/2))
 	t.Proven = t.Proven && !g.StampsInDoubt()
+	return t
+}
+
+// trendOfOneCommit serves a slow committer of which a window shows one commit.
+// The time watched on either side of it is the least that its batch took, which
+// caps its speed: that can prove lag to grow, but never that it does not.
+func (g *Group) trendOfOneCommit(c course, at snapshot.Time, produce float64) Trend {
+	const margin = 0.85
+	t := Trend{Direction: Growing, Produce: produce, Span: max(at.Sub(g.Started()), g.Ago(at))}
+	if g.HasHistory() || t.Span < 2*calmProof {
+		return Trend{}
+	}
+	for _, p := range c {
+		t.Consume += float64(p.Committed-p.CommittedAt(g.Started())) / t.Span.Seconds()
+	}
+	if t.Consume >= margin*produce {
+		return Trend{}
+	}
 	return t
 }
 
