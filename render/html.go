@@ -40,6 +40,7 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 		"number":      number[int64],
 		"seconds":     seconds,
 		"rhythm":      rhythm,
+		"adviceTitle": adviceTitle,
 		"millis":      millis,
 		"age":         age,
 		"name":        groupName,

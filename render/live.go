@@ -131,7 +131,7 @@ func (s screen) diagnoses(g *report.Group) panel {
 	brief := s.lines(func(p page) {
 		p.header(g)
 		for _, d := range diagnoses(g) {
-			p.Hang(headline(d.Finding), Bold(d.Summary))
+			p.headline(d.Finding)
 			if len(d.Symptoms) > 0 {
 				var rules []string
 				for _, symptom := range d.Symptoms {

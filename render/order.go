@@ -83,9 +83,11 @@ func rankMembers(g *report.Group) []rankedMember {
 		m := &g.Members[i]
 		members[i] = rankedMember{Member: m, Name: cmp.Or(orZero(m.InstanceID), m.ClientID, m.MemberID)}
 		shared[address{members[i].Name, m.Host}]++
-		for j := range g.Findings {
-			if pointsAt(&g.Findings[j].Subject, m) {
-				members[i].Blamed = max(members[i].Blamed, g.Findings[j].Severity)
+	}
+	for i := range g.Findings {
+		if f := &g.Findings[i]; f.Subject.MemberID != "" || f.Subject.ClientID != "" {
+			if m := subjectOf(f, members); m != nil {
+				m.Blamed = max(m.Blamed, f.Severity)
 			}
 		}
 	}
@@ -103,11 +105,22 @@ func rankMembers(g *report.Group) []rankedMember {
 	return members
 }
 
-func pointsAt(s *report.Subject, m *report.Member) bool {
-	if s.MemberID != "" {
-		return s.MemberID == m.MemberID
+// subjectOf finds the member that a finding is about. One that was evicted comes
+// back under a new id, and is known by its client id and host unless it shares them.
+func subjectOf(f *report.Finding, members []rankedMember) *rankedMember {
+	var alike []*rankedMember
+	for i, m := range members {
+		if m.MemberID == f.Subject.MemberID {
+			return &members[i]
+		}
+		if m.ClientID == f.Subject.ClientID && m.Host == f.Subject.Host {
+			alike = append(alike, &members[i])
+		}
 	}
-	return s.ClientID != "" && s.ClientID == m.ClientID && s.Host == m.Host
+	if len(alike) != 1 {
+		return nil
+	}
+	return alike[0]
 }
 
 // sharedReason is the rules that ended the same way for the same reason.

@@ -112,6 +112,14 @@ func place(file string, line int) string {
 	return fmt.Sprintf("%s:%d", file, line)
 }
 
+// adviceTitle heads a finding's steps. Information has nothing to fix.
+func adviceTitle(f report.Finding) string {
+	if f.Severity == report.Info {
+		return "Tip"
+	}
+	return "Fix"
+}
+
 // editHeading says what to do with an edit's text.
 func editHeading(e report.Edit) string {
 	switch {
@@ -211,7 +219,7 @@ func prose(d diagnosis) []string {
 		lines = append(lines, "Or: "+alternativeText(a))
 	}
 	for _, step := range d.Fix {
-		lines = append(lines, "Fix: "+step)
+		lines = append(lines, adviceTitle(d.Finding)+": "+step)
 	}
 	for _, e := range d.Edits {
 		lines = append(append(lines, editHeading(e)), editLines(e)...)

@@ -230,18 +230,18 @@ func (p page) footer(g *report.Group) {
 	if !p.verbose {
 		if obstacles(g) == nil {
 			for _, r := range byReason(report.Unknown, g) {
-				footnotes = append(footnotes, strings.Join(r.Rules, ", ")+" unknown: "+r.Reason)
+				footnotes = append(footnotes, strings.Join(r.Rules, ", ")+" (unknown): "+r.Reason)
 			}
 		}
-		skipped := byReason(report.Skipped, g)
+		skipped := mergeLonger(byReason(report.Skipped, g))
 		for _, r := range skipped {
 			switch {
 			case len(skipped) == 1:
 				counts += " " + Faint("("+r.Reason+")")
 			case len(r.Rules) == 1:
-				footnotes = append(footnotes, r.Rules[0]+" skipped: "+r.Reason)
+				footnotes = append(footnotes, r.Rules[0]+": "+r.Reason)
 			default:
-				footnotes = append(footnotes, words.Number(len(r.Rules))+" skipped: "+r.Reason)
+				footnotes = append(footnotes, words.Count(len(r.Rules), "rule")+": "+r.Reason)
 			}
 		}
 		for _, s := range g.Sources {
@@ -257,4 +257,17 @@ func (p page) footer(g *report.Group) {
 	for _, text := range footnotes {
 		p.Hang("     "+Faint("·")+" ", Faint(text))
 	}
+}
+
+// mergeLonger folds a reason that only adds an alternative ("needs --a, or --b")
+// into the shorter one, which is as true of its rules.
+func mergeLonger(reasons []sharedReason) []sharedReason {
+	for i, long := range reasons {
+		if short, _, ok := strings.Cut(long.Reason, ", or "); ok {
+			if j := slices.IndexFunc(reasons, func(r sharedReason) bool { return r.Reason == short }); j >= 0 {
+				reasons[j].Rules, reasons[i].Rules = append(reasons[j].Rules, long.Rules...), nil
+			}
+		}
+	}
+	return slices.DeleteFunc(reasons, func(r sharedReason) bool { return r.Rules == nil })
 }

@@ -32,6 +32,10 @@ func (p page) findings(g *report.Group) {
 			continue
 		}
 		left[d.Rule]--
+		if d.Severity == report.Info && gravest(g) == report.Critical && !d.Gating && !d.AboutConfig && !p.verbose {
+			// In an incident, what is merely worth knowing gets one line.
+			d = diagnosis{Finding: report.Finding{Rule: d.Rule, Severity: d.Severity, Summary: d.Summary}, Symptoms: d.Symptoms}
+		}
 		if d.Rule == previous.Rule && slices.Equal(d.Fix, previous.Fix) && slices.Equal(d.WontHelp, previous.WontHelp) {
 			d.Fix, d.WontHelp = nil, nil // just said
 		} else {
@@ -45,14 +49,20 @@ func more(n int, rule string) string {
 	return "… and " + words.Number(n) + " more of " + rule + "; --verbose shows them"
 }
 
-// headline is what goes before a finding's summary.
-func headline(f report.Finding) Styled {
-	return BySeverity(f.Severity, strings.ToUpper(f.Severity.String())) + " " + Bold(f.Rule) + "   "
+// headline puts a finding's summary beside its rule, or under it if it would be
+// squeezed into a narrow column there.
+func (p page) headline(f report.Finding) {
+	label, summary := BySeverity(f.Severity, strings.ToUpper(f.Severity.String()))+" "+Bold(f.Rule)+"   ", Bold(f.Summary)
+	if (label+summary).Width() > p.width && label.Width() > p.width*2/5 {
+		p.Hang("", label)
+		label = "  "
+	}
+	p.Hang(label, summary)
 }
 
 func (p page) diagnosis(d diagnosis) {
 	p.Blank()
-	p.Hang(headline(d.Finding), Bold(d.Summary))
+	p.headline(d.Finding)
 	if d.Excused != nil {
 		p.Hang("  "+Good("Excused")+"   ", Plain(*d.Excused))
 	}
@@ -126,7 +136,7 @@ func (p page) advice(margin Styled, f report.Finding) {
 	for _, a := range f.Alternatives {
 		p.hang(margin+Bold("Or")+"    ", margin, Plain(alternativeText(a)))
 	}
-	label := Good("Fix") + "   "
+	label := Good(adviceTitle(f)) + "   "
 	for i, step := range f.Fix {
 		if len(f.Fix) > 1 {
 			label += Faint(fmt.Sprint(i+1, ".")) + " "

@@ -37,7 +37,11 @@ func (p page) groupTable(groups []*report.Group) Table {
 		if g.State != nil {
 			lag, members = figure(g.Lag.Records), Plain(words.Number(len(g.Members)))
 		}
-		t.Add(Plain(groupName(g)), Badge(g.Verdict), leadingFinding(g), lag, Plain(age(g.Lag.Records, g.Lag.Seconds)),
+		verdict := Badge(g.Verdict)
+		if severity := gravest(g); g.Verdict == report.Pass && severity > report.Info {
+			verdict += " " + BySeverity(severity, severity.String())
+		}
+		t.Add(Plain(groupName(g)), verdict, leadingFinding(g), lag, Plain(age(g.Lag.Records, g.Lag.Seconds)),
 			p.spark(g.Lag.Plot.Records, 1), members, Plain(orZero(g.State)), Plain(protocol(g)))
 	}
 	return t
@@ -49,6 +53,9 @@ func leadingFinding(g *report.Group) Styled {
 		return ""
 	}
 	cell := BySeverity(g.Findings[0].Severity, g.Findings[0].Rule)
+	if gravest(g) == report.Info {
+		cell = Faint(g.Findings[0].Rule)
+	}
 	if rest := len(g.Findings) - 1; rest > 0 {
 		cell += Faint(fmt.Sprint(" +", rest))
 	}

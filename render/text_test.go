@@ -111,3 +111,40 @@ func TestSparkline(t *testing.T) {
 		}
 	}
 }
+
+func TestAMemberThatCameBackIsStillMarked(t *testing.T) {
+	r := blocked()
+	r.Groups[0].Members[3].MemberID = "orders-3-rejoined"
+	if text := write(t, render.Text, r, render.Options{}); !strings.Contains(text, "▸ orders-3") {
+		t.Error(text)
+	}
+}
+
+func TestInformationGivesWayToAnIncident(t *testing.T) {
+	info := reporttest.Finding("assignment/idle-members", report.Info, "2 members hold nothing")
+	info.Fix = []string{"Add partitions."}
+	calm, sick := reporttest.Healthy("g", 2, 4), reporttest.Blocked("g")
+	calm.Findings, sick.Findings = append(calm.Findings, info), append(sick.Findings, info)
+	if text := write(t, render.Text, reporttest.Of(calm), render.Options{}); !strings.Contains(text, "Tip   Add partitions.") {
+		t.Error(text)
+	}
+	if text := write(t, render.Text, reporttest.Of(sick), render.Options{}); !strings.Contains(text, info.Summary) || strings.Contains(text, "Add partitions.") {
+		t.Error(text)
+	}
+}
+
+func TestTheFooterAccountsForEveryUndecidedRule(t *testing.T) {
+	g := reporttest.Blocked("g")
+	g.Rules = append(g.Rules,
+		report.RuleResult{Rule: "timeout/drift", Status: report.Skipped, Reason: "needs --consumer-config, or a --log"},
+		report.RuleResult{Rule: "group/missing-members", Status: report.Skipped, Reason: "needs --expect-members"},
+		report.RuleResult{Rule: "partition/stuck", Status: report.Unknown, Reason: "no leader"})
+	want := `Rules  2 passed · 4 with findings · 1 unknown · 4 skipped
+     · partition/stuck (unknown): no leader
+     · 3 rules: needs --consumer-config
+     · group/missing-members: needs --expect-members
+`
+	if text := write(t, render.Text, reporttest.Of(g), render.Options{}); !strings.HasSuffix(text, want) {
+		t.Error(text)
+	}
+}
