@@ -30,12 +30,17 @@ func TestMain(m *testing.M) {
 //	produce TOPIC N             writes N records, making the topic if need be
 //	consume GROUP TOPIC [stay]  reads it to its end and commits; then leaves, or stays
 func TestScripts(t *testing.T) {
+	params := scriptParams(t)
+	params.Dir = filepath.Join("testdata", "scripts")
+	testscript.Run(t, params)
+}
+
+func scriptParams(t *testing.T) testscript.Params {
 	docs, err := filepath.Abs("docs")
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join("testdata", "scripts"),
+	return testscript.Params{
 		RequireExplicitExec: true,
 		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
 		Setup: func(env *testscript.Env) error {
@@ -47,7 +52,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "valid": valid, "cluster": cluster, "produce": produce, "consume": consume,
 		},
-	})
+	}
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -88,6 +88,11 @@ func loggedNotes(g *vitals.Group) []string {
 	timed := func(timing vitals.Timing) int {
 		return slices.IndexFunc(g.Log.Events, func(e vitals.LogEvent) bool { return e.Timing == timing })
 	}
+	keptOut := g.Log.Past(snapshot.LogRefusedAssignor, snapshot.LogRefusedSession, snapshot.LogRefusedSize, snapshot.LogIllegalConfig)
+	if len(keptOut) > 0 {
+		last := keptOut[len(keptOut)-1]
+		notes = append(notes, fmt.Sprintf("In the past, %s could not start or join: %s (%s).", last.Who(), last.Reason, last.Position()))
+	}
 	if i := timed(vitals.AtTheLatest); i >= 0 {
 		notes = append(notes, g.Log.Events[i].File+" names no time zone, so it is taken to be as recent as it can be; kubectl logs --timestamps adds one.")
 	}

@@ -46,7 +46,7 @@ func judgeMismatch(in Input) Outcome {
 		f.advise("Add the group's assignor to the end of that consumer's list, and remove it in a second deploy once every member has the new one.")
 		f.advise("librdkafka and kafka-python cannot list eager and cooperative assignors together: stop every old member first.")
 		sides = append(sides, found(f))
-	} else if in.Snapshot.Log.Given() {
+	} else if in.Log.Tells {
 		sides = append(sides, pass())
 	}
 	return unlessOpen(s, sides...)

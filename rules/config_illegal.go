@@ -33,13 +33,13 @@ func judgeIllegal(in Input) Outcome {
 		files = found(s.illegal()...)
 	}
 	if f, refused := in.refusal(snapshot.LogIllegalConfig, "a consumer refused its own config and did not start"); refused {
-		events := in.logged(snapshot.LogIllegalConfig)
+		events := in.Log.Recent(snapshot.LogIllegalConfig)
 		if reason := events[len(events)-1].Reason; reason != "" {
 			f.say("The reason: %s.", reason)
 		}
 		f.advise("Correct the setting that the log line names. With --consumer-config, kdoctor gives the line to change.")
 		log = found(f)
-	} else if in.Snapshot.Log.Given() {
+	} else if in.Log.Tells {
 		log = pass()
 	}
 	return merged(files, log)

@@ -11,17 +11,25 @@ import (
 
 var groupMissingMembers = Rule{
 	ID:       "group/missing-members",
-	Title:    "The group has fewer members than --expect-members",
+	Title:    "The group has fewer members than --expect-members, or is too full for one",
 	Severity: "critical",
 	Worst:    report.Critical,
-	Needs:    Membership,
-	Reads:    []Source{Cluster, History},
+	Reads:    []Source{Cluster, History, Log},
 	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +
 		"broker: no rebalance, no record, no log line. The group stays Stable with fewer members, and a head count is " +
 		"the only live sign of it.",
 	Cure: "Find the instances that are not in the member list and read their logs, or pass them with --log. Pass their " +
 		"config with --consumer-config to see whether it can join. Count one member for each consumer thread, not for each process.",
-	Judge: judgeMissingMembers,
+	Judge: liveAndLogged(judgeMissingMembers, judgeFullGroup),
+}
+
+func judgeFullGroup(in Input) Outcome {
+	f, refused := in.refusal(snapshot.LogRefusedSize, "a consumer was refused: the group has reached its maximum size")
+	if !refused {
+		return skip(needsCluster)
+	}
+	f.advise("Run fewer consumers, as those beyond the number of partitions sit idle, or raise the brokers' group.max.size (group.consumer.max.size for KIP-848).")
+	return found(f)
 }
 
 func judgeMissingMembers(in Input) Outcome {

@@ -73,6 +73,11 @@ func (in Input) loggedWhen(e *vitals.LogEvent) string {
 	return age + " ago"
 }
 
+// loggedTimes says how often and when: "once, 4m ago" or "3 times, the last 4m ago".
+func (in Input) loggedTimes(n int, last *vitals.LogEvent) string {
+	return howOften(n) + words.Agree(n, ", ", ", the last ") + in.loggedWhen(last)
+}
+
 // tally counts events by a text, and lists the texts, the most frequent first.
 func tally(events []*vitals.LogEvent, text func(*vitals.LogEvent) string) (counts map[string]int, ranked []string) {
 	counts = map[string]int{}

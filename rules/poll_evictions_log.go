@@ -41,7 +41,7 @@ func judgeLoggedEvictions(in Input) Outcome {
 	}
 
 	f.Explains = evictionSymptoms
-	f.say("The log has it overrun max.poll.interval.ms %s%s %s.", howOften(times), words.Agree(times, ",", ", the last"), in.loggedWhen(e))
+	f.say("The log has it overrun max.poll.interval.ms %s.", in.loggedTimes(times, e))
 	if len(names) > 1 {
 		f.say("The same has happened to %s: %s in all.", words.List(names[1:]), words.Count(episode.Count, "eviction"))
 	}

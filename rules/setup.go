@@ -13,7 +13,6 @@ import (
 	"github.com/kdoctor/kdoctor/collect/clients"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
-	"github.com/kdoctor/kdoctor/internal/words"
 )
 
 // setup is a consumer's settings as its client takes them: what the files set,
@@ -317,22 +316,19 @@ func (in Input) lacksTimeouts(of func(*vitals.Member) time.Duration) (Outcome, b
 	return Outcome{}, false
 }
 
-func (in Input) logged(kind snapshot.LogKind) []snapshot.LogEvent {
-	return in.Snapshot.Log.Group(in.Name).Of(kind)
-}
-
 // refusal is the finding for consumers that a log shows to be kept out, if there are any.
 func (in Input) refusal(kind snapshot.LogKind, summary string) (Finding, bool) {
-	events := in.logged(kind)
+	events := in.Log.Recent(kind)
 	if len(events) == 0 {
 		return Finding{}, false
 	}
 	last := events[len(events)-1]
-	f := newFinding(report.Critical, report.Observed, report.Subject{ClientID: last.ClientID, Key: last.Key}, summary)
+	f := loggedFinding(report.Critical, last, summary)
+	f.Subject.Key = last.Key
 	f.Explains = []string{"group/missing-members", "group/no-consumers", "lag/growing", "lag/retention-risk"}
 	f.Evidence["logged"] = report.Count(len(events))
 	f.Evidence["logged_at"] = report.Text(last.Position())
-	f.say("The log shows it %s, last at %s. A broker keeps no trace of a consumer that never got in.", words.Count(len(events), "time"), last.Position())
+	f.say("The log shows it %s (%s). A broker keeps no trace of a consumer that never got in.", in.loggedTimes(len(events), last), last.Position())
 	return f, true
 }
 

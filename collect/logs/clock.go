@@ -159,7 +159,7 @@ func (c *clock) dateBefore(text []byte) snapshot.Time {
 	c.dateText, c.date = append(c.dateText[:0], text...), 0
 	for _, layout := range dateLayouts {
 		date, err := time.Parse(layout, string(text[max(0, len(text)-len(layout)):]))
-		if err == nil && date.Year() >= 2000 && date.Year() < 2200 {
+		if err == nil && date.Year() >= 1990 && date.Year() < 2200 {
 			c.date = snapshot.At(date)
 			break
 		}

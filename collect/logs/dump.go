@@ -118,7 +118,8 @@ func (p *parser) endDump(s *stream) {
 		s.starting = &d.config
 		session, _ := d.config.Settings[snapshot.KeySession].Int()
 		if heartbeat, ok := d.config.Settings[snapshot.KeyHeartbeat].Int(); ok && heartbeat >= session {
-			s.doomed = &d.config
+			s.starting, s.doomed = nil, &d.config
+			return // it never ran
 		}
 	} else if d.handle != "" {
 		s.learn(d.handle, d.config.Group)

@@ -15,7 +15,7 @@ const (
 	// clockSkew allows for hosts that disagree, and for a rebalance's last step.
 	clockSkew = 2 * time.Minute
 	// firstDate parts real dates from the days that a log without dates counts from 1970.
-	firstDate = snapshot.Time(946684800000)
+	firstDate = snapshot.Time(631_152_000_000) // 1990
 )
 
 // logClock is a clock by which lines without a zone were written. Rotated

@@ -165,7 +165,7 @@ func (g *Group) flippedBy() map[string]*snapshot.Member {
 // loggedAssignors is the list in the latest logged config of a client id, if
 // that can be the config of a member under today's assignor.
 func (g *Group) loggedAssignors(clientID string) []string {
-	for _, dump := range slices.Backward(g.loggedConfigs()) {
+	for _, dump := range slices.Backward(g.Log.Configs) {
 		list := clients.Protocols(dump.Settings[snapshot.KeyAssignors].Value)
 		if dump.Name == clientID && slices.Contains(list, g.LastAssignor()) {
 			return list
@@ -205,7 +205,7 @@ func (g *Group) Offered() (assignors []string, complete bool) {
 // nil if there is none.
 func (g *Group) RunningConfig() *snapshot.ConsumerConfig {
 	var fitting *snapshot.ConsumerConfig
-	dumps := g.loggedConfigs()
+	dumps := g.Log.Configs
 	for i := range slices.Backward(dumps) {
 		dump := &dumps[i]
 		list := clients.Protocols(dump.Settings[snapshot.KeyAssignors].Value)
@@ -220,11 +220,4 @@ func (g *Group) RunningConfig() *snapshot.ConsumerConfig {
 		}
 	}
 	return fitting
-}
-
-func (g *Group) loggedConfigs() []snapshot.ConsumerConfig {
-	if logged := g.Snapshot.Log.Group(g.Name); logged != nil {
-		return logged.Configs
-	}
-	return nil
 }
