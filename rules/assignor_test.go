@@ -72,6 +72,7 @@ func TestAssignorMismatchOfADeploy(t *testing.T) {
 		"the second step":            {deploy{rounds: []string{"cooperative-sticky a b"}, file: only}, "passed", ""},
 		"a log shows one in common":  {deploy{rounds: onRange, file: only, dump: javaList("range,cooperative-sticky")}, "passed", ""},
 		"a log of the refused":       {deploy{rounds: onRange, file: only, dump: only}, "critical fatal", ""},
+		"a log of an early mover":    {deploy{rounds: onRange, file: only, dump: javaList("cooperative-sticky,range")}, "critical fatal", ""},
 		"the user shows it":          {deploy{rounds: onRange, file: only, running: "range,cooperative-sticky"}, "passed", ""},
 		"the user is wrong":          {deploy{rounds: onRange, file: only, running: "cooperative-sticky"}, "unknown", "has elected range"},
 		"history shows it":           {deploy{rounds: []string{"range a b c", "roundrobin a b"}, file: javaList("range")}, "passed", ""},

@@ -49,7 +49,7 @@ func (s *setup) illegal() []Finding {
 	var findings []Finding
 	values := map[string]string{}
 	for key, setting := range s.Settings {
-		values[key] = setting.Value
+		values[key] = valueOf(setting)
 	}
 	objections := s.objections(values)
 	for _, key := range snapshot.ConsumerKeys() {

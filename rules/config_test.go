@@ -27,6 +27,9 @@ func TestConfigIllegal(t *testing.T) {
 		"a word of neither":               {deploy{file: "group.id=g;auto.offset.reset=first"}, "critical fatal", "one of earliest"},
 		"a word of the application":       {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_AUTO_OFFSET_RESET=first", client: "java"}, "passed", ""},
 		"a unit":                          {deploy{file: "group.id=g;session.timeout.ms=30s"}, "critical fatal", "session.timeout.ms=30000"},
+		"an empty instance id":            {deploy{file: "spring.kafka.properties.group.instance.id=${POD:}"}, "critical fatal", "1 to 249"},
+		"a Java key on librdkafka 2.14":   {deploy{file: "group.id=g;max.poll.records=1", client: "librdkafka:2.14"}, "critical fatal", "not one of its settings"},
+		"a comment on librdkafka":         {deploy{file: "group.id=g;session.timeout.ms=30000 # c", client: "librdkafka"}, "passed", ""},
 		"refused in a log":                {deploy{logged: snapshot.LogIllegalConfig}, "critical", "app.log:7"},
 		"nothing given":                   {deploy{rounds: onRange}, "skipped", "--consumer-config"},
 	})
@@ -39,6 +42,8 @@ func TestConfigIgnoredKey(t *testing.T) {
 		"a key of newer Boots":     {deploy{file: typed, client: "java:2.5.0"}, "warning", "properties.max.poll.interval.ms=600000"},
 		"the same on a new one":    {deploy{file: typed}, "passed", ""},
 		"a key that .NET lacks":    {deploy{file: `{"Kafka": {"GroupId": "g", "MaxPollRecords": 5}}`}, "warning", "librdkafka has no such setting"},
+		"a Java key on librdkafka": {deploy{file: "group.id=g;max.poll.records=1", client: "librdkafka"}, "warning", "before 2.15"},
+		"a unit on librdkafka":     {deploy{file: "group.id=g;auto.commit.interval.ms=5s", client: "librdkafka"}, "warning", "which give 5"},
 		"a protocol too new":       {deploy{file: "group.id=g;group.protocol=consumer", client: "java:3.3"}, "warning", "no such setting"},
 		"a byte order mark":        {deploy{file: "\ufeffgroup.id=g"}, "warning", "without a byte order mark"},
 		"a key that fills another": {deploy{file: "spring.kafka.consumer.session-timeout=9000;spring.kafka.properties.session.timeout.ms=${spring.kafka.consumer.session-timeout}"}, "passed", ""},

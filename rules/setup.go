@@ -37,24 +37,48 @@ func (in Input) shipped() *setup {
 	}
 	s := &setup{ConsumerConfig: *in.Config, client: in.Client}
 	s.Settings, s.Ignored = maps.Clone(s.Settings), slices.Clone(s.Ignored)
-	for _, key := range snapshot.ConsumerKeys() {
-		setting, isSet := s.Settings[key]
-		ignored := snapshot.IgnoredKey{Place: setting.Place, Meant: key, Value: setting.Value}
-		switch {
-		case !isSet, s.client.Unfounded:
-			continue
-		// librdkafka refuses a key that it lacks, if the key gets that far.
-		case s.client.Lacks(key) && (s.client.Family != clients.Librdkafka || s.converted()):
-			ignored.Reason, ignored.Remedy = s.client.Title()+" has no such setting", "Remove the line, unless your code reads it."
-		case key == snapshot.KeyPollInterval && s.Framework == snapshot.SpringBoot && s.client.Before(3, 9, 0) && typedPollInterval(setting.Key):
-			ignored.Reason = "Spring Boot has this key only from 3.5, which comes with a newer client than " + s.client.Version.String()
-		default:
-			continue
+	if !s.client.Unfounded {
+		for _, key := range snapshot.ConsumerKeys() {
+			s.receive(key)
 		}
-		s.Ignored = append(s.Ignored, ignored)
-		delete(s.Settings, key)
 	}
 	return s
+}
+
+// receive allows for what this client and version make of a key that the files set.
+func (s *setup) receive(key string) {
+	setting, isSet := s.Settings[key]
+	ignored := snapshot.IgnoredKey{Place: setting.Place, Meant: key, Value: setting.Value}
+	switch {
+	case !isSet:
+		return
+	case s.client.Lacks(key) && len(s.objections(map[string]string{key: valueOf(setting)})) == 0:
+		ignored.Reason, ignored.Remedy = s.client.Title()+" has no such setting", "Remove the line, unless your code reads it."
+		if s.client.Family == clients.Librdkafka && !s.converted() {
+			ignored.Remedy = "Remove the line: with it, librdkafka before 2.15 does not even start."
+		}
+		delete(s.Settings, key)
+	case key == snapshot.KeyPollInterval && s.Framework == snapshot.SpringBoot && s.client.Before(3, 9, 0) && typedPollInterval(setting.Key):
+		ignored.Reason = "Spring Boot has this key only from 3.5, which comes with a newer client than " + s.client.Version.String()
+		delete(s.Settings, key)
+	case s.client.Family == clients.Librdkafka && setting.Malformed != "" && setting.Digits != "":
+		s.Settings[key] = snapshot.Setting{Value: setting.Digits, Place: setting.Place}
+		if setting.Digits == setting.Value {
+			return
+		}
+		ignored.Reason, ignored.Remedy = "librdkafka reads only the digits at its start, which give "+setting.Digits, "Write it as a whole number."
+	default:
+		return
+	}
+	s.Ignored = append(s.Ignored, ignored)
+}
+
+// valueOf gives a setting's value in the form that clients.Objections takes.
+func valueOf(setting snapshot.Setting) string {
+	if setting.Value == "" && setting.Unresolved+setting.Malformed != "" {
+		return clients.NotKnown
+	}
+	return setting.Value
 }
 
 // typedPollInterval recognises spring.kafka.consumer.max-poll-interval in any spelling.

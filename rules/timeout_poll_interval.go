@@ -95,7 +95,9 @@ func batchTime(records int64, perSecond float64) time.Duration {
 // work flat out; if none is, it is a lower bound, from the busiest.
 func (in Input) speed() (perSecond float64, flatOut bool) {
 	measured := those(in.Members, func(m *vitals.Member) bool { return m.Trend.Consume > 0 && !m.Trend.Frozen })
-	behind := those(measured, func(m *vitals.Member) bool { return !m.Trend.CaughtUp && m.Trend.Span >= leastSpeedSpan })
+	behind := those(measured, func(m *vitals.Member) bool {
+		return !m.Trend.CaughtUp && (m.Trend.Proven || m.Trend.Span >= leastSpeedSpan)
+	})
 	consume := func(m *vitals.Member) float64 { return m.Trend.Consume }
 	switch {
 	case len(behind) > 0:

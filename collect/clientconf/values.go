@@ -65,11 +65,12 @@ func isName(key string) bool     { return key == snapshot.KeyGroupID || key == s
 
 var (
 	// runOn recognises a value that has swallowed the next line, as after a stray backslash.
-	runOn       = regexp.MustCompile(`(?i)\n|(pass(word|wd)|secret|token|key|credentials?)\s*=|(sasl|ssl|auth)\.[\w.]+[=:\s]|LoginModule`)
-	comment     = regexp.MustCompile(`\s+(#|//|;).*$|[;,]$`)
-	plainWord   = regexp.MustCompile(`^[\w.:-]{0,40}$`)
-	plainList   = regexp.MustCompile(`^[\w.$-]*(\s*,\s*[\w.$-]*)*$`)
-	plainNumber = regexp.MustCompile(`^[-+]?\d[\d.,_]* ?[a-zA-Z]{0,2}$`)
+	runOn         = regexp.MustCompile(`(?i)\n|(pass(word|wd)|secret|token|key|credentials?)\s*=|(sasl|ssl|auth)\.[\w.]+[=:\s]|LoginModule`)
+	comment       = regexp.MustCompile(`\s+(#|//|;).*$|[;,]$`)
+	plainWord     = regexp.MustCompile(`^[\w.:-]{0,40}$`)
+	plainList     = regexp.MustCompile(`^[\w.$-]*(\s*,\s*[\w.$-]*)*$`)
+	leadingDigits = regexp.MustCompile(`^[1-9]\d{0,9}`)
+	plainNumber   = regexp.MustCompile(`^[-+]?\d[\d.,_]* ?[a-zA-Z]{0,2}$`)
 )
 
 // blanks are what a client trims from a value. A no-break space is not among them.
@@ -112,6 +113,9 @@ func convert(key, written string, how reading) snapshot.Setting {
 		setting = snapshot.Setting{Malformed: "it is not a list of names with commas between them"}
 	case key != snapshot.KeyAssignors && !plainWord.MatchString(setting.Value):
 		setting = snapshot.Setting{Malformed: "it is not one of the words that the setting takes"}
+	}
+	if isNumber(key) && how == verbatim && text != setting.Value {
+		setting.Digits = leadingDigits.FindString(text)
 	}
 	switch {
 	case how == lenient && setting.Malformed != "":

@@ -30,7 +30,7 @@ const (
 // TakesProperties reports whether the client is configured by Kafka's property names.
 func (c Client) TakesProperties() bool { return c.Family == Java || c.Family == Librdkafka }
 
-// Lacks reports whether a client that takes properties has no setting of that name.
+// Lacks reports whether a client that takes properties has no such setting for its consumer.
 func (c Client) Lacks(key string) bool {
 	isNewProtocol := key == keyGroupProtocol || key == keyRemoteAssignor
 	switch c.Family {
@@ -56,26 +56,30 @@ type Objection struct {
 	Spelling bool
 }
 
-// Objections lists why the client would refuse these settings. An empty value is one that
-// is set but not known. A heartbeat too long for its session is left to the timeout rules.
+// NotKnown stands for the value of a setting that is set to something unknown.
+const NotKnown = "\x00"
+
+// Objections lists why the client would refuse these settings. A heartbeat too long for
+// its session is left to the timeout rules.
 func (c Client) Objections(settings map[string]string) []Objection {
 	var objections []Objection
 	newProtocol := strings.EqualFold(settings[keyGroupProtocol], "consumer") && !c.Lacks(keyGroupProtocol)
 	protocol, isSet := settings[keyGroupProtocol]
-	classic := !isSet || (protocol != "" && !newProtocol)
+	classic := !isSet || (protocol != NotKnown && !newProtocol)
 
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		value, brokers := settings[key], []string{keyAssignors, keySession, keyHeartbeat, keyProtocolType}
 		var objection Objection
 		switch {
-		case c.Lacks(key) && c.Family == Librdkafka:
+		// From 2.15 librdkafka takes max.poll.records, but heeds it only in share consumers.
+		case c.Lacks(key) && c.Family == Librdkafka && c.Before(2, 15, 0):
 			objection = Objection{Reason: "is not one of its settings", Remove: true, Spelling: true}
-		case c.Lacks(key):
+		case c.Lacks(key) && c.Family == Java:
 		case newProtocol && c.TakesProperties() && c.Facts().ConsumerProtocol && slices.Contains(brokers, key):
 			objection = Objection{Reason: "cannot be set with group.protocol=consumer, under which the broker decides it", Remove: true}
 		case classic && c.Family == Java && key == keyRemoteAssignor:
 			objection = Objection{Reason: "can be set only with group.protocol=consumer", Remove: true}
-		case value == "":
+		case value == NotKnown:
 		case key == keyAssignors:
 			objection = c.objectToAssignors(value)
 		default:
@@ -121,6 +125,7 @@ var (
 		},
 		Librdkafka: {
 			keySession: {1, 3_600_000}, keyHeartbeat: {1, 3_600_000}, keyPollInterval: {1, 86_400_000}, keyCommitInterval: {0, 86_400_000},
+			keyPollRecords: {1, math.MaxInt32},
 		},
 	}
 	// choices are the words that a setting takes, the usual ones first.
@@ -152,7 +157,7 @@ func (c Client) objectToValue(key, value string) Objection {
 		}
 	}
 	if c.Family == Java && key == keyInstanceID && !instanceID.MatchString(value) {
-		return Objection{Reason: "may hold only letters, digits, dots, dashes and underscores"}
+		return Objection{Reason: "must be 1 to 249 letters, digits, dots, dashes or underscores"}
 	}
 
 	words, lower := choices[c.Family][key], strings.ToLower(value)
@@ -172,6 +177,9 @@ func (c Client) objectToValue(key, value string) Objection {
 
 func (c Client) objectToAssignors(value string) Objection {
 	facts, protocols := c.Facts(), Protocols(value)
+	if c.Family == Java && len(protocols) == 0 {
+		return Objection{Reason: "must name an assignor", Remove: true}
+	}
 	for i, written := range SplitAssignors(value) {
 		isCustom := c.Family == Java && strings.Contains(written, ".") && !strings.HasPrefix(written, "org.apache.kafka.clients.consumer.")
 		switch {

@@ -91,6 +91,8 @@ type Setting struct {
 	// Malformed says why the client would refuse the value as it is written. Value is
 	// then what was evidently meant, or empty.
 	Malformed string `json:"malformed,omitempty"`
+	// Digits is the number that a malformed value starts with, which is all that librdkafka reads.
+	Digits string `json:"digits,omitempty"`
 	// WithUnit says that the application reads this duration with its unit, as in "30s".
 	WithUnit bool `json:"with_unit,omitzero"`
 	Place

@@ -178,18 +178,19 @@ func (g *Group) loggedAssignors(clientID string) []string {
 // reports whether there can be no other. A broker shows only the elected one.
 func (g *Group) Offered() (assignors []string, complete bool) {
 	pasts := g.pasts()
-	var unnamed []string
+	var logged []string
 	if running := g.RunningConfig(); running != nil {
-		unnamed = clients.Protocols(running.Settings[snapshot.KeyAssignors].Value)
+		logged = clients.Protocols(running.Settings[snapshot.KeyAssignors].Value)
 	}
 	complete = true
 	for i, m := range g.Members {
 		own := g.loggedAssignors(m.ClientID)
-		switch {
-		case own != nil:
-		case slices.Contains(unnamed, g.LastAssignor()):
-			own = unnamed
-		default:
+		if own == nil {
+			own = logged
+		}
+		// One log can speak for all only if it prefers the elected assignor: members that
+		// were all like it would have elected its first.
+		if len(own) == 0 || own[0] != g.LastAssignor() {
 			own, complete = append(pasts[m.ID].elected, g.LastAssignor()), false
 		}
 		if i == 0 {
