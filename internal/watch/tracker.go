@@ -15,12 +15,19 @@ import (
 // that says so, as it would fail a check. Good news has to last for the hold,
 // and only time in which the rule could see counts. So a fault that comes and
 // goes is one finding, and an outage closes nothing.
+//
+// Just after an outage every group looks stalled, since nobody could commit. So
+// bad news then waits for as long as the outage lasted, up to the hold.
 type tracker struct {
 	hold   time.Duration
 	groups map[string]*trackedGroup
 	whole  sight
-	// previous is when the report before was taken; zero after an outage.
+	// previous is when the last good report was taken, and lost says that the
+	// cluster has failed to answer since.
 	previous time.Time
+	lost     bool
+	// recovered is when the groups have had time to get over the last outage.
+	recovered time.Time
 }
 
 type trackedGroup struct {
@@ -77,14 +84,16 @@ func newTracker(hold time.Duration) *tracker {
 func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 	events := t.whole.observe(now, nil, overallDoubt(r), 0, t.hold)
 	if r.Verdict == report.Error {
-		t.previous = time.Time{}
+		t.lost = true
 		return events
 	}
 	var step time.Duration
-	if !t.previous.IsZero() {
+	if t.lost {
+		t.recovered = now.Add(min(now.Sub(t.previous), t.hold))
+	} else if !t.previous.IsZero() {
 		step = now.Sub(t.previous)
 	}
-	t.previous = now
+	t.previous, t.lost = now, false
 
 	missing := t.groups
 	t.groups = make(map[string]*trackedGroup, len(missing))
@@ -115,10 +124,13 @@ func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, n
 	}
 
 	var events []Event
+	recovering := now.Before(t.recovered)
 	tracked.open = slices.DeleteFunc(tracked.open, func(known *trackedFinding) (closed bool) {
 		f := fresh[known.told.Fingerprint]
 		delete(fresh, known.told.Fingerprint)
 		switch {
+		case f != nil && recovering:
+			known.gone = streak{}
 		case f != nil:
 			if known.update(f, step, t.hold) {
 				events = append(events, known.event(now, Changed, name, ""))
@@ -130,7 +142,7 @@ func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, n
 		return false
 	})
 	for i := range g.Findings {
-		if f := &g.Findings[i]; fresh[f.Fingerprint] == f {
+		if f := &g.Findings[i]; fresh[f.Fingerprint] == f && !recovering {
 			opened := &trackedFinding{told: *f, opened: now}
 			tracked.open = append(tracked.open, opened)
 			events = append(events, opened.event(now, Opened, name, ""))
@@ -226,11 +238,16 @@ func (s *sight) observe(now time.Time, group *string, reason string, toLose, toR
 func (t *tracker) settled(r, lastGood *report.Report) *report.Report {
 	settled := *r
 	settled.Time, settled.Groups = lastGood.Time, nil
+	if r.Verdict == report.Fail {
+		settled.Verdict = report.Inconclusive // until a group says otherwise
+	}
 	for _, g := range lastGood.Groups {
 		if r.Verdict == report.Error {
 			g = report.Group{Name: g.Name, Verdict: report.Inconclusive}
 		}
-		g.Findings = nil
+		if g.Findings = nil; g.Verdict == report.Fail {
+			g.Verdict = report.Inconclusive // unless what fails it has been told
+		}
 		for _, f := range t.groups[*g.Name].open {
 			g.Findings = append(g.Findings, f.told)
 			if f.told.Gating {

@@ -102,6 +102,8 @@ func TestEvents(t *testing.T) {
 		{"moments of doubt only delay the close", "C.?.?.?.", "0 open, 7 close"},
 		{"an outage closes nothing and counts for nothing", "C..!!!!!!....", "0 open, 3 blind, 11 close, 12 sighted"},
 		{"a finding outlives an outage", "C!!!!CCCC", "0 open, 1 blind, 8 sighted"},
+		{"the silence of an outage is not blamed on the group", ".!!!!CCC....", "1 blind, 8 sighted"},
+		{"unless it lasts", ".!!!!CCCC", "1 blind, 8 sighted, 8 open"},
 		{"a cluster that flaps is one outage", ".!.!..!....", "1 blind, 10 sighted"},
 		{"a group that is gone closes at once", "C--", "0 open, 1 blind, 1 close"},
 	} {
@@ -196,6 +198,7 @@ func TestMetrics(t *testing.T) {
 		{"C....", []string{`kdoctor_verdict{verdict="pass"} 1`}, []string{failing, stalled}},
 		{"C!", []string{"kdoctor_up 0", failing, stalled, "kdoctor_last_good_sample_timestamp_seconds 1"}, []string{lag}},
 		{".!", []string{`kdoctor_group_verdict{group="orders",verdict="inconclusive"} 1`, `kdoctor_verdict{verdict="error"} 1`}, []string{lag}},
+		{".!C", []string{`kdoctor_group_verdict{group="orders",verdict="inconclusive"} 1`, `kdoctor_verdict{verdict="inconclusive"} 1`}, []string{stalled}},
 		{"C-", []string{"kdoctor_up 1"}, []string{"orders"}},
 	} {
 		metrics := scrape(t, play(t, c.script, nil).watcher)

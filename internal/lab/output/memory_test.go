@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,98 +14,155 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kdoctor/kdoctor/internal/embedded"
+	"github.com/kdoctor/kdoctor/collect/history"
 	"github.com/kdoctor/kdoctor/internal/lab"
 )
 
 var (
 	soak    = flag.Duration("soak", 0, "how long TestWatchMemory watches, in kdoctor's default time; 0 skips it")
 	speedUp = flag.Int("speed-up", 1, "how many times faster that time runs")
-	since   = flag.Duration("since", time.Hour, "its --since")
 )
 
 const (
 	fleetGroups, fleetPartitions = 1000, 4
+	offsetsPartitions            = 50
 	commitEvery                  = 5 * time.Second
+	// The defaults of --window and --since.
+	window, since = 5 * time.Minute, time.Hour
 )
 
-// A fleet is a thousand groups of one member each, played by a single client.
+// A fleet is a thousand groups of one member each on kfake, played by a single
+// client. It writes their history itself, in bulk and for the past too, which
+// package embedded cannot.
 type fleet struct {
 	client  *kgo.Client
+	topicID [16]byte
 	members []string
-	round   int64
+	offset  int64
 }
+
+func scaled(d time.Duration) time.Duration { return d / time.Duration(*speedUp) }
 
 func groupName(i int) string { return fmt.Sprint("service-", i) }
 
-func startFleet(t *testing.T, cluster *embedded.Cluster) *fleet {
-	client, err := kgo.NewClient(cluster.Seeds(), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+func historyRecord(group string, key, value []byte, at time.Time) *kgo.Record {
+	return &kgo.Record{Topic: history.Topic, Partition: int32(history.PartitionOf(group, offsetsPartitions)), Key: key, Value: value, Timestamp: at}
+}
+
+// startFleet forms the groups, with the hour of history that a running cluster has.
+func startFleet(t *testing.T, cluster *kfake.Cluster) *fleet {
+	lab.Must(t, cluster.CreateTopic(history.Topic, offsetsPartitions, map[string]string{"kfake.is_internal": "true"}))
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite())
 	lab.Must(t, err)
 	t.Cleanup(client.Close)
-	f := &fleet{client: client}
-	subscription := kmsg.ConsumerMemberMetadata{Topics: []string{"orders"}}
-	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "orders", Partitions: []int32{0, 1, 2, 3}}}}
+	f := &fleet{client: client, topicID: cluster.TopicInfo("orders").TopicID}
+
+	born := time.Now().Add(-scaled(since))
+	var generations []*kgo.Record
 	for i := range fleetGroups {
-		join := kmsg.NewPtrJoinGroupRequest()
-		join.Group, join.ProtocolType, join.InstanceID = groupName(i), "consumer", new("only")
-		join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = 1_800_000, 300_000
-		join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "cooperative-sticky", Metadata: subscription.AppendTo(nil)}}
-		joined, err := join.RequestWith(t.Context(), client)
-		lab.Must(t, err)
-		sync := kmsg.NewPtrSyncGroupRequest()
-		sync.Group, sync.Generation, sync.MemberID, sync.InstanceID = join.Group, joined.Generation, joined.MemberID, join.InstanceID
-		sync.GroupAssignment = []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: assignment.AppendTo(nil)}}
-		_, err = sync.RequestWith(t.Context(), client)
-		lab.Must(t, err)
-		f.members = append(f.members, joined.MemberID)
+		generations = append(generations, f.join(t, groupName(i), born))
+	}
+	lab.Must(t, client.ProduceSync(t.Context(), generations...).FirstErr())
+	for at, now := born, time.Now(); at.Before(now); at = at.Add(scaled(commitEvery)) {
+		f.advance(t, at)
 	}
 	return f
 }
 
-// step writes a record to each partition and has every group commit it. One
-// short-lived group comes and another goes.
-func (f *fleet) step(t *testing.T, topicID [16]byte) {
-	f.round++
-	topic := kmsg.OffsetCommitRequestTopic{Topic: "orders", TopicID: topicID}
+// join forms a group and returns its record for the history.
+func (f *fleet) join(t *testing.T, group string, at time.Time) *kgo.Record {
+	subscription := kmsg.ConsumerMemberMetadata{Topics: []string{"orders"}}
+	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "orders", Partitions: []int32{0, 1, 2, 3}}}}
+	m := kmsg.GroupMetadataValueMember{
+		InstanceID: new("only"), ClientID: "kgo", ClientHost: "/127.0.0.1", SessionTimeoutMillis: 1_800_000, RebalanceTimeoutMillis: 300_000,
+		Subscription: subscription.AppendTo(nil), Assignment: assignment.AppendTo(nil),
+	}
+	join := kmsg.JoinGroupRequest{
+		Group: group, ProtocolType: "consumer", InstanceID: m.InstanceID, SessionTimeoutMillis: m.SessionTimeoutMillis, RebalanceTimeoutMillis: m.RebalanceTimeoutMillis,
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "cooperative-sticky", Metadata: m.Subscription}},
+	}
+	joined, err := join.RequestWith(t.Context(), f.coordinator())
+	lab.Must(t, err)
+	m.MemberID, f.members = joined.MemberID, append(f.members, joined.MemberID)
+	sync := kmsg.SyncGroupRequest{
+		Group: group, Generation: joined.Generation, MemberID: m.MemberID, InstanceID: m.InstanceID,
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: m.MemberID, MemberAssignment: m.Assignment}},
+	}
+	_, err = sync.RequestWith(t.Context(), f.coordinator())
+	lab.Must(t, err)
+
+	key := kmsg.GroupMetadataKey{Version: 2, Group: group}
+	value := kmsg.GroupMetadataValue{
+		Version: 3, ProtocolType: "consumer", Generation: 1, Protocol: joined.Protocol, Leader: &m.MemberID,
+		CurrentStateTimestamp: at.UnixMilli(), Members: []kmsg.GroupMetadataValueMember{m},
+	}
+	return historyRecord(group, key.AppendTo(nil), value.AppendTo(nil), at)
+}
+
+// coordinator is the only broker, which saves looking it up for each group.
+func (f *fleet) coordinator() *kgo.Broker { return f.client.SeedBrokers()[0] }
+
+// advance writes a record to each partition, and every group's commit of it to the history.
+func (f *fleet) advance(t *testing.T, at time.Time) {
+	f.offset++
+	var records []*kgo.Record
+	value := kmsg.OffsetCommitValue{Version: 3, Offset: f.offset, LeaderEpoch: -1, CommitTimestamp: at.UnixMilli()}
 	for p := range int32(fleetPartitions) {
-		lab.Must(t, f.client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Partition: p}).FirstErr())
-		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: f.round, LeaderEpoch: -1})
+		records = append(records, &kgo.Record{Topic: "orders", Partition: p, Timestamp: at})
+		for i := range fleetGroups {
+			key := kmsg.OffsetCommitKey{Version: 1, Group: groupName(i), Topic: "orders", Partition: p}
+			records = append(records, historyRecord(key.Group, key.AppendTo(nil), value.AppendTo(nil), at))
+		}
+	}
+	lab.Must(t, f.client.ProduceSync(t.Context(), records...).FirstErr())
+}
+
+// step has every group consume and commit. One short-lived group comes and another goes.
+func (f *fleet) step(t *testing.T) {
+	f.advance(t, time.Now())
+	topic := kmsg.OffsetCommitRequestTopic{Topic: "orders", TopicID: f.topicID}
+	for p := range int32(fleetPartitions) {
+		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: p, Offset: f.offset, LeaderEpoch: -1})
 	}
 	commit := func(group, member string, generation int32) {
-		request := kmsg.NewPtrOffsetCommitRequest()
-		request.Group, request.MemberID, request.Generation, request.Topics = group, member, generation, []kmsg.OffsetCommitRequestTopic{topic}
-		response, err := request.RequestWith(t.Context(), f.client)
+		request := kmsg.OffsetCommitRequest{Group: group, MemberID: member, Generation: generation, Topics: []kmsg.OffsetCommitRequestTopic{topic}}
+		response, err := request.RequestWith(t.Context(), f.coordinator())
 		if lab.Must(t, err); response.Topics[0].Partitions[0].ErrorCode != 0 {
 			t.Fatalf("%s: %+v", group, response)
 		}
 	}
 	for i, member := range f.members {
 		commit(groupName(i), member, 1)
-		if f.round%20 == 0 {
+		if f.offset%100 == 0 {
 			heartbeat := kmsg.HeartbeatRequest{Group: groupName(i), MemberID: member, Generation: 1}
-			_, err := heartbeat.RequestWith(t.Context(), f.client)
+			_, err := heartbeat.RequestWith(t.Context(), f.coordinator())
 			lab.Must(t, err)
 		}
 	}
-	commit(fmt.Sprint("job-", f.round), "", -1)
-	_, err := kadm.NewClient(f.client).DeleteGroups(t.Context(), fmt.Sprint("job-", f.round-5))
+	commit(fmt.Sprint("job-", f.offset), "", -1)
+	_, err := kadm.NewClient(f.client).DeleteGroups(t.Context(), fmt.Sprint("job-", f.offset-5))
 	lab.Must(t, err)
 }
 
-// The cluster starts with no history, so memory rises until --since is full.
-// From then on it has to stay level.
+// Once the window of samples is full, memory has to stay level.
 func TestWatchMemory(t *testing.T) {
-	if *soak <= *since {
-		t.Skip("give -soak a duration longer than -since")
+	if *soak == 0 {
+		t.Skip("give -soak a duration, such as 65m")
 	}
-	scaled := func(d time.Duration) time.Duration { return d / time.Duration(*speedUp) }
-	cluster, err := embedded.Start(kfake.SeedTopics(fleetPartitions, "orders"), kfake.GroupMaxSessionTimeout(time.Hour))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(fleetPartitions, "orders"), kfake.GroupMaxSessionTimeout(time.Hour))
 	lab.Must(t, err)
 	defer cluster.Close()
-	f, topicID := startFleet(t, cluster), cluster.TopicInfo("orders").TopicID
-	f.step(t, topicID)
-	w := startWatch(t, cluster.Address(), "--all", "--interval", scaled(5*time.Second).String(),
-		"--window", scaled(5*time.Minute).String(), "--since", scaled(*since).String(), "--hold", scaled(time.Minute).String())
+	lab.Binary(t)
+	f := startFleet(t, cluster)
+	f.step(t)
+	var samples atomic.Int64
+	cluster.ControlKey(int16(kmsg.ListGroups), func(kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		samples.Add(1)
+		return nil, nil, false
+	})
+	w := startWatch(t, cluster.ListenAddrs()[0], "--all", "--interval", scaled(5*time.Second).String(),
+		"--window", scaled(window).String(), "--since", scaled(since).String(), "--hold", scaled(time.Minute).String())
 
 	var resident []float64
 	const readings = 120
@@ -112,7 +170,7 @@ func TestWatchMemory(t *testing.T) {
 	defer ticker.Stop()
 	for len(resident) < readings {
 		<-ticker.C
-		f.step(t, topicID)
+		f.step(t)
 		if time.Since(began) < scaled(*soak)*time.Duration(len(resident)+1)/readings {
 			continue
 		}
@@ -123,15 +181,15 @@ func TestWatchMemory(t *testing.T) {
 			t.Errorf("%d groups have series", groups)
 		}
 		if len(resident)%5 == 0 {
-			t.Logf("%8s: %4.0f MB resident, %4.0f MB heap goal, %.0f goroutines, %.0f s of CPU", *soak*time.Duration(len(resident))/readings, resident[len(resident)-1],
+			t.Logf("%8s, %4d samples: %4.0f MB resident, %4.0f MB heap goal, %.0f goroutines, %.0f s of CPU", *soak*time.Duration(len(resident))/readings, samples.Load(), resident[len(resident)-1],
 				valueOf(t, metrics, "go_memstats_next_gc_bytes")/1e6, valueOf(t, metrics, "go_goroutines"), valueOf(t, metrics, "process_cpu_seconds_total"))
 		}
 	}
 
-	level := resident[*since*readings / *soak:]
+	level := resident[min(window, *soak/2)*readings / *soak:]
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	first, last := median(level[:len(level)/3]), median(level[len(level)*2/3:])
-	t.Logf("with history full: %.0f MB in the first third, %.0f MB in the last, %.0f MB at most", first, last, slices.Max(level))
+	t.Logf("with the window full: %.0f MB in the first third, %.0f MB in the last, %.0f MB at most", first, last, slices.Max(level))
 	if last > first*1.1 {
 		t.Error("memory grew by more than a tenth")
 	}

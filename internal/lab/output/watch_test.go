@@ -136,12 +136,6 @@ func TestWatchRidesOutARestart(t *testing.T) {
 	if opened, closed := w.events(t, watch.Opened, "abandoned", rule), w.events(t, watch.Closed, "abandoned", rule); len(opened) != 1 || len(closed) != 0 {
 		t.Errorf("the finding should outlive the restart, but it opened %d times and closed %d", len(opened), len(closed))
 	}
-	// The outage stopped its commits, which is not the consumer's fault.
-	for _, rule := range []string{"poll/stalled", "partition/stuck", "poll/evictions"} {
-		if blamed := w.events(t, watch.Opened, "billing", rule); len(blamed) > 0 {
-			t.Errorf("the restart was blamed on the group: %s", blamed[0].Finding.Summary)
-		}
-	}
 
 	_, err := cluster.Admin.DeleteGroup(t.Context(), "abandoned")
 	lab.Must(t, err)
