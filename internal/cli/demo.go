@@ -73,6 +73,7 @@ Exit codes: 0 shown, 1 the run did not show its point, 2 could not run.`,
 	flags.VarP(newValue(&d.format, "FORMAT", string(render.Text), oneOf(render.Text, render.JSON)), "output", "o", "text or json")
 	registerConnection(flags, &d.connection)
 	flags.Lookup("bootstrap-server").Usage = "run on the brokers at `HOST:PORT,...`"
+	cmd.SetUsageTemplate(strings.Replace(cmd.UsageTemplate(), "LocalFlags.FlagUsages", fmt.Sprint("LocalFlags.FlagUsagesWrapped ", helpWidth), 1))
 	complete(cmd, "output", render.Text, render.JSON)
 	return cmd
 }

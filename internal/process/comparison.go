@@ -68,7 +68,7 @@ func (b *BlockedPoll) print(out *render.Printer) {
 	b.printPlot(out)
 	out.Blank()
 	out.Hang("", render.Plain(fmt.Sprintf(
-		"The first check and the rollout took %s, with %s: %s lost, %s repeated, %s out of order.",
+		"In the %s between the two, the old members ran through the first check and were replaced: %s, %s lost, %s repeated, %s out of order.",
 		seconds(b.Between.Seconds), words.Count(b.Between.Rebalances, "rebalance"),
 		words.Number(b.Between.Lost), words.Number(b.Between.Repeated), words.Number(b.Between.OutOfOrder))))
 }

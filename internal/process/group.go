@@ -201,7 +201,7 @@ func onOrdered(config ordered.Config) consumer {
 		config.Group, config.Topics = m.group.name, []string{m.group.topic}
 		config.Handler, config.OnAssigned, config.OnReleased = m.handle, m.assigned, m.released
 		config.Logger = slog.New(slog.DiscardHandler)
-		c, err := ordered.New(config, m.options()...)
+		c, err := ordered.New(config, m.options(kgo.HeartbeatInterval(heartbeat))...)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ const (
 	pollLimit = 1200 * time.Millisecond
 	// sessionTimeout is Java's default before 3.0, and within every broker's.
 	sessionTimeout = 10 * time.Second
-	// heartbeat is the same as ordered's, so that neither hears of a rebalance sooner.
+	// heartbeat is ordered's default. Both get it, so that neither hears of a rebalance sooner.
 	heartbeat = 200 * time.Millisecond
 	// pollRecords is max.poll.records; a healthy batch takes a quarter of pollLimit.
 	pollRecords = 50

@@ -191,6 +191,6 @@ func printHandoffs(out *render.Printer, handoffs []Handoff) {
 	out.Hang("Cooperative  ", "takes two rounds, and a moved partition waits until its new owner's heartbeat finds the second. "+
 		"These members are franz-go, which sends an extra heartbeat after 500ms. Java's client waits the whole interval: 3s by default.")
 	out.Hang("KIP-848      ", "also hands over at the new owner's next heartbeat, which the broker sets. By default that is 0 to 5s away, "+
-		"depending on when the member started; here it starts midway.")
+		"depending on when the member started; here it starts 2.5s after the first.")
 	out.Hang("ordered      ", "is cooperative, with a short heartbeat.")
 }

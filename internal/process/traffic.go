@@ -66,8 +66,9 @@ func (f *feed) flow(t traffic) *crew {
 	c := f.stage.newCrew()
 	c.start("the producer", func(ctx context.Context) error {
 		return f.produce(func(send func(account int)) {
-			// Bursts that a busy machine has delayed are made up for.
-			for due := time.Now(); sleep(ctx, time.Until(due)) == nil; due = due.Add(t.interval) {
+			// A ticker drops the bursts that a starved process has missed. Its
+			// handlers are as slow, and would otherwise never catch up.
+			for ticks := time.Tick(t.interval); ctx.Err() == nil; <-ticks {
 				for range t.burst {
 					send(t.account())
 				}
