@@ -237,6 +237,9 @@ func TestHealthyGroups(t *testing.T) {
 		}},
 		{name: "a share group", want: want{says: []string{`"type":"share"`}}, stage: func(w *model) { w.kind = snapshot.TypeShare }},
 		{name: "a streams group", want: want{says: []string{`"type":"streams"`}}, stage: func(w *model) { w.kind = snapshot.TypeStreams }},
+		{name: "a producer commits its transactions once a minute", blind: &want{first: "lag/open-transaction"}, stage: func(w *model) {
+			w.topics[0].checkpoint = minute
+		}},
 		{name: "one member was killed and replaced", stage: func(w *model) {
 			w.consumers[0].runs, w.consumers[0].crashes = between(-forever, -3*minute), true
 			w.add("orders-9", since(-2*minute))
@@ -276,7 +279,20 @@ func TestSickGroups(t *testing.T) {
 		}, blind: &want{verdict: report.Inconclusive, first: "poll/stalled"}},
 		{name: "one member blocked on its first record", want: want{verdict: fail, first: "poll/stalled", client: "orders-3"}, stage: func(w *model) {
 			w.born, w.consumers[2].blocked = -2*minute, since(-2*minute+2*second)
+		}},
+		{name: "one member never started on a backlog that no longer grows", want: want{verdict: fail, first: "poll/stalled", client: "orders-3"}, stage: func(w *model) {
+			w.born, w.consumers[2].blocked = -2*minute, since(-2*minute+2*second)
+			w.topics[0].backlog, w.topics[0].rate = 500, steady(0)
+			w.all(func(c *consumer) { c.recommits, c.interval = false, 2*second })
 		}, blind: &want{verdict: report.Inconclusive, first: "poll/stalled"}},
+		{
+			name: "offsets were set by hand and nobody came", want: want{verdict: fail, first: "group/no-consumers"},
+			blind: &want{verdict: report.Inconclusive, first: "group/no-consumers"},
+			stage: func(w *model) {
+				w.scale(1)
+				w.born, w.selfManaged, w.consumers[0].runs = -5*second, true, between(-forever, -3*second)
+			},
+		},
 		{
 			name: "every member is blocked", stage: func(w *model) { w.all(func(c *consumer) { c.blocked = since(-2 * minute) }) },
 			want:  want{verdict: fail, first: "poll/stalled", says: []string{"all 4 members"}, within: second},
@@ -387,7 +403,7 @@ func TestSickGroups(t *testing.T) {
 		{name: "a transaction stays open", want: want{first: "lag/open-transaction", never: []string{"poll/stalled", "partition/stuck"}}, stage: func(w *model) {
 			w.topics[0].openSince = new(-3 * minute)
 		}},
-		{name: "retention has passed the commit", want: want{verdict: fail, first: "group/no-consumers", also: []string{"lag/data-loss"}, says: []string{`"readable_records"`}}, stage: func(w *model) {
+		{name: "retention has passed the commit", want: want{verdict: fail, first: "lag/data-loss", also: []string{"group/no-consumers"}, says: []string{`"readable_records"`}}, stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = between(-forever, -20*minute) })
 			w.amend = func(s *snapshot.Snapshot) { s.Topics[0].Partitions[0].Start[0].Offset = 5000 }
 		}},

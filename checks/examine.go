@@ -37,22 +37,26 @@ type Progress struct {
 // automatic window, a group is sampled only until its rules have decided.
 func Examine(ctx context.Context, sampler Sampler, options Options) (*snapshot.Snapshot, *report.Report, error) {
 	options = options.withDefaults()
-	window := AutoWindow
-	if options.Window != nil {
-		window = *options.Window
-	}
+	began := time.Now()
 	if err := sampler.Sample(ctx, nil); err != nil {
 		return nil, nil, err
 	}
 	if err := options.Baseline.fits(sampler.Snapshot().Cluster); err != nil {
 		return nil, nil, err
 	}
-	began, pause := time.Now(), max(sampleEvery, window/mostSamples)
+	// The automatic window bounds the whole run. One that was asked for is the
+	// least time between the first sample and the last.
+	window, end := AutoWindow, began.Add(AutoWindow-sampleEvery)
+	if options.Window != nil {
+		began, window = time.Now(), *options.Window
+		end = began.Add(window)
+	}
+	pause := max(sampleEvery, window/mostSamples)
 	var only []string
 	for {
 		snap := options.Given.AddTo(sampler.Snapshot())
 		progress := Progress{Watched: time.Since(began), Window: window}
-		done := progress.Watched >= window
+		done := time.Until(end) <= 0
 		if options.Window == nil && !done {
 			progress.Groups, progress.Rules = undecided(snap, options, only)
 			only, done = progress.Groups, len(progress.Groups) == 0
@@ -68,7 +72,7 @@ func Examine(ctx context.Context, sampler Sampler, options Options) (*snapshot.S
 		select {
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
-		case <-time.After(min(pause, window-time.Since(began))):
+		case <-time.After(min(pause, time.Until(end))):
 		}
 		sampled := time.Now()
 		// A cluster that fails now leaves evidence that says so, which rules report as unknown.

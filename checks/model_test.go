@@ -53,6 +53,8 @@ type topic struct {
 	markers int64
 	// openSince, if set, opens a transaction on partition 0.
 	openSince *time.Duration
+	// checkpoint, if set, is how often the producer commits; the last time was two thirds of it ago.
+	checkpoint time.Duration
 
 	logs [][]time.Duration // when each record arrived
 	owed []float64
@@ -70,6 +72,9 @@ func (t *topic) endAt(partition int, at time.Duration) int64 {
 func (t *topic) stableAt(partition int, at time.Duration) int64 {
 	if t.openSince != nil && partition == 0 {
 		at = min(at, *t.openSince)
+	}
+	if t.checkpoint > 0 {
+		at -= (at + t.checkpoint*2/3 + forever) % t.checkpoint
 	}
 	return t.endAt(partition, at)
 }

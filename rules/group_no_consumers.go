@@ -56,16 +56,29 @@ func judgeNoConsumers(in Input) Outcome {
 		return found(in.desertedFinding(severity)).pendingIf(committing || (severity == report.Critical && emptyFor < leastWatch))
 	}
 
-	// With no members to count, only the commits tell whether it runs.
+	return in.judgeSelfManaged()
+}
+
+// judgeSelfManaged has no members to count: only the commits tell whether it runs.
+func (in Input) judgeSelfManaged() Outcome {
+	load := &in.Unowned
 	s := in.weigh(load.Silence, load.Rhythm, in.Thresholds.StallAfter, load.Moved != 0)
-	if s == suspect && !load.Rhythm.Known() && load.Silence.Length > vitals.SlowestRhythm+vitals.SlowBatch && (load.Silence.Recorded || in.Watched >= vitals.SlowBatch) {
+	switch advanced := load.Moved != 0 || load.Rhythm.Known(); {
+	case advanced:
+	case in.HasHistory() && load.Silence.Length < vitals.SlowBatch:
+		s = stopped // its offsets were set once, by hand or by a consumer that is only starting
+	case in.HasHistory(), load.Silence.Length > vitals.SlowestRhythm+vitals.SlowBatch && in.Watched >= vitals.SlowBatch:
 		s = certain
+	case s <= plausible:
+		s = plausible
+	default:
+		s = suspect
 	}
 	switch {
 	case s <= plausible:
 		return pass().pendingIf(s == plausible)
 	case !in.expectedToRun():
-		return found(in.desertedFinding(report.Info)).pendingIf(!in.HasHistory() && in.Watched < leastWatch)
+		return found(in.desertedFinding(report.Info)).pendingIf(s != certain && in.Watched < leastWatch)
 	case s == doubtful:
 		return in.conclude(s, load.Rhythm, nil)
 	}
@@ -127,6 +140,9 @@ func (in Input) desertedFinding(severity report.Severity) Finding {
 		f.say("Its offsets expire %s after it stopped (offsets.retention.minutes).", words.Duration(retention))
 	default:
 		f.say("Its offsets expire after the broker's offsets.retention.minutes, 7 days by default.")
+	}
+	if severity == report.Warning {
+		f.Summary = "no consumer was seen, and " + words.Count(waiting, "record") + " " + words.Agree(waiting, "waits", "wait")
 	}
 	if severity == report.Info {
 		f.advise("If it is abandoned, remove it with kafka-consumer-groups --delete. If it runs on a schedule, nothing is wrong.")

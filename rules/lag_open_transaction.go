@@ -33,9 +33,13 @@ func judgeOpenTransaction(in Input) Outcome {
 	pending := false
 	for _, topic := range byTopic(in.current(func(p *vitals.Partition) bool { return p.InTransaction })) {
 		p := slices.MaxFunc(topic, func(a, b *vitals.Partition) int { return cmp.Compare(in.openFor(a), in.openFor(b)) })
-		open := in.openFor(p)
+		// A producer that commits on checkpoints makes its readers wait that long every time.
+		open, usual := in.openFor(p), in.MoveRhythm(p)
+		if usual.Basis == vitals.Own && open <= usual.Allowance() && usual.Longest > in.Thresholds.TransactionAfter/2 {
+			continue
+		}
 		if open < in.Thresholds.TransactionAfter {
-			pending = pending || max(open, p.Age) > briefTransaction
+			pending = pending || len(p.Log.Stable) == 1 || open > briefTransaction
 			continue
 		}
 		held := total(topic, func(p *vitals.Partition) int64 { return p.End - p.Stable })

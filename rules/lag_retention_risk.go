@@ -55,10 +55,7 @@ func judgeRetention(in Input) Outcome {
 }
 
 func (in Input) retentionFinding(p *vitals.Partition) (Finding, bool) {
-	trend, settings := in.Unowned.Trend, p.Topic.Settings
-	if p.Owner != nil {
-		trend = p.Owner.Trend
-	}
+	trend, settings := in.LoadOf(p).Trend, p.Topic.Settings
 	// A partition that stands still ages at full speed, whatever its owner does elsewhere.
 	pace := 0.0
 	if !trend.Frozen && p.Silence.Length < max(in.Thresholds.StuckAfter, in.Rhythm.WellPast()) {

@@ -182,6 +182,7 @@ func (g *Group) findPartitions() {
 		p.Leftover = !wanted && len(subscribed) > 0
 		return !wanted && p.Committed == snapshot.NoOffset
 	})
+	laggard := g.neverStarted()
 	for _, p := range g.Partitions {
 		if !p.Leftover {
 			g.Whole.Partitions = append(g.Whole.Partitions, p)
@@ -190,7 +191,7 @@ func (g *Group) findPartitions() {
 			g.Unowned.Partitions = append(g.Unowned.Partitions, p)
 		}
 		if p.Log != nil {
-			g.measurePosition(p)
+			g.measurePosition(p, p.Owner != nil && p.Owner == laggard)
 		}
 	}
 }
@@ -264,7 +265,31 @@ func (g *Group) commitsWithoutMembers() bool {
 	})
 }
 
-func (g *Group) measurePosition(p *Partition) {
+// neverStarted finds the one member that has committed on none of its
+// partitions while the others have on all of theirs. No reset policy sorts
+// partitions by member, so all that it holds is unread.
+func (g *Group) neverStarted() *Member {
+	var laggard *Member
+	others := 0
+	for _, m := range g.Members {
+		committed := len(slices.DeleteFunc(slices.Clone(m.Partitions), func(p *Partition) bool { return p.Committed == snapshot.NoOffset }))
+		switch {
+		case committed == len(m.Partitions):
+			others += committed
+		case committed > 0 || len(m.Partitions) < 2 || laggard != nil:
+			return nil
+		default:
+			laggard = m
+		}
+	}
+	// A member with a topic of its own may just have had nothing to read.
+	if laggard == nil || others < 2 || slices.ContainsFunc(g.Members, func(m *Member) bool { return !slices.Equal(m.Topics, laggard.Topics) }) {
+		return nil
+	}
+	return laggard
+}
+
+func (g *Group) measurePosition(p *Partition, neverStarted bool) {
 	p.End = p.Log.End.Last().Offset
 	p.Start = min(p.End, max(0, p.Log.Start.Last().Offset))
 	p.Stable = p.End
@@ -278,6 +303,7 @@ func (g *Group) measurePosition(p *Partition) {
 	switch {
 	case p.Committed > p.End:
 		return
+	case p.Committed == snapshot.NoOffset && neverStarted:
 	case p.Committed == snapshot.NoOffset:
 		// The reset policy is invisible, but under none may a consumer pass
 		// over what arrives while it holds the partition.

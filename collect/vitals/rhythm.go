@@ -159,7 +159,7 @@ func (g *Group) movesOf(p *Partition) snapshot.Series {
 // longer than its owner's: a consumer that is behind takes partitions in turn.
 func (g *Group) MoveRhythm(p *Partition) Rhythm {
 	own := rhythmOf(g.gaps(timesOf(g.movesOf(p)), []*Partition{p}))
-	owners := p.Owner.Rhythm
+	owners := g.LoadOf(p).Rhythm
 	if !own.Known() {
 		owners.Basis = min(owners.Basis, FromPeers)
 		return owners

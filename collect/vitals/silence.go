@@ -45,7 +45,7 @@ func (g *Group) stopped(l *Load) bool {
 		return true
 	}
 	return l.Recommits && g.Ago(l.Moved) > SlowBatch && !slices.ContainsFunc(l.Backlogged(), func(p *Partition) bool {
-		return p.Owner == nil || !p.Silence.Corroborated || p.Silence.Length <= max(SlowBatch, g.MoveRhythm(p).WellPast())
+		return !p.Silence.Corroborated || p.Silence.Length <= max(SlowBatch, g.MoveRhythm(p).WellPast())
 	})
 }
 

@@ -16,7 +16,8 @@ const (
 	TrendProof = 30 * time.Second
 	// calmProof is how long lag must have been level or falling.
 	calmProof = 9 * time.Second
-	// caughtUpWithin is the backlog, in time, of a consumer that keeps up.
+	// caughtUpWithin is the backlog, in time, of a consumer that keeps up;
+	// half of it for one that commits every second.
 	caughtUpWithin = 2 * time.Second
 	// leastRise is the share of what was produced that lag must gain or lose,
 	// and leastRecords the same in records, to count as a change.
@@ -116,7 +117,7 @@ func (g *Group) trendOf(l *Load) Trend {
 		return Trend{}
 	}
 
-	tolerance := int64(produce*(caughtUpWithin+g.sampleGap()).Seconds()) + int64(2*len(c))
+	tolerance := int64(produce*(min(max(caughtUpWithin/2, l.Rhythm.Usual), caughtUpWithin)+g.sampleGap()).Seconds()) + int64(2*len(c))
 	troughs := c.troughsSinceCaughtUp(times, tolerance)
 	if len(troughs) == 1 {
 		if troughs[0].lag <= tolerance {

@@ -194,6 +194,14 @@ func (g *Group) Started() snapshot.Time {
 // ahead of ours cannot make it negative.
 func (g *Group) Ago(t snapshot.Time) time.Duration { return max(0, g.Now.Sub(t)) }
 
+// LoadOf is the load that a subscribed partition is part of.
+func (g *Group) LoadOf(p *Partition) *Load {
+	if p.Owner == nil {
+		return &g.Unowned
+	}
+	return &p.Owner.Load
+}
+
 // Loads lists each member's load, and then the unowned one if there is any.
 func (g *Group) Loads() []*Load {
 	loads := make([]*Load, 0, len(g.Members)+1)
