@@ -93,14 +93,23 @@ func (j *journal) follow(w *model, name string, departs func(at time.Duration, i
 	}
 }
 
-func (j *journal) read(t *testing.T) snapshot.Log {
-	t.Helper()
+func (j *journal) text() string {
 	slices.SortStableFunc(j.lines, func(a, b journalLine) int { return cmp.Compare(a.at, b.at) })
 	var text strings.Builder
 	for _, line := range j.lines {
 		fmt.Fprintln(&text, epoch.Add(line.at).UTC().In(time.FixedZone("", int(j.zone.Seconds()))).Format(j.layout), line.text)
 	}
-	log, err := logs.Read(t.Context(), []string{logs.Stdin}, strings.NewReader(text.String()), nil)
+	return text.String()
+}
+
+// read reads the journal together with others.
+func (j *journal) read(t *testing.T, others ...*journal) snapshot.Log {
+	t.Helper()
+	paths := []string{logs.Stdin}
+	for _, other := range others {
+		paths = append(paths, tempFile(t, other.text()))
+	}
+	log, err := logs.Read(t.Context(), paths, strings.NewReader(j.text()), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -205,6 +214,42 @@ func TestLogsAlone(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// One eviction is a warning and two are critical, so this also shows that it counts once.
+func TestClientAndBrokerTellOfOneEviction(t *testing.T) {
+	for calm, want := range map[time.Duration]string{minute: "poll/evictions warning", 50 * minute: ""} {
+		eachClock(t, func(t *testing.T, client *journal) {
+			broker := &journal{layout: zoneless}
+			broker.write(-calm-minute, "Stabilized group order_group generation 1")
+			client.joins(-calm-minute, "orders-3", 1, "m")
+			client.overruns(-calm, "orders-3")
+			broker.write(-calm, "[Group order_group] Member m has left group through explicit `LeaveGroup` request; client reason: consumer poll timeout has expired.")
+			client.write(0, "still running")
+			for _, log := range []snapshot.Log{client.read(t, broker), broker.read(t, client)} {
+				result, err := checks.Judge(&snapshot.Snapshot{Log: log}, checks.Options{})
+				if err != nil {
+					t.Fatal(err)
+				}
+				if got := above(result); got != want {
+					t.Errorf("after a calm of %s: findings %q, want %q", calm, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestRotatedLogStaysOld(t *testing.T) {
+	rotated, current := &journal{layout: zoneless}, &journal{layout: zoneless}
+	for _, at := range []time.Duration{-182 * minute, -181 * minute, -180 * minute} {
+		rotated.overruns(at, "orders-3")
+	}
+	current.write(-179*minute, "a new file")
+	current.write(0, "still running")
+	result, err := checks.Judge(&snapshot.Snapshot{Log: rotated.read(t, current)}, checks.Options{})
+	if err != nil || above(result) != "" {
+		t.Errorf("findings %q, %v; want none", above(result), err)
 	}
 }
 

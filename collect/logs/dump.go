@@ -2,7 +2,6 @@ package logs
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,8 @@ import (
 
 // dumpLines is how far a dump can reach: about 120 lines, among those of other streams.
 const dumpLines = 5000
+
+const keyClientID = "client.id"
 
 // dump is a client's list of its settings, "key = value", while it is being read.
 type dump struct {
@@ -22,11 +23,9 @@ type dump struct {
 }
 
 var (
-	keptKeys = snapshot.ConsumerKeys()
+	keptKeys = append(snapshot.ConsumerKeys(), keyClientID)
 	// Syslog and one-line layouts write a dump's line ends and tabs in these ways.
 	dumpBreaks = strings.NewReplacer(`\n`, "\n", `\r`, "\n", `\t`, "\n", "#012", "\n", "#011", "\n", "\t", "\n", "\u2028", "\n")
-	// plainValue is a number, a word, or a list of class names.
-	plainValue = regexp.MustCompile(`^[\w.,$:-]+$`)
 )
 
 func (p *parser) startDump(s *stream, origin snapshot.LogOrigin, line, rest []byte) {
@@ -40,7 +39,7 @@ func (p *parser) startDump(s *stream, origin snapshot.LogOrigin, line, rest []by
 		s.dump.handle, s.dump.config.Name = librdkafkaHandle(line)
 		s.dump.config.Client = clientName(origin, s.version)
 	}
-	p.dumpsUntil = p.file.Lines + dumpLines
+	p.openDumps, p.dumpsUntil = p.openDumps+1, p.file.Lines+dumpLines
 	p.readSettings(s.dump, []byte(dumpBreaks.Replace(string(rest))))
 	if s.dump.whole {
 		p.endDump(s)
@@ -69,8 +68,9 @@ func (p *parser) readSettings(d *dump, text []byte) (found bool) {
 			continue
 		}
 		found = true
-		key := string(before[bytes.LastIndexAny(before, " \t")+1:])
-		if key == "client.id" || slices.Contains(keptKeys, key) {
+		keyText := before[max(bytes.LastIndexByte(before, ' '), bytes.LastIndexByte(before, '\t'))+1:]
+		if i := slices.IndexFunc(keptKeys, func(key string) bool { return key == string(keyText) }); i >= 0 {
+			key := keptKeys[i]
 			d.set(key, name(bytes.TrimSpace(value)), snapshot.Place{File: p.file.Name, Line: int(p.file.Lines), Key: key, Syntax: snapshot.SyntaxProperties})
 		}
 	}
@@ -83,7 +83,7 @@ func (d *dump) set(key, value string, place snapshot.Place) {
 	}
 	d.whole = d.origin == java && key == snapshot.KeySession
 	switch key {
-	case "client.id":
+	case keyClientID:
 		d.config.Name = value
 		return
 	case snapshot.KeyGroupID:
@@ -91,7 +91,7 @@ func (d *dump) set(key, value string, place snapshot.Place) {
 	case snapshot.KeyInstanceID:
 	default:
 		value = strings.ReplaceAll(strings.ReplaceAll(strings.Trim(value, "[]"), "class ", ""), ", ", ",")
-		if !plainValue.MatchString(value) {
+		if strings.ContainsAny(value, " '/@") { // no number, word or list of class names has these
 			return
 		}
 	}
@@ -104,8 +104,11 @@ func (d *dump) set(key, value string, place snapshot.Place) {
 // missing key would pass for a default.
 func (p *parser) endDump(s *stream) {
 	d := s.dump
-	s.dump = nil
-	if d == nil || d.config.Group == "" || d.origin == java && !d.whole {
+	if d == nil {
+		return
+	}
+	s.dump, p.openDumps = nil, p.openDumps-1
+	if d.config.Group == "" || d.origin == java && !d.whole {
 		return
 	}
 	if strings.EqualFold(d.config.Settings[snapshot.KeyGroupProtocol].Value, string(snapshot.TypeConsumer)) {

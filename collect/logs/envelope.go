@@ -40,9 +40,13 @@ func cutStream(line []byte) (name, rest []byte) {
 	return nil, line
 }
 
-// isServiceName tells "orders-1 | " from a layout that starts "INFO | " or "12:00:01 | ".
+// isServiceName tells "orders-1 | " from a layout that starts "info | " or "12:00:01 | ".
 func isServiceName(name []byte) bool {
-	return len(name) > 0 && 'a' <= name[0] && name[0] <= 'z'
+	switch string(name) {
+	case "", "trace", "debug", "info", "warn", "warning", "error":
+		return false
+	}
+	return 'a' <= name[0] && name[0] <= 'z'
 }
 
 // jsonRecord gives the JSON object that a line holds, perhaps after the time

@@ -127,6 +127,12 @@ func TestEveryEnvelopeGivesTheSameEvents(t *testing.T) {
 		"CRI": {layOut(wrapped(logstash, func(at time.Time, line string) string {
 			return at.In(time.FixedZone("", -5*3600)).Format("2006-01-02T15:04:05.000000000-07:00 stdout F ") + line
 		})), true},
+		"a context in JSON": {layOut(func(at time.Time, message string) string {
+			return at.Format(time.RFC3339) + ` {"trace":"a1"} ` + message
+		}), true},
+		"the level first": {layOut(func(at time.Time, message string) string {
+			return "info | " + at.Format(time.RFC3339) + " | " + message
+		}), true},
 		"syslog": {layOut(func(at time.Time, message string) string {
 			return at.Format(time.RFC3339) + " host app: " + strings.NewReplacer("\n", "#012", "\t", "#011").Replace(message)
 		}), true},

@@ -28,8 +28,9 @@ type parser struct {
 	overran string
 
 	streams map[string]*stream
-	// dumpsUntil is the last line that can belong to a config dump. Up to it,
+	// While config dumps are open, up to the last line that can belong to one,
 	// lines without a known phrase need a look too.
+	openDumps  int
 	dumpsUntil int64
 	texts      [][]byte
 }
@@ -61,7 +62,9 @@ func (p *parser) read(line []byte) {
 
 	var found fields
 	m := p.index.match(line, &found)
-	if m == nil && p.file.Lines > p.dumpsUntil && (record == nil || !bytes.Contains(record, []byte(`\u00`))) {
+	inDump := p.openDumps > 0 && p.file.Lines <= p.dumpsUntil
+	// Some JSON encoders escape the = and ' in a phrase.
+	if m == nil && !inDump && !bytes.Contains(record, []byte(`\u00`)) {
 		return
 	}
 	s := p.stream(streamName)
@@ -74,16 +77,16 @@ func (p *parser) read(line []byte) {
 	}
 
 	recognised := false
-	if record == nil {
-		recognised = m != nil && p.take(s, m, line, &found)
-	} else {
+	if record != nil {
+		var inText fields
 		for _, text := range p.texts {
-			if m := p.index.match(text, &found); m != nil && p.take(s, m, text, &found) {
-				recognised = true
+			if inner := p.index.match(text, &inText); inner != nil {
+				m, recognised = nil, p.take(s, inner, text, &inText) || recognised
 			}
 		}
 	}
-	if recognised {
+	// The message is the line's own, although a layout may have put some JSON before it.
+	if m != nil && p.take(s, m, line, &found) || recognised {
 		p.file.Recognised++
 	}
 }

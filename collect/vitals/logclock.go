@@ -50,19 +50,25 @@ func endOfLogs(files []snapshot.LogFile) snapshot.Time {
 	return zoned
 }
 
+// landmark is when a generation began, on the clock of Group.Now.
+type landmark struct {
+	at     snapshot.Time
+	timing Timing
+}
+
 // placeEvents moves the events onto the clock of g.Now. A generation that is
 // known by both clocks gives the exact shift. Failing that, a log is taken to
 // be as fresh as it can be, so that trouble is never missed for want of a zone.
 func (g *Group) placeEvents(events []LogEvent) {
-	known := map[int32]snapshot.Time{}
+	known := map[int32]landmark{}
 	for _, round := range g.Churn.Rounds {
-		if round.Number > 0 && (g.HasHistory() || round.Steps > 0) && known[round.Number] == 0 {
-			known[round.Number] = round.At
+		if round.Number > 0 && (g.HasHistory() || round.Steps > 0) && known[round.Number].at == 0 {
+			known[round.Number] = landmark{at: round.At}
 		}
 	}
 	learn := func(e *LogEvent) {
-		if e.Kind == snapshot.LogGeneration && e.Timing == Timed && known[e.Generation] == 0 {
-			known[e.Generation] = e.At
+		if e.Kind == snapshot.LogGeneration && known[e.Generation].at == 0 {
+			known[e.Generation] = landmark{e.At, e.Timing}
 		}
 	}
 
@@ -87,50 +93,71 @@ func (g *Group) placeEvents(events []LogEvent) {
 		}
 	}
 
+	// The clock that runs latest has the least room to move, so the others are set by it.
+	slices.SortStableFunc(clocks, func(a, b logClock) int { return cmp.Compare(g.endOf(byClock[b]), g.endOf(byClock[a])) })
 	for _, clock := range clocks {
-		shift, exact := shiftByGeneration(byClock[clock], known)
-		if !exact {
-			shift = g.latestShift(byClock[clock], known)
-		}
-		for _, e := range byClock[clock] {
-			e.At = e.At.Add(shift)
-			g.Log.shifts[e.File] = shift
-			// Without a cluster the first clock is as good as any: it tells the others.
-			if !exact && (g.Snapshot.Taken != 0 || len(known) > 0 && shift != 0) {
-				e.Timing = AtTheLatest
+		shift, timing, found := shiftByGeneration(byClock[clock], known)
+		if !found {
+			// Without a cluster, a log that stays where it is needs no apology.
+			if shift = g.latestShift(byClock[clock], known); g.Snapshot.Taken != 0 || shift != 0 {
+				timing = AtTheLatest
 			}
 		}
+		if g.Snapshot.Taken == 0 {
+			g.Now = max(g.Now, g.endOf(byClock[clock]).Add(shift))
+		}
 		for _, e := range byClock[clock] {
+			e.At, e.Timing, g.Log.shifts[e.File] = e.At.Add(shift), timing, shift
 			learn(e)
 		}
 	}
 }
 
-func shiftByGeneration(events []*LogEvent, known map[int32]snapshot.Time) (shift time.Duration, found bool) {
+// endOf is the last time that a clock shows in the files of its events.
+func (g *Group) endOf(events []*LogEvent) (end snapshot.Time) {
+	for _, e := range events {
+		end = max(end, g.lastBy(e))
+	}
+	return end
+}
+
+// lastBy is the last time in an event's file by that event's clock.
+func (g *Group) lastBy(e *LogEvent) snapshot.Time {
+	if file := g.logFile(e.File); file.Zoneless {
+		return max(e.At, file.Last)
+	}
+	return e.At
+}
+
+func shiftByGeneration(events []*LogEvent, known map[int32]landmark) (shift time.Duration, timing Timing, found bool) {
 	for _, e := range slices.Backward(events) {
-		at := known[e.Generation]
-		if e.Kind != snapshot.LogGeneration || at == 0 {
+		mark, marked := known[e.Generation]
+		if e.Kind != snapshot.LogGeneration || !marked {
 			continue
 		}
 		// A group that was deleted counts its generations again, so the times have to fit too.
-		gap := at.Sub(e.At)
-		if shift = gap.Round(zoneStep); (gap-shift).Abs() <= clockSkew && (e.At < firstDate || gap.Abs() <= eastmost+clockSkew) {
-			return shift, true
+		gap := mark.at.Sub(e.At)
+		if shift = gap.Round(zoneStep); (gap-shift).Abs() <= clockSkew && (e.At < firstDate || gap.Abs() <= eastmost+westmost) {
+			return shift, mark.timing, true
 		}
 	}
-	return 0, false
+	return 0, Timed, false
 }
 
 // latestShift is the largest by which no line is in the future, after its
 // file was last written, or after a generation with a higher number.
-func (g *Group) latestShift(events []*LogEvent, known map[int32]snapshot.Time) time.Duration {
+func (g *Group) latestShift(events []*LogEvent, known map[int32]landmark) time.Duration {
 	room := g.Now.Sub(events[0].At)
+	// A file that starts after these end is most likely their sequel, if a quiet one.
+	end := g.endOf(events)
+	for _, file := range g.Snapshot.Log.Files {
+		if file.Zoneless && end >= firstDate && file.First >= end && !slices.Contains(file.Groups, g.Name) {
+			room = min(room, g.Now.Sub(file.Last))
+		}
+	}
 	var newest *LogEvent
 	for _, e := range events {
-		file, last := g.logFile(e.File), e.At
-		if file.Zoneless {
-			last = max(last, file.Last)
-		}
+		file, last := g.logFile(e.File), g.lastBy(e)
 		room = min(room, g.Now.Sub(last))
 		if file.Modified != 0 && g.Snapshot.Taken != 0 {
 			room = min(room, file.Modified.Sub(last))
@@ -140,9 +167,9 @@ func (g *Group) latestShift(events []*LogEvent, known map[int32]snapshot.Time) t
 		}
 	}
 	if newest != nil {
-		for number, at := range known {
+		for number, mark := range known {
 			if number > newest.Generation {
-				room = min(room, at.Sub(newest.At))
+				room = min(room, mark.at.Sub(newest.At))
 			}
 		}
 	}

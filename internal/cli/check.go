@@ -172,7 +172,7 @@ func (c *check) examine(ctx context.Context, options checks.Options) (*snapshot.
 
 // judgeFiles judges a saved snapshot, or the given files alone.
 func (c *check) judgeFiles(options checks.Options) (*snapshot.Snapshot, *report.Report, error) {
-	snap := &snapshot.Snapshot{Version: snapshot.Version}
+	snap := &snapshot.Snapshot{Version: snapshot.Version, Since: c.cluster.collect.Since}
 	if c.from != "" {
 		var err error
 		if snap, err = collect.Load(c.from); err != nil {
