@@ -217,6 +217,12 @@ func TestHealthyGroups(t *testing.T) {
 			evictionLoop(w, 30*second, since(-10*minute))
 			redeploy(w, -20*second, 2*second)
 		}},
+		{name: "a storm was ended by stopping all members in mid-rebalance", want: want{says: []string{`"evicted_members":["orders-3 on 10.0.0.3"]`}}, blind: &want{}, stage: func(w *model) {
+			evictionLoop(w, 6*second, since(-5*minute))
+			w.all(func(c *consumer) { c.runs = between(-forever, -54*second) })
+			w.add("orders-5", between(-59*second, -54*second))
+			w.add("orders-6", since(-40*second))
+		}},
 		{name: "a storm ended by itself", stage: func(w *model) {
 			evictionLoop(w, 6*second, between(-5*minute, -12*second))
 			w.all(func(c *consumer) { c.speed = 200 })
@@ -423,6 +429,9 @@ func TestSickGroups(t *testing.T) {
 				log := &s.Topics[0].Partitions[0]
 				log.End, log.Stable, log.Marks = snapshot.Series{{At: epoch, Offset: 10}}, nil, nil
 			}
+		}},
+		{name: "the topic was deleted", want: want{verdict: fail, first: "assignment/unowned", says: []string{"orders was deleted"}}, stage: func(w *model) {
+			w.amend = func(s *snapshot.Snapshot) { s.Topics[0].Access.Status = snapshot.StatusAbsent }
 		}},
 		{name: "nothing is ever committed", want: want{first: "lag/uncommitted", says: []string{"auto.offset.reset=latest"}}, stage: func(w *model) {
 			w.all(func(c *consumer) { c.interval = forever })

@@ -13,14 +13,15 @@ import (
 var assignmentUnowned = Rule{
 	ID:       "assignment/unowned",
 	Title:    "A subscribed partition lastingly has no owner",
-	Severity: "critical; warning if it has never held a record",
+	Severity: "critical; warning if it has never held a record, or its topic never existed",
 	Worst:    report.Critical,
 	Needs:    Membership | Offsets,
 	Reads:    []Source{Cluster, History},
 	Why: "Nobody reads a partition that the assignment leaves out, and the group still shows Stable. It happens when " +
 		"partitions were added and the leader has not refreshed its metadata, when an assignor is faulty, and when a " +
 		"static member has left and its partitions are held for it. Between the two rounds of a cooperative rebalance " +
-		"it is normal, so it must last before it counts.",
+		"it is normal, so it must last before it counts. A group whose topic was deleted, or whose topics do not exist, " +
+		"is reported here too.",
 	Cure: "Restart one member, which makes the group assign again. If partitions were just added, the members notice " +
 		"within metadata.max.age.ms, five minutes by default. If it comes back, suspect a custom assignor.",
 	Judge: judgeUnowned,
@@ -29,6 +30,9 @@ var assignmentUnowned = Rule{
 func judgeUnowned(in Input) Outcome {
 	if out, unsettled := in.unsettled(report.Critical); unsettled {
 		return out
+	}
+	if f, missing := in.missingTopics(); missing {
+		return found(f)
 	}
 	orphans := in.current(func(p *vitals.Partition) bool { return p.Owner == nil })
 	limit, lasted := in.Thresholds.UnownedAfter, in.unchangedFor()
@@ -71,6 +75,33 @@ func judgeUnowned(in Input) Outcome {
 	}
 	f.advise("Restart one member, so that the group assigns again. If that does not cover every partition, the assignor %q is at fault.", in.Assignor)
 	return found(f)
+}
+
+// missingTopics finds subscribed topics that do not exist. One that was never
+// there is only noted, as long as the group has others to read.
+func (in Input) missingTopics() (Finding, bool) {
+	subscribed := in.Subscribed()
+	absent := those(subscribed, func(name string) bool {
+		topic := in.Snapshot.Topic(name)
+		return topic != nil && topic.Access.Status == snapshot.StatusAbsent
+	})
+	deleted := those(absent, in.Churn.EverAssigned)
+	all := len(absent) > 0 && len(absent) == len(subscribed)
+	if !all && len(deleted) == 0 {
+		return Finding{}, false
+	}
+	f := newFinding(report.Warning, report.Observed, report.Subject{Topic: absent[0]}, "the group subscribes only to "+words.List(absent)+", which "+words.Agree(len(absent), "does", "do")+" not exist")
+	if len(deleted) > 0 {
+		f.Subject.Topic, f.Summary = deleted[0], words.List(deleted)+" "+words.Agree(len(deleted), "was", "were")+" deleted while the group read "+words.Agree(len(deleted), "it", "them")
+		if all {
+			f.Severity = report.Critical
+		}
+	}
+	f.Explains = []string{"assignment/idle-members"}
+	f.Evidence["missing_topics"] = report.List(absent)
+	f.say("The members stay in the group and wait for it, with no error.")
+	f.advise("Create the topic, or correct its name in the consumers' config.")
+	return f, true
 }
 
 // unsettled reports whether there is no assignment to judge, and how the rule then ends.

@@ -63,7 +63,9 @@ func judgeFrequent(in Input) Outcome {
 	undecided := episode.Ongoing() && episode.EndsIn <= withinReach
 	switch {
 	case in.churningLive():
-		return found(in.churnFinding()).pendingIf(undecided && episode.Last < in.Started())
+		// Without history it takes a whole turn, seen from its start, to tell a restart from an eviction.
+		untimed := !in.HasHistory() && !c.Evictions.Ongoing() && c.Repeats < 2
+		return found(in.churnFinding()).pendingIf(untimed || (undecided && episode.Last < in.Started()))
 	case c.Count >= in.Thresholds.FrequentRebalances:
 		return found(in.pastChurnFinding()).pendingIf(undecided && (c.Repeats > 0 || !in.HasHistory()))
 	case in.HasHistory():

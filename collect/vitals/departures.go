@@ -74,6 +74,9 @@ func (g *Group) findDepartures() {
 				Joined: joined[m.ID], GroupSize: len(before.Members),
 			}
 			g.explain(&d, before, round)
+			if d.Manner.Blocked() && len(round.Left) > 1 && c.heldUpByAnother(&d) {
+				d.Manner = Unexplained
+			}
 			g.explainByLog(&d, before)
 			if d.Manner == Clean && c.endsShortRun(i, d.Joined, g.Now) {
 				d.Manner = Finished
@@ -89,6 +92,25 @@ func (g *Group) findDepartures() {
 			}
 		}
 	}
+}
+
+// heldUpByAnother reports whether the quiet of a member that left together
+// with others may be that of a rebalance which a known offender made them all
+// wait for: somebody else was evicted lately, and this one never.
+func (c *Churn) heldUpByAnother(d *Departure) bool {
+	const lately = 5 // poll intervals: a few turns of an eviction loop
+	another := false
+	for i := range c.Departures {
+		earlier := &c.Departures[i]
+		if !earlier.Manner.Blocked() || earlier.At == d.At {
+			continue
+		}
+		if NameOf(earlier.Member) == NameOf(d.Member) {
+			return false
+		}
+		another = another || d.At.Sub(earlier.At) <= lately*d.Quiet
+	}
+	return another
 }
 
 // endsShortRun reports whether the group emptied in a round and then rested

@@ -169,6 +169,18 @@ func (c *Churn) LastRebalance() snapshot.Time {
 	return 0
 }
 
+// EverAssigned reports whether a member held a partition of the topic in any known round.
+func (c *Churn) EverAssigned(topic string) bool {
+	for _, round := range c.Rounds {
+		for i := range round.Members {
+			if slices.ContainsFunc(round.Members[i].Assigned, func(t snapshot.TopicPartitions) bool { return t.Topic == topic }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (c *Churn) rebalancedBetween(from, to snapshot.Time) bool {
 	i := sort.Search(len(c.Rounds), func(i int) bool { return c.Rounds[i].At > from })
 	return i < len(c.Rounds) && c.Rounds[i].Began <= to
