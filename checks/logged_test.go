@@ -150,6 +150,11 @@ func TestLogsAlone(t *testing.T) {
 		"refused while another joins": {
 			func(j *journal) { j.refused(-2*minute, "orders-3"); j.starts(-minute, "orders-4", 4) }, "assignor/mismatch critical",
 		},
+		"refused while its namesake stays": {func(j *journal) {
+			j.joins(-3*minute, "consumer-1", 1, "m")
+			j.refused(-2*minute, "consumer-1")
+			j.joins(-minute, "consumer-1", 2, "m")
+		}, "assignor/mismatch critical"},
 		"a full group": {
 			func(j *journal) {
 				j.client(-minute, "orders-3", "JoinGroup failed due to fatal error: The group has reached its maximum size.")
@@ -342,22 +347,20 @@ func TestLinesWithoutAGroupGoToTheirMember(t *testing.T) {
 
 func TestInstanceIDChangesHands(t *testing.T) {
 	for name, test := range map[string]struct {
-		hosts string
-		last  time.Duration
-		want  string
+		holders int
+		last    time.Duration
+		want    report.Verdict
 	}{
-		"two hosts in turn":       {"ababa", -10 * second, "group/fenced-instance critical"},
-		"one host":                {"aaaaa", -10 * second, "group/fenced-instance warning"},
-		"a new address each time": {"abcde", -10 * second, "group/fenced-instance warning"},
-		"a failover and back":     {"aba", -10 * second, ""},
-		"long over":               {"ababa", -30 * minute, ""},
+		"again and again":     {5, -10 * second, report.Inconclusive},
+		"a failover and back": {3, -10 * second, report.Pass},
+		"long over":           {5, -30 * minute, report.Pass},
 	} {
 		group := snapshot.Group{Name: "g", Type: snapshot.TypeClassic, ProtocolType: "consumer", Described: readable, Fetched: readable,
 			History: snapshot.History{Access: readable, From: epoch.Add(-time.Hour), Complete: true, Through: epoch}}
 		var members []snapshot.Member
-		for i, host := range test.hosts {
-			members = []snapshot.Member{{ID: fmt.Sprint("m", i), InstanceID: "worker-0", ClientID: "worker", Host: string(host)}}
-			at := epoch.Add(test.last - time.Duration(len(test.hosts)-1-i)*20*second)
+		for i := range test.holders {
+			members = []snapshot.Member{{ID: fmt.Sprint("m", i), InstanceID: "worker-0", ClientID: "worker"}}
+			at := epoch.Add(test.last - time.Duration(test.holders-1-i)*20*second)
 			group.History.Generations = append(group.History.Generations, snapshot.Generation{At: at, Number: 1, Type: group.Type, Members: members})
 		}
 		group.Views = []snapshot.View{{First: epoch, Last: epoch, State: snapshot.StateStable, Members: members}}
@@ -366,8 +369,8 @@ func TestInstanceIDChangesHands(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := above(result); got != test.want {
-			t.Errorf("%s: findings %q, want %q", name, got, test.want)
+		if got := above(result); result.Verdict != test.want || (got == "group/fenced-instance warning") != (test.want == report.Inconclusive) {
+			t.Errorf("%s: %s with findings %q, want %s", name, result.Verdict, got, test.want)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -15,14 +13,14 @@ import (
 var groupFencedInstance = Rule{
 	ID:       "group/fenced-instance",
 	Title:    "Two processes share a group.instance.id",
-	Severity: "critical; warning if a crash loop would look the same; info once it has ended",
+	Severity: "critical; warning without a log, as a crash loop looks the same; info once it has ended",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A group has one place for each group.instance.id. In a classic group the newcomer takes it and the other " +
 		"process is fenced: its consumer fails for good, and if it is restarted the two take turns, each handling again " +
 		"what the other had not committed. A KIP-848 group refuses the newcomer instead. Both cases are in the clients' " +
 		"and the coordinator's logs. History shows only the first: one instance id that gets a new member id again and " +
-		"again, from hosts that alternate.",
+		"again, which one process in a crash loop would cause too.",
 	Cure: "Give each consumer an id of its own that survives its restart, such as a StatefulSet's pod name, with a " +
 		"suffix for each consumer in the process. Stop the old process before its successor starts. Where no such " +
 		"name exists, remove group.instance.id.",
@@ -57,26 +55,26 @@ func judgeLoggedFencing(in Input) Outcome {
 		return found(f)
 	}
 	f.say("That consumer has failed for good, although its process may live on.")
-	in.adviseOwnInstanceID(&f)
+	f.Explains = []string{"poll/stalled", "rebalance/frequent", "group/missing-members", "group/no-consumers", "lag/growing", "lag/retention-risk"}
+	if len(in.Log.Of(snapshot.LogPollTimeout)) == 0 {
+		f.Explains = append(f.Explains, "poll/evictions") // a fenced member goes quiet and is replaced, as an evicted one is
+	}
+	f.advise("Give each consumer its own group.instance.id, such as a StatefulSet's pod name, or remove the setting.")
+	f.advise("Then restart the fenced process. In a deploy, stop each old process before its successor starts.")
+	f.WontHelp = []string{"Restarting it with the same id, or a longer session timeout."}
 	return found(f)
 }
 
 func judgeTakeovers(in Input) Outcome {
 	takeovers := in.Takeovers()
-	var findings []Finding
-	for _, id := range slices.Sorted(maps.Keys(takeovers)) {
-		if t := takeovers[id]; t.Ongoing() && t.Count >= takingTurns {
-			findings = append(findings, in.takeoverFinding(id, t))
-		}
-	}
+	ids := those(slices.Sorted(maps.Keys(takeovers)), func(id string) bool {
+		return takeovers[id].Ongoing() && takeovers[id].Count >= takingTurns
+	})
 	switch {
-	case len(findings) > 0:
-		// They share a fingerprint, and most likely a cause.
-		f := slices.MaxFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-		if len(findings) > 1 {
-			f.say("The same goes for %s.", words.Count(len(findings)-1, "other instance id"))
-		}
-		return found(f)
+	case len(ids) > 0 && in.Log.Tells:
+		return found(in.takeoverFinding(ids, takeovers[ids[0]]))
+	case len(ids) > 0:
+		return found(in.takeoverFinding(ids, takeovers[ids[0]])).butUnknown("an instance id keeps changing hands; --log would say whether it is shared", report.Critical)
 	case !slices.ContainsFunc(in.Members, func(m *vitals.Member) bool { return m.InstanceID != "" }):
 		return pass()
 	case in.Kind == vitals.Consumer:
@@ -87,36 +85,20 @@ func judgeTakeovers(in Input) Outcome {
 	return pass()
 }
 
-func (in Input) takeoverFinding(id string, t vitals.Takeovers) Finding {
-	turns := slices.Compact(each(t.Holders, vitals.NameOf))
-	names := slices.Compact(slices.Sorted(slices.Values(turns)))
-	f := newFinding(report.Critical, report.Inferred, aboutMember(t.Holders[len(t.Holders)-1]), "two processes share group.instance.id "+id)
-	f.Subject.Key = snapshot.KeyInstanceID
-	f.Evidence["instance_ids"] = report.List([]string{id})
-	f.Evidence["replacements"] = report.Count(t.Count)
-	f.Evidence["holders"] = report.List(names)
-	f.say("It has gone to a new member %d times in %s, the last %s ago.", t.Count, words.Duration(in.Ago(t.First)), words.Duration(in.Ago(t.Last)))
-	// One process that restarts keeps its address or gets a new one, but does not go back and forth.
-	if returns := len(turns) - len(names); returns >= takingTurns-1 {
-		f.say("%s take it from each other in turn.", words.List(names))
-		in.adviseOwnInstanceID(&f)
-		return f
+func (in Input) takeoverFinding(ids []string, first vitals.Episode) Finding {
+	f := newFinding(report.Warning, report.Inferred, report.Subject{Key: snapshot.KeyInstanceID}, "group.instance.id "+ids[0]+" keeps changing hands")
+	f.Evidence["instance_ids"] = report.List(ids)
+	f.Evidence["replacements"] = report.Count(first.Count)
+	f.say("It has gone to a new member %d times in %s, the last %s ago.", first.Count, words.Duration(in.Ago(first.First)), words.Duration(in.Ago(first.Last)))
+	if len(ids) > 1 {
+		f.say("The same goes for %s.", words.List(ids[1:]))
 	}
-	f.Severity, f.Summary = report.Warning, fmt.Sprintf("the member with group.instance.id %s keeps being replaced", id)
-	f.say("Two processes on one host may share the id, or one process keeps restarting.")
+	f.say("Two processes that share it would take turns like this. The broker goes on showing the host and client id of the first.")
 	f.Alternatives = []report.Alternative{{
-		Rule: "rebalance/frequent", Summary: id + " is in a crash loop", Settle: "Its log or the coordinator's, with --log, says whether it was fenced.",
+		Rule: "rebalance/frequent", Summary: "one process with that id is in a crash loop",
+		Settle: "Its log or the coordinator's, with --log, says whether it was fenced.",
 	}}
-	f.advise("Look for FencedInstanceIdException or \"Static consumer fenced\" in the log of %s, and at its restart count.", words.List(names))
+	f.advise("Look for FencedInstanceIdException or \"Static consumer fenced\" in the members' logs. If it is there, give each consumer its own group.instance.id.")
+	f.advise("If it is not, find out why that process restarts.")
 	return f
-}
-
-func (in Input) adviseOwnInstanceID(f *Finding) {
-	f.Explains = []string{"poll/stalled", "rebalance/frequent", "group/missing-members", "group/no-consumers", "lag/growing", "lag/retention-risk"}
-	if len(in.Log.Of(snapshot.LogPollTimeout)) == 0 {
-		f.Explains = append(f.Explains, "poll/evictions") // a fenced member goes quiet and is replaced, as an evicted one is
-	}
-	f.advise("Give each consumer its own group.instance.id, such as a StatefulSet's pod name, or remove the setting.")
-	f.advise("Then restart the fenced process. In a deploy, stop each old process before its successor starts.")
-	f.WontHelp = []string{"Restarting it with the same id, or a longer session timeout."}
 }

@@ -176,7 +176,8 @@ func (g *Group) redeployedAfter(d *Departure) bool {
 	stopped := slices.ContainsFunc(g.Churn.Departures, func(later Departure) bool {
 		return later.At >= d.At && (later.Manner == Clean || later.Manner == Finished)
 	})
-	sameSettings := g.Assignor == d.Assignor && slices.ContainsFunc(g.Members, func(m *Member) bool {
+	// History has no assignor for a KIP-848 epoch.
+	sameSettings := (g.Assignor == d.Assignor || d.Assignor == "") && slices.ContainsFunc(g.Members, func(m *Member) bool {
 		return m.SessionTimeout == d.Member.SessionTimeout && m.RebalanceTimeout == d.Member.RebalanceTimeout
 	})
 	return !sameSettings || (stopped && !joinedBy(d.At-1))

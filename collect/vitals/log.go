@@ -183,6 +183,11 @@ func (l *Log) dropCopies() {
 // process lives on without it.
 func (g *Group) markPresent() {
 	joined, joinedInFile := map[consumer]bool{}, map[string]bool{}
+	// A member that was in already proves nothing, and may share the client id of one that is not.
+	entered := map[string]*LogEvent{}
+	for _, e := range slices.Backward(g.Log.Of(snapshot.LogGeneration)) {
+		entered[e.MemberID] = e
+	}
 	var restart snapshot.Time // the latest start of a log in which a consumer joins
 	for i, e := range slices.Backward(g.Log.Events) {
 		first, last := g.logSpan(e.File)
@@ -190,7 +195,8 @@ func (g *Group) markPresent() {
 		switch e.Kind {
 		case snapshot.LogGeneration:
 			if !e.byBroker() {
-				joined[e.consumer()], joinedInFile[e.File], restart = true, true, max(restart, first)
+				joinedInFile[e.File], restart = true, max(restart, first)
+				joined[e.consumer()] = joined[e.consumer()] || e.MemberID == "" || entered[e.MemberID] == &g.Log.Events[i]
 			}
 		case snapshot.LogRefusedAssignor, snapshot.LogRefusedSession, snapshot.LogRefusedSize, snapshot.LogIllegalConfig, snapshot.LogFenced:
 			// Java gives up at the first refusal, where librdkafka keeps trying and logging.

@@ -6,37 +6,27 @@ import (
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 )
 
-// Takeovers is the latest run of rounds in which an instance id went straight
-// from one member id to another.
-type Takeovers struct {
-	Episode
-	// Holders are the members that had it in turn, one more than Count.
-	Holders []*snapshot.Member
-}
-
-// Takeovers lists them by instance id. A static member that was evicted comes
-// back under a new member id too, and is left out.
-func (g *Group) Takeovers() map[string]Takeovers {
-	times, holders := map[string][]snapshot.Time{}, map[string][]*snapshot.Member{}
+// Takeovers gives, by instance id, the latest run of rounds in which it went
+// straight from one member id to another. A static member that was evicted
+// comes back under a new member id too, and is left out.
+//
+// Who took it cannot be told: a coordinator gives the newcomer the client id
+// and host of the member that it replaces.
+func (g *Group) Takeovers() map[string]Episode {
+	times := map[string][]snapshot.Time{}
 	departures := g.Churn.Departures
 	for _, round := range g.Churn.Rounds {
 		for ; len(departures) > 0 && departures[0].At <= round.At; departures = departures[1:] {
 			d := &departures[0]
 			id := d.Member.InstanceID
-			next := slices.IndexFunc(round.Joined, func(m *snapshot.Member) bool { return m.InstanceID == id })
-			if id == "" || next < 0 || d.Manner == Evicted {
-				continue
+			if id != "" && d.Manner != Evicted && slices.ContainsFunc(round.Joined, func(m *snapshot.Member) bool { return m.InstanceID == id }) {
+				times[id] = append(times[id], round.At)
 			}
-			if len(times[id]) == 0 {
-				holders[id] = append(holders[id], d.Member)
-			}
-			times[id], holders[id] = append(times[id], round.At), append(holders[id], round.Joined[next])
 		}
 	}
-	all := map[string]Takeovers{}
+	episodes := map[string]Episode{}
 	for id, at := range times {
-		episode := g.episodeOf(at, 0)
-		all[id] = Takeovers{Episode: episode, Holders: holders[id][len(at)-episode.Count:]}
+		episodes[id] = g.episodeOf(at, 0)
 	}
-	return all
+	return episodes
 }
