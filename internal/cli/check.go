@@ -80,7 +80,7 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 // groupsAreFlags refuses arguments, which are most likely a group's name.
 func groupsAreFlags(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments; did you mean --group %s?", cmd.Name(), args[0]) //nolint:staticcheck // a question
+		return fmt.Errorf("%s takes no arguments; did you mean --group %s?", cmd.Name(), args[0])
 	}
 	return nil
 }
