@@ -22,6 +22,27 @@ func (s *Snapshot) Validate() error {
 		rising("topics", s.Topics, func(t *Topic) string { return t.Name }),
 		each(s.Groups, func(g *Group) error { return within(g.validate(s.Taken), "group %q", g.Name) }),
 		each(s.Topics, func(t *Topic) error { return within(t.validate(s.Taken), "topic %q", t.Name) }),
+		each(s.Consumers, (*ConsumerConfig).validate),
+		within(s.Log.validate(), "its logs"),
+	)
+}
+
+func (c *ConsumerConfig) validate() error {
+	known := ConsumerKeys()
+	for key := range c.Settings {
+		if !slices.Contains(known, key) {
+			return fmt.Errorf("the config of %q has a setting that kdoctor does not keep", c.Group)
+		}
+	}
+	return nil
+}
+
+// A log's times are whatever its lines say, so they need not be in order.
+func (l *Log) validate() error {
+	return cmp.Or(
+		rising("groups", l.Groups, func(g *LogGroup) string { return g.Name }),
+		unless(len(l.Groups) == 0 || l.Given(), "the files are missing"),
+		each(l.Groups, func(g *LogGroup) error { return each(g.Configs, (*ConsumerConfig).validate) }),
 	)
 }
 
@@ -33,6 +54,7 @@ func (g *Group) validate(taken Time) error {
 		unless(!g.Described.OK() || len(g.Views) > 0, "its description is missing"),
 		unless(len(g.Samples) > 0 || !g.Fetched.OK() && len(g.Commits) == 0, "the times of its commits are missing"),
 		durations(g.SessionTimeout, g.Heartbeat),
+		span("it", g.Taken, taken),
 		timeline("coordinators", g.Coordinators, taken, func(c *Coordinator) Time { return c.At }),
 		timeline("samples", g.Samples, taken, func(t *Time) Time { return *t }),
 		timeline("descriptions", g.Views, taken, func(v *View) Time { return v.First }),
