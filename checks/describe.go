@@ -101,18 +101,33 @@ func describeMembers(g *vitals.Group, times []snapshot.Time) []report.Member {
 
 func describePartitions(g *vitals.Group) []report.Partition {
 	partitions := make([]report.Partition, len(g.Partitions))
+	// One block holds the figures of all partitions, of which there may be a million.
+	figures := make([]struct {
+		committed, start, end, lag int64
+		seconds                    float64
+	}, len(g.Partitions))
+	owners := make(map[*vitals.Member]*string, len(g.Members))
+	for _, m := range g.Members {
+		owners[m] = new(m.ID)
+	}
 	for i, p := range g.Partitions {
-		age := p.Age
-		if p.Backlog == 0 && !p.InTransaction {
-			age = 0
+		out, f := &partitions[i], &figures[i]
+		out.Topic, out.Partition, out.Leftover, out.MemberID = p.Topic.Name, p.ID, p.Leftover, owners[p.Owner]
+		f.committed, f.start, f.end, f.lag = p.Committed, p.Start, p.End, p.Lag
+		if p.Backlog > 0 || p.InTransaction {
+			f.seconds = rounded(p.Age.Seconds())
 		}
-		partitions[i] = report.Partition{
-			Topic: p.Topic.Name, Partition: p.ID, Leftover: p.Leftover, Committed: when(p.Committed != snapshot.NoOffset, p.Committed),
-			Start: when(p.Log != nil, p.Start), End: when(p.Log != nil, p.End),
-			Lag: when(p.LagKnown(), p.Lag), LagSeconds: when(p.LagKnown() && p.AgeKnown(), rounded(age.Seconds())),
+		if p.Committed != snapshot.NoOffset {
+			out.Committed = &f.committed
 		}
-		if p.Owner != nil {
-			partitions[i].MemberID = new(p.Owner.ID)
+		if p.Log != nil {
+			out.Start, out.End = &f.start, &f.end
+		}
+		if p.LagKnown() {
+			out.Lag = &f.lag
+		}
+		if p.LagKnown() && p.AgeKnown() {
+			out.LagSeconds = &f.seconds
 		}
 	}
 	return partitions

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -93,29 +95,50 @@ func (v *visit) noteCommits(coordinator int32, answer kmsg.OffsetFetchResponseGr
 	// One array holds all the first points, since there may be a million.
 	commits := slices.Grow([]snapshot.Commits(nil), count)
 	points := make(snapshot.Series, 0, count)
+	slices.SortFunc(answer.Topics, func(a, b kmsg.OffsetFetchResponseGroupTopic) int { return cmp.Compare(a.Topic, b.Topic) })
 	for _, topic := range answer.Topics {
-		for i := range topic.Partitions {
-			partition := &topic.Partitions[i]
+		for partition := range inOrder(topic.Partitions) {
 			if partition.Offset < 0 || partition.Partition < 0 || topic.Topic == "" {
 				continue
 			}
+			commit := snapshot.Commits{Topic: topic.Topic, Partition: partition.Partition}
+			if len(commits) > 0 && commits[len(commits)-1].Compare(commit) >= 0 {
+				v.Fetched = failed(fmt.Sprintf("broker %d named a topic or partition twice in its answer", coordinator))
+				return
+			}
 			points = append(points, snapshot.Point{At: now, Offset: partition.Offset})
-			commits = append(commits, snapshot.Commits{Topic: topic.Topic, Partition: partition.Partition, Offsets: slices.Clip(points[len(points)-1:])})
+			commit.Offsets = slices.Clip(points[len(points)-1:])
+			commits = append(commits, commit)
 			if metadata := members.Text(partition.Metadata); metadata != "" && !strings.HasPrefix(v.metadata, orderedPrefix) {
 				v.metadata = metadata
 			}
 		}
 	}
-	slices.SortFunc(commits, snapshot.Commits.Compare)
-	commits = slices.CompactFunc(commits, func(a, b snapshot.Commits) bool { return a.Compare(b) == 0 })
 	v.Commits = continued(v.Commits, commits)
 	v.Samples = append(v.Samples, now)
+}
+
+// inOrder goes through partitions by number. Sorting numbers and positions is
+// several times faster than sorting the partitions.
+func inOrder(partitions []kmsg.OffsetFetchResponseGroupTopicPartition) iter.Seq[*kmsg.OffsetFetchResponseGroupTopicPartition] {
+	return func(yield func(*kmsg.OffsetFetchResponseGroupTopicPartition) bool) {
+		order := make([]int64, len(partitions))
+		for i := range partitions {
+			order[i] = int64(partitions[i].Partition)<<32 | int64(i)
+		}
+		slices.Sort(order)
+		for _, key := range order {
+			if !yield(&partitions[uint32(key)]) {
+				return
+			}
+		}
+	}
 }
 
 // continued puts the earlier readings before the latest ones. A commit that has
 // expired or was deleted is dropped.
 func continued(earlier, latest []snapshot.Commits) []snapshot.Commits {
-	for i := range latest {
+	for i := 0; i < len(latest) && len(earlier) > 0; i++ {
 		for len(earlier) > 0 && earlier[0].Compare(latest[i]) < 0 {
 			earlier = earlier[1:]
 		}

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -38,23 +37,18 @@ func writeJSON(w io.Writer, r *report.Report) error {
 		return encoder.Encode(head)
 	}
 
-	// One group is encoded at a time, so the document is never in memory.
 	opening, err := json.Marshal(head)
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = inertJSON{out}.Write(append(bytes.TrimSuffix(opening, []byte("]}")), '\n'))
-	for i, g := range r.Groups {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		if err := JSONLine(out, withEmptyLists(g)); err != nil {
-			return err
-		}
+	if _, err := (inertJSON{w}).Write(append(bytes.TrimSuffix(opening, []byte("]}")), '\n')); err != nil {
+		return err
 	}
-	_, _ = out.WriteString("]}\n")
-	return out.Flush()
+	if err := writeGroupLines(w, r.Groups); err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, "]}\n")
+	return err
 }
 
 // JSONLine writes a value as one line of JSON that is safe to show.

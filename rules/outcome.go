@@ -108,9 +108,9 @@ func each[T, U any](items []T, to func(T) U) []U {
 // those filters a list.
 func those[T any](items []T, keep func(T) bool) []T {
 	var kept []T
-	for _, item := range items {
+	for i, item := range items {
 		if keep(item) {
-			kept = append(kept, item)
+			kept = append(slices.Grow(kept, len(items)-i), item)
 		}
 	}
 	return kept
@@ -144,11 +144,11 @@ func namePartitions(partitions []*vitals.Partition) string {
 // byTopic splits a sorted list of partitions into one list for each topic.
 func byTopic(partitions []*vitals.Partition) [][]*vitals.Partition {
 	var topics [][]*vitals.Partition
-	for i, p := range partitions {
-		if i == 0 || p.Topic != partitions[i-1].Topic {
-			topics = append(topics, nil)
+	start := 0
+	for end := 1; end <= len(partitions); end++ {
+		if end == len(partitions) || partitions[end].Topic != partitions[start].Topic {
+			topics, start = append(topics, partitions[start:end:end]), end
 		}
-		topics[len(topics)-1] = append(topics[len(topics)-1], p)
 	}
 	return topics
 }

@@ -153,5 +153,8 @@ type Commits struct {
 
 // Compare orders commits by topic and partition.
 func (c Commits) Compare(other Commits) int {
-	return cmp.Or(cmp.Compare(c.Topic, other.Topic), cmp.Compare(c.Partition, other.Partition))
+	if c.Topic != other.Topic {
+		return cmp.Compare(c.Topic, other.Topic)
+	}
+	return cmp.Compare(c.Partition, other.Partition)
 }

@@ -101,21 +101,40 @@ func (p *Partition) LagAt(t snapshot.Time) int64 { return max(0, p.EndAt(t)-p.Co
 
 // Partition finds one of the group's partitions, or returns nil.
 func (g *Group) Partition(topic string, id int32) *Partition {
-	i, ok := sort.Find(len(g.Partitions), func(i int) int {
-		return cmp.Or(cmp.Compare(topic, g.Partitions[i].Topic.Name), cmp.Compare(id, g.Partitions[i].ID))
-	})
-	if !ok {
-		return nil
+	return (&finder{sorted: g.Partitions}).find(topic, id)
+}
+
+// A finder finds partitions, without a search if they are asked for in order.
+type finder struct {
+	sorted []*Partition
+	next   int
+}
+
+func (f *finder) find(topic string, id int32) *Partition {
+	i := f.next
+	if i == len(f.sorted) || f.sorted[i].ID != id || f.sorted[i].Topic.Name != topic {
+		var found bool
+		i, found = sort.Find(len(f.sorted), func(i int) int {
+			if name := f.sorted[i].Topic.Name; name != topic {
+				return cmp.Compare(topic, name)
+			}
+			return cmp.Compare(id, f.sorted[i].ID)
+		})
+		if !found {
+			return nil
+		}
 	}
-	return g.Partitions[i]
+	f.next = i + 1
+	return f.sorted[i]
 }
 
 // partitionsOf finds the partitions of an assignment.
 func (g *Group) partitionsOf(assignment []snapshot.TopicPartitions) []*Partition {
 	found := make([]*Partition, 0, Count(assignment))
+	partitions := finder{sorted: g.Partitions}
 	for _, t := range assignment {
 		for _, id := range t.Partitions {
-			if p := g.Partition(t.Topic, id); p != nil {
+			if p := partitions.find(t.Topic, id); p != nil {
 				found = append(found, p)
 			}
 		}
@@ -152,14 +171,15 @@ func (g *Group) findPartitions() {
 	}
 	subscribed := g.Subscribed()
 	g.listPartitions(subscribed)
+	partitions := finder{sorted: g.Partitions}
 	for _, c := range g.Live.Commits {
-		if p := g.Partition(c.Topic, c.Partition); p != nil {
+		if p := partitions.find(c.Topic, c.Partition); p != nil {
 			p.sampled, p.Committed = c.Offsets, c.Offsets.Last().Offset
 		}
 	}
 	if g.HasHistory() {
 		for _, c := range g.Live.History.Commits {
-			if p := g.Partition(c.Topic, c.Partition); p != nil {
+			if p := partitions.find(c.Topic, c.Partition); p != nil {
 				p.Writes = c.Offsets.From(p.Topic.Recreated)
 			}
 		}
@@ -183,6 +203,7 @@ func (g *Group) findPartitions() {
 		return !wanted && p.Committed == snapshot.NoOffset
 	})
 	laggard := g.neverStarted()
+	g.Whole.Partitions = slices.Grow(g.Whole.Partitions, len(g.Partitions))
 	for _, p := range g.Partitions {
 		if !p.Leftover {
 			g.Whole.Partitions = append(g.Whole.Partitions, p)
@@ -220,9 +241,10 @@ func (g *Group) listPartitions(subscribed []string) {
 			unseen(topic.Access)
 		}
 		block := make([]Partition, len(topic.Partitions))
+		g.Partitions = slices.Grow(g.Partitions, len(block))
 		for i := range topic.Partitions {
 			log := &topic.Partitions[i]
-			block[i] = Partition{Topic: topic, ID: log.ID, Committed: snapshot.NoOffset}
+			block[i].Topic, block[i].ID, block[i].Committed = topic, log.ID, snapshot.NoOffset
 			if topic.Access.OK() && log.Access.OK() && len(log.End) > 0 {
 				block[i].Log = g.logAsSampled(log)
 			} else if topic.Access.OK() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,10 @@ import (
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/render"
 )
+
+// heapFloor is reserved and never touched, so it takes no memory. It spares a check
+// of many groups the collections of a small heap, which were a fifth of its work.
+const heapFloor = 48 << 20
 
 // check is one run of `kdoctor check`.
 type check struct {
@@ -103,6 +108,9 @@ func (c *check) run(ctx context.Context) error {
 		return err
 	}
 
+	if c.cluster.searches() {
+		defer runtime.KeepAlive(make([]byte, heapFloor))
+	}
 	var snap *snapshot.Snapshot
 	var result *report.Report
 	if c.offline || c.from != "" {
