@@ -201,7 +201,7 @@ func (c *Collector) readLogs(ctx context.Context, groups []*snapshot.Group) {
 	var reads sync.WaitGroup
 	reads.Go(func() { c.readSettings(ctx, groups) })
 	reads.Go(func() { c.readStable(ctx, logs) })
-	c.readLadder(ctx, logs)
+	c.readLadder(ctx, logs, len(groups))
 	reads.Wait()
 
 	suspects := c.findBacklogs(groups, logs)

@@ -281,3 +281,31 @@ func TestKeysAreCountedAndHashed(t *testing.T) {
 	keys := sample(t, stage.collector(options)).Topics[0].Partitions[0].Keys
 	equal(t, "shown keys", keys.Hottest, []snapshot.KeyCount{{Key: "hot", Records: 3}, {Key: `"\xff"`, Records: 1}})
 }
+
+func TestShareGroupIsNamedForWhatItIs(t *testing.T) {
+	t.Parallel()
+	stage := newStage(t)
+	stage.topic("orders", 1)
+	stage.newClient(kgo.ShareGroup("queue"), kgo.ConsumeTopics("orders"))
+	options := named("queue")
+	options.AllowMissing = true
+	g := sampleUntil(t, stage.collector(options), func(s *snapshot.Snapshot) bool {
+		return s.Groups[0].Described.OK() && len(last(s.Groups[0].Views).Members) == 1
+	}).Group("queue")
+	equal(t, "type", g.Type, snapshot.TypeShare)
+	equal(t, "topics", last(g.Views).Members[0].Topics, []string{"orders"})
+}
+
+func TestGroupThatChangesProtocolIsFollowed(t *testing.T) {
+	t.Parallel()
+	stage := newStage(t)
+	stage.topic("orders", 1)
+	stage.commit("shop", "orders", 0)
+	c := stage.collector(named("shop"))
+	equal(t, "type at first", sample(t, c).Groups[0].Type, snapshot.TypeClassic)
+
+	stage.join("shop", "orders", "a", 1, kgo.ServerSideBalancer())
+	g := sample(t, c).Groups[0]
+	equal(t, "type later", g.Type, snapshot.TypeConsumer)
+	equal(t, "samples", len(g.Samples), 2)
+}

@@ -17,7 +17,7 @@ import (
 // times, and the gap in which a group's oldest unread record lies is then
 // narrowed by guesses.
 
-// rungs are the ladder's ages, the most telling first.
+// rungs are the ladder's ages, the most telling first. The short ladder ends on the oldest.
 var rungs = []time.Duration{
 	30 * time.Second, 10 * time.Minute, time.Hour, time.Minute, 5 * time.Minute,
 	10 * time.Second, 15 * time.Minute, 2 * time.Minute, 30 * time.Minute,
@@ -41,8 +41,12 @@ const (
 	// Steady traffic is dated in one round, and a burst days ago in about six.
 	firstRounds = 8
 	laterRounds = 2
-	// With more groups than this the output is a table, and gets one round.
-	manyGroups = 100
+	// With more groups than this the output is a table. Logs then get a short
+	// ladder, and an age within it is left to interpolation unless it may be this
+	// share of the topic's retention.
+	manyGroups     = 100
+	shortLadder    = 3
+	retentionShare = 4
 	// The search stops after this share of the timeout, 2 s by default.
 	searchShare = 5
 
@@ -58,14 +62,18 @@ const (
 // readLadder marks the logs that are read for the first time. One that was idle
 // then gets a mark when records arrive, which shows whether their producer's
 // clock can be believed.
-func (c *Collector) readLadder(ctx context.Context, logs []*log) {
+func (c *Collector) readLadder(ctx context.Context, logs []*log, groups int) {
 	logs = slices.DeleteFunc(slices.Clone(logs), func(l *log) bool { return l.start == l.end || !l.first && !l.woke() })
 	if len(logs) == 0 {
 		return
 	}
 	now := c.pool.Now()
+	height := min(max(lookupsPerRound/len(logs), 1), len(rungs))
+	if groups > manyGroups {
+		height = min(height, shortLadder)
+	}
 	var times []snapshot.Time
-	for _, age := range rungs[:min(max(lookupsPerRound/len(logs), 1), len(rungs))] {
+	for _, age := range rungs[:height] {
 		times = append(times, now.Add(-age))
 	}
 	c.mark(ctx, logs, func(l *log) []snapshot.Time {
@@ -86,8 +94,8 @@ func (l *log) woke() bool {
 
 // mark looks up some times in each log, and reports whether there were any.
 func (c *Collector) mark(ctx context.Context, logs []*log, times func(*log) []snapshot.Time) bool {
-	var lookups []brokers.Lookup
-	var owners []*log
+	lookups := make([]brokers.Lookup, 0, min(len(logs)*len(rungs), lookupsPerRound))
+	owners := make([]*log, 0, cap(lookups))
 	for _, l := range logs {
 		for _, at := range times(l) {
 			lookups, owners = append(lookups, brokers.Lookup{Log: l.Log, Time: at}), append(owners, l)
@@ -184,10 +192,13 @@ func (c *Collector) findBacklogs(groups []*snapshot.Group, logs []*log) (suspect
 // backlogs first.
 func (c *Collector) dateBacklogs(ctx context.Context, lagging []*log, groups int) {
 	rounds := firstRounds
-	if groups > manyGroups {
-		rounds = 1
-	} else if c.started {
+	if c.started {
 		rounds = laterRounds
+	}
+	if groups > manyGroups {
+		for _, l := range lagging {
+			l.leaveRecent(c.snapshot.Topic(l.Topic).Settings.Retention)
+		}
 	}
 	for began := time.Now(); rounds > 0 && time.Since(began) < c.options.Timeout/searchShare; rounds-- {
 		left := lookupsPerRound
@@ -203,6 +214,20 @@ func (c *Collector) dateBacklogs(ctx context.Context, lagging []*log, groups int
 	for _, l := range lagging {
 		l.thinMarks()
 	}
+}
+
+// leaveRecent gives up the search for backlogs that the ladder shows to be far
+// from any harm.
+func (l *log) leaveRecent(retention time.Duration) {
+	harmless := rungs[shortLadder-1] + time.Minute // the ladder was laid a moment before now
+	if retention > 0 {
+		harmless = min(harmless, retention/retentionShare)
+	}
+	marks := l.evidence.Marks
+	l.unread = slices.DeleteFunc(l.unread, func(offset int64) bool {
+		next := above(marks, offset)
+		return next > 0 && l.evidence.Seen.Sub(max(marks[next-1].Asked, marks[next-1].Stamp)) <= harmless
+	})
 }
 
 // mostLagging gives the logs that have a backlog, the largest first.

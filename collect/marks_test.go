@@ -115,3 +115,24 @@ func TestIdleLogIsMarkedWhenRecordsArrive(t *testing.T) {
 	marks := sample(t, c).Topic("orders").Partition(0).Marks
 	equal(t, "the newest stamp", slices.Max(column(marks, func(m snapshot.Mark) snapshot.Time { return m.Stamp })), stamps[0])
 }
+
+func TestAmongManyGroupsBacklogsNearRetentionAreDated(t *testing.T) {
+	t.Parallel()
+	stage := newStage(t)
+	stage.topic("week", 1)
+	must(t, stage.CreateTopic("hour", 1, map[string]string{"retention.ms": "3600000"}))
+	stamps := map[string][]snapshot.Time{
+		"week": stage.produceAged("week", 0, slices.Concat(spread(160*time.Hour, 150*time.Hour, 100), spread(time.Hour, 0, 900))),
+		"hour": stage.produceAged("hour", 0, slices.Concat(spread(50*time.Minute, 49*time.Minute, 10), spread(20*time.Minute, 0, 900))),
+	}
+	for topic := range stamps {
+		stage.commit(topic, topic, 50)
+	}
+	for i := range 100 {
+		stage.commit(fmt.Sprint("group-", i), "week", 1000)
+	}
+	s := sample(t, stage.collector(everything()))
+	for topic := range stamps {
+		wantDated(t, s.Topic(topic).Partition(0), 50, stamps[topic][50])
+	}
+}

@@ -62,6 +62,11 @@ func scan(data []byte, from, to int64, visit func(*record)) (next int64, used in
 			break // a fetch may end in the middle of a batch
 		}
 		raw := data[:size]
+		if data[magicAt] < batchMagic && size > magicAt {
+			// A message from before Kafka 0.11 is passed over, which leaves a gap.
+			next, data = min(max(next, int64(binary.BigEndian.Uint64(data))+1), to), data[size:]
+			continue
+		}
 		if data[magicAt] != batchMagic {
 			return next, used, fmt.Errorf("holds records in message format %d, which kdoctor cannot read", data[magicAt])
 		}

@@ -14,9 +14,14 @@ import (
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 )
 
+// History that ends longer ago than a usual commit interval would make members
+// that do commit look silent.
+const staleAfter = 5 * time.Second
+
 // follow reads what was written since the last Read, with one request to each
 // leader unless there is much.
 func (r *Reader) follow(ctx context.Context, partitions []*partition) {
+	asked := r.pool.Now()
 	byLeader := map[int32][]*partition{}
 	for _, p := range partitions {
 		if p.opened && p.err == nil {
@@ -32,6 +37,11 @@ func (r *Reader) follow(ctx context.Context, partitions []*partition) {
 		})
 	}
 	leaders.Wait()
+	for _, p := range partitions {
+		if p.opened && p.err == nil && asked.Sub(p.through) > r.staleAfter {
+			p.err = errBehind
+		}
+	}
 }
 
 // advance fetches once from a leader, and returns the partitions that have more

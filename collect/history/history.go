@@ -33,7 +33,10 @@ const (
 	deniedFor = 5 * time.Minute
 )
 
-var errBudget = errors.New("the --history-budget was spent before this group's turn")
+var (
+	errBudget = errors.New("the --history-budget was spent before this group's turn")
+	errBehind = errors.New(Topic + " grows faster than --history-budget or the broker lets it be read")
+)
 
 // Options limit a Reader.
 type Options struct {
@@ -65,8 +68,8 @@ type Reader struct {
 	pool    *brokers.Pool
 	options Options
 	spent   atomic.Int64
-	// The time limits, which tests lift.
-	spanTime, beyondTime time.Duration
+	// The time limits, which tests change.
+	spanTime, beyondTime, staleAfter time.Duration
 
 	// cutoff starts the wanted span. floor is later if that holds too much.
 	cutoff, floor snapshot.Time
@@ -91,7 +94,7 @@ type partition struct {
 
 // NewReader returns a reader that has read nothing yet.
 func NewReader(pool *brokers.Pool, options Options) *Reader {
-	return &Reader{pool: pool, options: options, spanTime: spanTime, beyondTime: beyondTime, groups: map[string]*group{}}
+	return &Reader{pool: pool, options: options, spanTime: spanTime, beyondTime: beyondTime, staleAfter: staleAfter, groups: map[string]*group{}}
 }
 
 // PartitionOf gives the partition that holds a group: Java's hash of its name,

@@ -292,3 +292,24 @@ func TestDamagedBatchIsNotBelieved(t *testing.T) {
 	equal(t, "access", newBench(t, anHour, log).read(shop).Access,
 		snapshot.Access{Status: snapshot.StatusFailed, Reason: "__consumer_offsets holds a damaged record batch"})
 }
+
+func TestHistoryThatFallsBehindSaysSo(t *testing.T) {
+	log := &fakeLog{}
+	log.write(time.Minute, commitOf("shop", 0, 1))
+	b := newBench(t, Options{Since: time.Hour, Budget: 1 << 20}, log)
+	b.read(shop)
+
+	log.noise(0, 2<<20)
+	b.partitions[0].through -= snapshot.Time(2 * b.staleAfter.Milliseconds())
+	equal(t, "access", b.read(shop).Access, snapshot.Access{Status: snapshot.StatusFailed, Reason: errBehind.Error()})
+}
+
+func TestOldMessageFormatIsAGap(t *testing.T) {
+	message := kmsg.MessageV1{Magic: 1, Value: []byte("ancient")}
+	message.MessageSize = int32(len(message.AppendTo(nil)) - lengthEnd)
+	log := &fakeLog{batches: []storedBatch{{0, message.AppendTo(nil)}}, end: 1}
+	log.write(time.Minute, commitOf("shop", 0, 1))
+	h := newBench(t, anHour, log).read(shop)
+	equal(t, "commits", committedOffsets(h), []int64{1})
+	equal(t, "from", h.From, ago(time.Minute))
+}

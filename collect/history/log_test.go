@@ -161,7 +161,7 @@ func newBench(t *testing.T, options Options, logs ...*fakeLog) *bench {
 	t.Cleanup(pool.Close)
 	must(t, pool.Discover(t.Context()))
 	reader := NewReader(pool, options)
-	reader.spanTime, reader.beyondTime = time.Hour, time.Hour // a slow machine must not change what is read
+	reader.spanTime, reader.beyondTime, reader.staleAfter = time.Hour, time.Hour, time.Hour // a slow machine must not change what is read
 	return &bench{Reader: reader, t: t, leaders: make([]int32, len(logs))}
 }
 

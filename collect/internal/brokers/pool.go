@@ -25,6 +25,7 @@ import (
 
 const (
 	// A healthy broker answers well within this; after it, another is asked too.
+	// The wait then doubles, since the question itself may be what takes long.
 	hedgeAfter = 250 * time.Millisecond
 	// A silent broker is tried again this often, in the background.
 	probeEvery = time.Second
@@ -126,6 +127,7 @@ func AskAny[R kmsg.Response](ctx context.Context, p *Pool, preferred int32, buil
 	waiting := p.candidates(preferred)
 	answers := make(chan answer, len(waiting))
 	var failure error
+	pause := hedgeAfter
 	for running := 0; running > 0 || len(waiting) > 0; {
 		if len(waiting) > 0 {
 			broker := waiting[0]
@@ -148,7 +150,8 @@ func AskAny[R kmsg.Response](ctx context.Context, p *Pool, preferred int32, buil
 			}
 			running--
 			failure = cmp.Or(failure, a.err)
-		case <-time.After(hedgeAfter):
+		case <-time.After(pause):
+			pause *= 2
 		case <-ctx.Done():
 			return none, cmp.Or(failure, fmt.Errorf("no broker answered within %s", words.Duration(p.patience)))
 		}
