@@ -50,7 +50,8 @@ var bareLoop goEngine = func(ctx context.Context, j job, group string, handle ha
 //go:embed testdata/Peer.java
 var peerSource string
 
-// peerTuning is the two settings that Parallel Consumer's speed depends on.
+// peerTuning is the two settings that Parallel Consumer's speed depends on. A buffer of 0
+// is its default, which grows as needed.
 type peerTuning struct{ messageBufferSize, maxPollRecords int }
 
 // peer is a JVM that runs jobs on Parallel Consumer.

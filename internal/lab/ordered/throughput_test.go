@@ -88,15 +88,17 @@ func BenchmarkNoOpHandler(b *testing.B) {
 		})
 	})
 	b.Run("peer", func(b *testing.B) {
-		// It is several times slower, so it gets a smaller topic of the same kind.
-		small := job{workload: newWorkload(b, cluster, "uniform-small", 1_000_000, uniform(maxKeys)), concurrency: j.concurrency}
+		// It is much slower, so it gets a smaller topic of the same kind.
+		small := job{workload: newWorkload(b, cluster, "uniform-small", 400_000, uniform(maxKeys)), concurrency: j.concurrency}
 		peer, best := startPeer(b, cluster), 0.0
-		for _, tuning := range []peerTuning{{20_000, 500}, {20_000, 500}, {20_000, 5_000}, {5_000, 5_000}, {100_000, 20_000}} {
+		for _, tuning := range []peerTuning{
+			{20_000, 500}, {20_000, 500}, {0, 500}, {500, 500}, {2_000, 500}, {5_000, 5_000}, {20_000, 5_000}, {100_000, 20_000},
+		} {
 			rate := peer.measure(b, small, tuning).perSecond(small)
 			b.Logf("%+v: %.0f records/s", tuning, rate)
 			best = max(best, rate)
 		}
-		if len(ours) == 0 {
+		if len(ours) == 0 { // Only this sub-benchmark was selected.
 			ours = append(ours, orderedEngine.measure(b, cluster, j).perSecond(j))
 		}
 		report(b, map[string]float64{"peer-rec/s": best, "x-peer": median(ours) / best})
