@@ -243,8 +243,8 @@ func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, names map[st
 
 func (c *Consumer) lost(_ context.Context, _ *kgo.Client, names map[string][]int32) {
 	released := c.sched.lose(names)
-	// A commit that is waiting would go out under the next generation, and the
-	// broker would accept it for partitions that are now another member's.
+	// No commit may still be waiting when the member rejoins: under the next
+	// generation the broker would accept it for another member's partitions.
 	c.commits.interrupt()
 	c.notifyReleased(released)
 }

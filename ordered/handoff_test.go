@@ -184,8 +184,8 @@ func TestNothingIsCommittedForALostPartition(t *testing.T) {
 	}
 }
 
-// A commit that waits for a join goes out under the new generation, which the
-// broker accepts whoever owns the partition by then.
+// Under a new generation the broker would accept the commit, whoever owns the
+// partition by then.
 func TestACommitThatWaitsForAJoinIsDroppedWithItsPartition(t *testing.T) {
 	w := newWorld(t, 1)
 	w.produce(0, "a", "slow")

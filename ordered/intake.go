@@ -115,7 +115,7 @@ func (s *scheduler) add(p *partition, entries []entry) {
 		return
 	}
 	rank := max(p.nextRank, s.serving+1)
-	p.nextRank = rank + uint64(len(entries))
+	p.nextRank = rank + int64(len(entries))
 	p.waiting = append(p.waiting, batch{entries: entries, rank: rank, arrived: s.clock()})
 	var size int64
 	for _, e := range entries {

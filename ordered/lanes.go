@@ -19,6 +19,8 @@ func (l *laneTable) slot(lane uint64) **task {
 	return slot
 }
 
+func (l *laneTable) last(lane uint64) *task { return *l.slot(lane) }
+
 // swap makes t the last of its lane, and returns the task that was, if any.
 func (l *laneTable) swap(t *task) *task {
 	slot := l.slot(t.lane)

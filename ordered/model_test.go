@@ -65,7 +65,7 @@ func (s stepped) deliver(partition int32, highWatermark int64, records ...*kgo.R
 // begin gives the next task to a free worker, and returns nil without either.
 func (s stepped) begin() *worker {
 	free := slices.IndexFunc(s.crew, func(w *worker) bool { return w.task == nil })
-	if free < 0 || len(s.ready) == 0 {
+	if free < 0 || len(s.turns) == 0 {
 		return nil
 	}
 	s.crew[free].task = s.take()
@@ -221,7 +221,7 @@ func (m *model) step(t *rapid.T) {
 	p := m.partitions[rapid.IntRange(0, 1).Draw(t, "partition")]
 	switch rapid.SampledFrom([]string{
 		"work", "work", "work", "work", "work", "work", "fetch", "fetch", "assign", "assign",
-		"fail", "retry", "commit", "revoke", "hand off", "lose",
+		"fail", "retry", "commit", "revoke", "hand off", "lose", "pace",
 	}).Draw(t, "step") {
 	case "work":
 		for m.start(t) {
@@ -233,6 +233,8 @@ func (m *model) step(t *rapid.T) {
 		m.fetch(p, rapid.IntRange(1, 15).Draw(t, "count"))
 	case "assign":
 		m.reassign(p)
+	case "pace":
+		m.lookAhead = !m.lookAhead
 	case "retry":
 		m.fireRetries()
 	case "commit":

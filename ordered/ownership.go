@@ -35,7 +35,7 @@ func (s *scheduler) install(a assignment) *partition {
 	name := a.log.topicPartition
 	if old := s.partitions[name]; old != nil {
 		s.forget(old)
-		s.ready.dropInactive()
+		s.dropTurns()
 	}
 	p := &partition{
 		name:        name,
@@ -101,7 +101,7 @@ func (s *scheduler) startDrain(partitions []*partition) []*partition {
 			close(p.idle)
 		}
 	}
-	s.ready.dropInactive()
+	s.dropTurns()
 	return partitions
 }
 
@@ -174,14 +174,14 @@ func (s *scheduler) forgetAll(partitions []*partition) map[string][]int32 {
 			names[p.name.topic] = append(names[p.name.topic], p.name.partition)
 		}
 	}
-	s.ready.dropInactive()
+	s.dropTurns()
 	s.shareBytes()
 	return names
 }
 
 // forget ends an assignment. Its waiting tasks vanish. A running one is
 // cancelled, and stays at the head of its lane until its handler returns. The
-// caller cleans the ready queue.
+// caller drops the partition's turns.
 func (s *scheduler) forget(p *partition) {
 	if p.state == active || p.running > 0 {
 		close(p.idle)
@@ -201,7 +201,7 @@ func (s *scheduler) forget(p *partition) {
 		t.earlier, t.later = nil, nil // A task left running must not keep the rest alive.
 		t = later
 	}
-	p.first, p.last, p.offered, p.waiting = nil, nil, nil, nil
+	p.first, p.last, p.offered, p.waiting, p.ready = nil, nil, nil, nil, nil
 	// This includes tasks left running by still earlier assignments.
 	for _, w := range s.crew {
 		if t := w.task; t != nil && t.partition.name == p.name {

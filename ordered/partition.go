@@ -46,7 +46,7 @@ type entry struct {
 // batch is what remains of one fetch's records for a partition.
 type batch struct {
 	entries  []entry       // Never empty.
-	rank     uint64        // That of the first entry.
+	rank     int64         // That of the first entry.
 	arrived  time.Duration // On the scheduler's clock.
 	detached bool          // The records no longer share memory with their fetch.
 }
@@ -62,8 +62,9 @@ type task struct {
 	chain     *task  // For laneTable.
 	retry     *retry // Nil until the first failure.
 
-	rank     uint64 // Among runnable tasks the lowest rank goes first.
+	rank     int64 // Its place in the order of service.
 	arrived  time.Duration
+	place    uint32 // One more than that of the task ahead in the lane.
 	detached bool
 	blocked  bool // An earlier task in the lane is unfinished.
 	running  bool
@@ -90,8 +91,11 @@ type partition struct {
 	running     int
 
 	// offered is the runnable task at which admission stopped, until it is taken.
-	offered  *task
-	nextRank uint64
+	offered *task
+
+	ready    queue[task] // The runnable tasks.
+	lastTurn int64
+	nextRank int64
 
 	next          kgo.EpochOffset // After the last record received; offset -1 before any.
 	finishedEnd   int64           // After the highest finished record.

@@ -1,29 +1,29 @@
 package ordered
 
-// readyQueue is a binary heap of runnable tasks, lowest rank first. It is on
-// every record's path, where container/heap's interface calls would show.
-type readyQueue []rankedTask
+// queue is a binary heap, lowest rank first. It is on every record's path, where
+// container/heap's interface calls would show.
+type queue[T any] []ranked[T]
 
-// rankedTask keeps the rank beside the pointer, so sifting touches no task.
-type rankedTask struct {
-	rank uint64
-	task *task
+// ranked keeps the rank beside the pointer, so sifting touches nothing else.
+type ranked[T any] struct {
+	rank int64
+	item *T
 }
 
-func (q *readyQueue) push(t *task) {
-	heap := append(*q, rankedTask{})
+func (q *queue[T]) push(rank int64, item *T) {
+	heap := append(*q, ranked[T]{})
 	i := len(heap) - 1
-	for i > 0 && heap[(i-1)/2].rank > t.rank {
+	for i > 0 && heap[(i-1)/2].rank > rank {
 		heap[i] = heap[(i-1)/2]
 		i = (i - 1) / 2
 	}
-	heap[i] = rankedTask{t.rank, t}
+	heap[i] = ranked[T]{rank, item}
 	*q = heap
 }
 
-func (q *readyQueue) pop() *task {
+func (q *queue[T]) pop() (rank int64, item *T) {
 	heap := *q
-	top, size := heap[0].task, len(heap)-1
+	top, size := heap[0], len(heap)-1
 	moved := heap[size]
 	i := 0
 	for child := 1; child < size; child = 2*i + 1 {
@@ -37,18 +37,7 @@ func (q *readyQueue) pop() *task {
 		i = child
 	}
 	heap[i] = moved
-	heap[size] = rankedTask{}
+	heap[size] = ranked[T]{}
 	*q = heap[:size]
-	return top
-}
-
-// dropInactive removes the tasks of partitions that are no longer active.
-func (q *readyQueue) dropInactive() {
-	all := *q
-	*q = nil
-	for _, entry := range all {
-		if entry.task.partition.state == active {
-			q.push(entry.task)
-		}
-	}
+	return top.rank, top.item
 }

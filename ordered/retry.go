@@ -101,13 +101,14 @@ func (s *scheduler) fail(t *task, result outcome) {
 	t.retry.timer = time.AfterFunc(result.wait, func() { s.requeue(t) })
 }
 
-// requeue ranks t as if it were new: failing records must not crowd out others.
+// requeue puts t behind its partition's other turns: failing records must not
+// crowd out the rest.
 func (s *scheduler) requeue(t *task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t.partition.state == active {
-		t.rank = s.serving + 1
-		s.ready.push(t)
+		t.rank = max(t.rank, t.partition.lastTurn, s.serving) + 1
+		s.makeReady(t)
 		s.wakeWorker()
 	}
 }

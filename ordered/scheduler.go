@@ -7,6 +7,10 @@ import (
 	"time"
 )
 
+// A lane's head start stops growing at this length, which bounds how long the
+// other keys of its partition can be passed over.
+const maxHeadStart = 128
+
 // fetchControl is the part of the client that backpressure needs.
 type fetchControl interface {
 	PauseFetchPartitions(map[string][]int32) map[string][]int32
@@ -16,14 +20,14 @@ type fetchControl interface {
 // scheduler holds every unfinished record and decides which runs next. It does
 // no I/O. One lock guards it, and is never held while a handler runs.
 //
-// Records wait as they were fetched. Each partition admits them, in order, to the
-// lanes of their keys, and only as far as the first that finds its lane free. So
-// the lanes and the ready queue hold little more than what is running or held up
-// by its key, and stay in the processor's cache however many records wait.
+// Records wait as they were fetched, and each partition admits them, in order, to
+// the lanes of their keys. The head of a lane is runnable.
 //
-// Ranks share the workers fairly. Each partition numbers its records upwards
-// from the rank being served when they arrive, so partitions advance side by
-// side, and a busy key that has fallen behind goes first until it catches up.
+// Ranks share the workers fairly. Each partition numbers its records upwards from
+// the rank being served when they arrive, and has one turn for each runnable task.
+// The lowest turn goes first, so partitions advance side by side and a new one does
+// not wait behind a backlog. A partition spends its turn on its oldest runnable
+// task, with a head start for long lanes, which would otherwise finish last, alone.
 type scheduler struct {
 	cfg  Config
 	seed maphash.Seed
@@ -37,10 +41,15 @@ type scheduler struct {
 	// collide only run in turn. It outlives assignments, so a handler that is
 	// left running still blocks its key when the partition comes back.
 	lanes   laneTable
-	ready   readyQueue
-	serving uint64 // The highest rank started.
-	spare   *task  // Finished tasks for reuse, linked by successor.
+	turns   queue[partition]
+	serving int64 // The highest turn taken.
+	spare   *task // Finished tasks for reuse, linked by successor.
 	closed  bool
+
+	// lookAhead is set while handlers are slow: then every record is admitted,
+	// which shows how long the lanes are. Otherwise admission stops at the first
+	// runnable record, and the lanes stay small enough for the processor's cache.
+	lookAhead bool
 
 	byteShare int64 // Each partition's part of MaxBytes.
 	intake    int64 // Bytes received since detachedAt.
@@ -75,10 +84,11 @@ func newScheduler(cfg Config) *scheduler {
 // clock is a monotonic time that takes a third of the space of a time.Time.
 func (s *scheduler) clock() time.Duration { return time.Since(s.born) }
 
-// offer admits the partition's records until it has a fresh runnable task in the
-// ready queue.
+// offer admits the partition's records until it has a fresh runnable task
+// or, when looking ahead, as far as it may.
 func (s *scheduler) offer(p *partition) {
-	for p.offered == nil && p.state == active && p.mayAdmit() {
+	before := p.last
+	for (p.offered == nil || s.lookAhead) && p.state == active && p.mayAdmit() {
 		t := s.spare
 		if t != nil {
 			s.spare, t.successor = t.successor, nil
@@ -87,22 +97,41 @@ func (s *scheduler) offer(p *partition) {
 		}
 		p.admit(t)
 		if ahead := s.lanes.swap(t); ahead != nil {
-			ahead.successor, t.blocked = t, true
+			ahead.successor, t.blocked, t.place = t, true, ahead.place+1
 		} else {
 			p.offered = t
-			s.ready.push(t)
+		}
+	}
+	// Only now is it known how long their lanes are.
+	for t := p.last; t != before; t = t.earlier {
+		if !t.blocked {
+			s.makeReady(t)
 		}
 	}
 }
 
-// take starts the first task of the ready queue, which must not be empty.
+// makeReady queues the head of a lane, and a turn for its partition.
+func (s *scheduler) makeReady(t *task) {
+	p, urgency := t.partition, t.rank
+	if t.successor != nil && s.lookAhead {
+		// While one handler runs, the ranks can move on by one for each worker.
+		behind := min(s.lanes.last(t.lane).place-t.place, maxHeadStart)
+		urgency -= int64(behind) * int64(s.cfg.Concurrency)
+	}
+	p.ready.push(urgency, t)
+	// A busy key that has fallen behind does not wait for its partition's turn.
+	p.lastTurn = max(p.lastTurn, s.serving) + 1
+	s.turns.push(min(t.rank, p.lastTurn), p)
+}
+
+// take starts a task for the first turn. There must be one.
 func (s *scheduler) take() *task {
-	t := s.ready.pop()
-	p := t.partition
+	rank, p := s.turns.pop()
+	_, t := p.ready.pop()
 	t.running = true
 	p.running++
 	s.running++
-	s.serving = max(s.serving, t.rank)
+	s.serving = max(s.serving, rank)
 	if t == p.offered {
 		p.offered = nil
 		s.offer(p)
@@ -156,7 +185,18 @@ func (s *scheduler) leaveLane(t *task) {
 	}
 	next.blocked = false
 	if next.partition.state == active {
-		s.ready.push(next)
+		s.makeReady(next)
+	}
+}
+
+// dropTurns removes the turns of partitions that are no longer active.
+func (s *scheduler) dropTurns() {
+	all := s.turns
+	s.turns = nil
+	for _, turn := range all {
+		if turn.item.state == active {
+			s.turns.push(turn.rank, turn.item)
+		}
 	}
 }
 

@@ -161,6 +161,38 @@ func TestANewPartitionDoesNotWaitBehindAnothersBacklog(t *testing.T) {
 	}
 }
 
+func TestLongLanesAndRetriesDoNotCrowdOutAnotherPartition(t *testing.T) {
+	for name, result := range map[string]error{"long lanes": nil, "retries": errFailed} {
+		s := newStepped(Config{})
+		s.lookAhead = true
+		s.own(0, -1, "")
+		s.own(1, -1, "")
+		busy, quiet := make([]string, 10_000), make([]string, 1000)
+		for i := range busy {
+			busy[i], quiet[i%1000] = strconv.Itoa(i%100), strconv.Itoa(i%1000)
+		}
+		s.deliver(0, 10_000, recordsFrom(0, busy...)...)
+		s.deliver(1, 1000, recordsFrom(0, quiet...)...)
+		var served [2]int
+		for range 1000 {
+			w := s.begin()
+			p := w.task.partition
+			if served[p.name.partition]++; p.name.partition == 0 {
+				failed := w.task
+				if s.end(w, result); result != nil && failed.retry.timer.Stop() {
+					s.requeue(failed)
+				}
+			} else {
+				s.end(w, nil)
+			}
+		}
+		if served[1] < 450 {
+			t.Errorf("%s: the partitions were served %v times", name, served)
+		}
+		s.release(s.close())
+	}
+}
+
 func TestAWaitingRecordLetsGoOfItsFetch(t *testing.T) {
 	s := newStepped(Config{MaxBytes: 1 << 20})
 	s.own(0, -1, "")

@@ -8,8 +8,6 @@ import "time"
 // goes on alone. A timer watches its pace, and brings the others back as soon as
 // a handler takes real time.
 const (
-	// Reading the clock costs as much as a quick handler, so few calls are timed.
-	timeEvery = 16
 	// About what passing the lock between processors costs.
 	quickCall = 500 * time.Nanosecond
 	// Timed calls in a row that have to be quick.
@@ -40,7 +38,7 @@ func (s *solo) excludes(w *worker) bool { return s.worker != nil && s.worker != 
 
 // beginSolo gives the work to w, whose handlers have been quick.
 func (s *scheduler) beginSolo(w *worker) {
-	w.streak = 0
+	w.quick = 0
 	now := s.clock()
 	if now < s.solo.restUntil {
 		return

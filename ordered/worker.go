@@ -6,13 +6,23 @@ import (
 	"time"
 )
 
+const (
+	// Reading the clock costs as much as a quick handler, so few calls are timed.
+	timeEvery = 16
+	// Beside a handler this slow, the cost of looking ahead does not show.
+	slowCall = 100 * time.Microsecond
+	// One slow call may only have been preempted.
+	slowStreak = 2
+)
+
 var errGoexit = errors.New("ordered: the handler ended its goroutine")
 
 // worker is a goroutine that runs one task at a time.
 type worker struct {
-	task   *task // The one being run. Written under the scheduler's lock.
-	calls  uint
-	streak int // Of quick calls.
+	task  *task // The one being run. Written under the scheduler's lock.
+	calls uint
+	// quick and slow count the latest timed calls that were so, in a row.
+	quick, slow int
 }
 
 // start launches the workers.
@@ -54,15 +64,20 @@ func (s *scheduler) work(w *worker, result outcome) {
 	}
 }
 
-// timedCall runs the worker's task, and now and then notes whether it was quick.
+// timedCall runs the worker's task, and now and then notes how long it took.
 func (s *scheduler) timedCall(w *worker) error {
-	if w.calls++; w.calls%timeEvery != 0 {
+	if w.calls++; w.calls%timeEvery != 1 && w.slow == 0 {
 		return s.call(w.task)
 	}
 	began := s.clock()
 	err := s.call(w.task)
-	if w.streak++; s.clock()-began > quickCall {
-		w.streak = 0
+	switch took := s.clock() - began; {
+	case took <= quickCall:
+		w.quick, w.slow = w.quick+1, 0
+	case took >= slowCall:
+		w.quick, w.slow = 0, w.slow+1
+	default:
+		w.quick, w.slow = 0, 0
 	}
 	return err
 }
@@ -80,10 +95,11 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if w.task != nil {
+		s.lookAhead = w.slow >= slowStreak
 		s.settle(w.task, result)
 		w.task = nil
 	}
-	for len(s.ready) == 0 || s.solo.excludes(w) {
+	for len(s.turns) == 0 || s.solo.excludes(w) {
 		if s.solo.worker == w {
 			s.solo.worker = nil
 		}
@@ -98,7 +114,7 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 		s.asleep--
 		s.waking = false
 	}
-	if w.streak >= quickStreak && s.solo.worker == nil {
+	if w.quick >= quickStreak && s.solo.worker == nil {
 		s.beginSolo(w)
 	}
 	w.task = s.take()
@@ -110,7 +126,7 @@ func (s *scheduler) exchange(w *worker, result outcome) bool {
 // wakeWorker wakes one worker if there is a task for it. That one wakes the
 // next, so no more are woken than find work.
 func (s *scheduler) wakeWorker() {
-	if len(s.ready) > 0 && s.asleep > 0 && !s.waking && s.solo.worker == nil {
+	if len(s.turns) > 0 && s.asleep > 0 && !s.waking && s.solo.worker == nil {
 		s.waking = true
 		s.wakeup.Signal()
 	}
