@@ -83,6 +83,19 @@ func TestForbiddenTopicHistoryAndSettings(t *testing.T) {
 	equal(t, "refused fetches after a second sample", fetches.Hits(), refused)
 }
 
+// A broker leaves out the commits on forbidden topics, and does not say so.
+func TestGroupWithNothingToShowMayBeHidingItsCommits(t *testing.T) {
+	t.Parallel()
+	stage := twoGroups(t)
+	stage.join("blank", "open", "a", 1).Close()
+	wantAccess(t, "commits with every right", sample(t, stage.collector(named("blank"))).Groups[0].Fetched, snapshot.StatusOK, "")
+
+	stage.Fault(kfake.Fault{Topic: "kdoctor-acl-probe", Err: kerr.TopicAuthorizationFailed, Count: always})
+	s := sample(t, stage.collector(named("blank", "open")))
+	wantAccess(t, "commits", s.Group("blank").Fetched, snapshot.StatusDenied, "needs Describe on every topic of group blank")
+	wantWhole(t, s, "open")
+}
+
 func TestHiddenOffsetsTopic(t *testing.T) {
 	t.Parallel()
 	stage := twoGroups(t)

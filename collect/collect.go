@@ -94,6 +94,8 @@ type Collector struct {
 	// each one that has been seen to exist.
 	layouts map[string]brokers.Layout
 	ids     map[string][16]byte
+	// anyTopic says whether this login may describe every topic, once that matters.
+	anyTopic snapshot.Access
 	// settingsRead is when all settings were last asked for.
 	settingsRead time.Time
 }
@@ -194,6 +196,7 @@ func (c *Collector) resample(ctx context.Context, only []string) error {
 
 // readLogs reads all that follows from what the groups consume.
 func (c *Collector) readLogs(ctx context.Context, groups []*snapshot.Group) {
+	c.doubtBlankGroups(ctx, groups)
 	logs := c.readEnds(ctx, c.topicsOf(groups))
 	cluster := c.pool.Cluster()
 	c.snapshot.Cluster.ID, c.snapshot.Cluster.Brokers = cluster.ID, len(cluster.Addresses)

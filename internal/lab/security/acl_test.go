@@ -100,6 +100,7 @@ func (s *site) testMissingACLs(t *testing.T) {
 		{"groups that are not listed", "doctor", "--all", 0, verdicts{"billing": pass}, ""},
 		{"one topic of a classic group", "clerk", "--group classic", 3, verdicts{"classic": blind}, "Describe on topic salaries"},
 		{"one topic of a KIP-848 group", "clerk", "--group billing --group kip-848", 3, verdicts{"billing": pass, "kip-848": blind}, "Describe on every topic of group kip-848"},
+		{"the only topic of an abandoned group", "clerk", "--group payroll", 3, verdicts{"payroll": blind}, "Describe on every topic of group payroll"},
 		{"history that is required", "doctor", "--group billing --require history", 3, verdicts{"billing": blind}, "Read on topic " + lab.OffsetsTopic},
 	} {
 		t.Run(c.name, func(t *testing.T) {

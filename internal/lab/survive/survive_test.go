@@ -124,7 +124,7 @@ func topicDeleted(t *testing.T, s *scene, g group) {
 	if lag := result.Group(t).Lag.Records; lag != nil {
 		t.Errorf("a deleted topic has a lag of %d", *lag)
 	}
-	expect(t, result, exitPass, window, g.name+", which does not exist")
+	expect(t, result, exitFail, window, g.name+" was deleted while the group read it")
 }
 
 func historyCompacted(t *testing.T, s *scene, g group) {
