@@ -164,29 +164,30 @@ func TestWatchMemory(t *testing.T) {
 	w := startWatch(t, cluster.ListenAddrs()[0], "--all", "--interval", scaled(5*time.Second).String(),
 		"--window", scaled(window).String(), "--since", scaled(since).String(), "--hold", scaled(time.Minute).String())
 
-	var resident []float64
-	const readings = 120
+	// A scrape of this many series takes a while, so there are only so many.
+	const readings = 60
+	var level []float64
 	began, ticker := time.Now(), time.NewTicker(scaled(commitEvery))
 	defer ticker.Stop()
-	for len(resident) < readings {
+	for watched, next := time.Duration(0), time.Duration(0); watched < *soak; {
 		<-ticker.C
 		f.step(t)
-		if time.Since(began) < scaled(*soak)*time.Duration(len(resident)+1)/readings {
+		if watched = time.Since(began) * time.Duration(*speedUp); watched < next {
 			continue
 		}
+		next += *soak / readings
 		metrics := w.metrics()
-		resident = append(resident, valueOf(t, metrics, "process_resident_memory_bytes")/1e6)
-		groups := strings.Count(metrics, "\nkdoctor_group_members{")
-		if groups < fleetGroups || groups > fleetGroups+10 {
+		resident := valueOf(t, metrics, "process_resident_memory_bytes") / 1e6
+		if watched >= min(window, *soak/2) {
+			level = append(level, resident)
+		}
+		if groups := strings.Count(metrics, "\nkdoctor_group_members{"); groups < fleetGroups || groups > fleetGroups+10 {
 			t.Errorf("%d groups have series", groups)
 		}
-		if len(resident)%5 == 0 {
-			t.Logf("%8s, %4d samples: %4.0f MB resident, %4.0f MB heap goal, %.0f goroutines, %.0f s of CPU", *soak*time.Duration(len(resident))/readings, samples.Load(), resident[len(resident)-1],
-				valueOf(t, metrics, "go_memstats_next_gc_bytes")/1e6, valueOf(t, metrics, "go_goroutines"), valueOf(t, metrics, "process_cpu_seconds_total"))
-		}
+		t.Logf("%8s, %4d samples: %4.0f MB resident, %4.0f MB heap goal, %.0f goroutines, %.1f s of CPU", watched.Round(time.Second), samples.Load(), resident,
+			valueOf(t, metrics, "go_memstats_next_gc_bytes")/1e6, valueOf(t, metrics, "go_goroutines"), valueOf(t, metrics, "process_cpu_seconds_total"))
 	}
 
-	level := resident[min(window, *soak/2)*readings / *soak:]
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	first, last := median(level[:len(level)/3]), median(level[len(level)*2/3:])
 	t.Logf("with the window full: %.0f MB in the first third, %.0f MB in the last, %.0f MB at most", first, last, slices.Max(level))
