@@ -118,7 +118,7 @@ func (in Input) canJoin(s *setup) Outcome {
 		if elected := in.LastAssignor(); in.Kind == vitals.Classic && clients.ModeOfName(elected) != clients.ModeUnknown && !slices.Contains(offered, elected) {
 			return unknown(fmt.Sprintf("--running-assignors cannot be right: the group has elected %s", elected), report.Critical)
 		}
-	case in.Snapshot.Taken == 0 && running != nil && running.sets(snapshot.KeyAssignors) && !running.newProtocol():
+	case in.Snapshot.Taken == 0 && running != nil && running.sets(snapshot.KeyAssignors) && len(running.assignors()) > 0 && !running.newProtocol():
 		offered, complete = running.assignors(), true
 	case lacking:
 		return live

@@ -25,7 +25,7 @@ func (r *reader) assemble() []snapshot.ConsumerConfig {
 	return configs
 }
 
-// comparisonSteps is what comparing two consumers costs, in units of maxSteps.
+// comparisonSteps is what comparing two consumers, or searching one byte, costs in units of maxSteps.
 const comparisonSteps = 10
 
 func containsConfig(configs []snapshot.ConsumerConfig, want snapshot.ConsumerConfig) bool {

@@ -110,7 +110,7 @@ func (x *expander) withinLimits(size int) bool {
 	case size > maxValueBytes:
 		x.fail("%s: the value is longer than %d KiB", at, maxValueBytes>>10)
 	}
-	return x.spend(size + 1)
+	return x.spend(comparisonSteps * (size + 1))
 }
 
 // placeholderAt gives the inside and the end of the placeholder whose start was found at

@@ -31,7 +31,7 @@ var (
 	// foreignWords mark other software and other parts of Kafka that use the same key names.
 	foreignWords = regexp.MustCompile(`zookeeper|producer|admin|debezium|database|datasource|rocketmq|rabbit|redis|pulsar|nacos|dubbo|` +
 		`kinesis|servlet|schemaregistry|kafkastore|ksql|kafkarest|mirror|metadatacontroller|` +
-		`(^|\.)(zk|min|max|broker|controller|share|security|user|aws|azure|group\.consumer|group\.streams)$`)
+		`(^|\.)(zk|min|max|broker|controller|share|security|user|as|fs|daemon|connect|aws|azure|group\.consumer|group\.streams)$`)
 	kafkaWords = regexp.MustCompile(`kafka|consumer|redpanda`)
 	// tellingKeys belong to nothing but a Kafka consumer.
 	tellingKeys = []string{snapshot.KeyPollRecords, snapshot.KeyPollInterval, snapshot.KeyAssignors, snapshot.KeyOffsetReset, snapshot.KeyAutoCommit}

@@ -19,7 +19,7 @@ func (v *view) streams() []*consumer {
 				continue
 			}
 			block := dotted(e.path[:at]...)
-			if !slices.Contains(blocks, block) && v.isStreamsBlock(block, e) {
+			if v.spend(comparisonSteps*len(blocks)) && !slices.Contains(blocks, block) && v.isStreamsBlock(block, e) {
 				blocks = append(blocks, block)
 			}
 		}

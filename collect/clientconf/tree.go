@@ -36,6 +36,9 @@ func (r *reader) loadTrees(doc document, into *source) {
 		if t.checkSize(root, 0, false); r.err != nil {
 			return
 		}
+		if stem, _ := splitProfile(doc.name); stem == stemSpring && field(root, "spring").Kind != 0 {
+			t.refuseRepeatedKeys(root)
+		}
 		t.loadRoot(root, into)
 	}
 }
@@ -96,16 +99,22 @@ var (
 	jsonTrailingComma = regexp.MustCompile(jsonString + `|,\s*[}\]]`)
 )
 
-// parseJSON reads JSON as .NET does, with comments and trailing commas.
-func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
+// strictJSON drops the comments and trailing commas that .NET allows, and keeps the lines.
+func strictJSON(text string) string {
+	if json.Valid([]byte(text)) {
+		return text
+	}
 	text = jsonComment.ReplaceAllStringFunc(text, func(match string) string {
 		if match[0] == '"' {
 			return match
 		}
 		return strings.Repeat("\n", strings.Count(match, "\n"))
 	})
-	text = jsonTrailingComma.ReplaceAllStringFunc(text, func(match string) string { return strings.TrimPrefix(match, ",") })
+	return jsonTrailingComma.ReplaceAllStringFunc(text, func(match string) string { return strings.TrimPrefix(match, ",") })
+}
 
+func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
+	text = strictJSON(text)
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
@@ -169,6 +178,20 @@ func (t tree) checkSize(node *yaml.Node, depth int, aliased bool) {
 		for _, child := range node.Content {
 			t.checkSize(child, depth+1, aliased)
 		}
+	}
+}
+
+// refuseRepeatedKeys does as Spring Boot does, where other readers of YAML take the last.
+func (t tree) refuseRepeatedKeys(node *yaml.Node) {
+	seen := map[string]int{}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge" {
+			if first, repeated := seen[child.Value]; repeated {
+				t.fail("%s:%d: the key of line %d is given again, so Spring Boot would not start", t.doc.file, t.doc.line(child.Line), t.doc.line(first))
+			}
+			seen[child.Value] = child.Line
+		}
+		t.refuseRepeatedKeys(child)
 	}
 }
 

@@ -191,7 +191,7 @@ func (g *Group) Offered() (assignors []string, complete bool) {
 		// One log can speak for all only if it prefers the elected assignor: members that
 		// were all like it would have elected its first.
 		if len(own) == 0 || own[0] != g.LastAssignor() {
-			own, complete = append(pasts[m.ID].elected, g.LastAssignor()), false
+			own, complete = append([]string{g.LastAssignor()}, pasts[m.ID].elected...), false
 		}
 		if i == 0 {
 			assignors = slices.Compact(slices.Sorted(slices.Values(own)))
