@@ -28,6 +28,7 @@ const (
 	maxFileBytes        = 16 << 20   // a rendered chart with its CRDs has a few MiB
 	maxNesting          = 100        // a CRD's schema reaches about 40 levels
 	maxEntries          = 200_000    // large Spring files have a few thousand keys
+	maxNodes            = 1_000_000  // of YAML and JSON; the largest charts have some 100,000
 	maxAliasedNodes     = 100_000    // Compose files repeat blocks of dozens of nodes
 	maxEmbedding        = 4          // JSON in a variable in a manifest is two deep
 	maxPlaceholderDepth = 32         // defaults are nested two or three deep
@@ -81,8 +82,8 @@ type reader struct {
 	// mentioned collects the profiles that the files know.
 	mentioned []string
 
-	entries, aliased, steps int
-	err                     error
+	entries, nodes, aliased, steps int
+	err                            error
 }
 
 func (r *reader) fail(format string, args ...any) {

@@ -216,6 +216,7 @@ func TestLimits(t *testing.T) {
 		"alias explosion":   {"---\na0: &a0 x\n" + lines(40, "a%[2]d: &a%[2]d [*a%[1]d, *a%[1]d]\n"), "aliases expand"},
 		"alias cycle":       {"---\na: &a {b: *a}", "nested more than 100"},
 		"keys":              {lines(maxEntries+1, "k%d=%d\n"), "more than 200000 keys"},
+		"values":            {`{"a": [` + strings.Repeat("1,", maxNodes) + "1]}", "more than 1000000 values"},
 		"placeholder depth": {"group.id=${p0}\n" + lines(100, "p%d=${p%d}\n"), "nested more than 32"},
 		"placeholder count": {"group.id=${p0}\np25=\n" + lines(25, "p%d=${p%[2]d}${p%[2]d}\n"), "more than 1000 placeholders"},
 		"value size":        {"group.id=" + strings.Repeat("x", maxValueBytes+1), "longer than 64 KiB"},

@@ -119,12 +119,13 @@ func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
 	line, counted := 1, int64(0)
-	for {
+	for tokens := 0; ; tokens++ {
 		token, err := decoder.Token()
 		line += strings.Count(text[counted:decoder.InputOffset()], "\n")
 		counted = decoder.InputOffset()
 		switch {
-		case errors.Is(err, io.EOF) && len(open) == 1:
+		// A node takes at most two tokens, so checkSize will refuse what there is by now.
+		case errors.Is(err, io.EOF) && len(open) == 1, tokens > 2*maxNodes:
 			return open[0].Content, nil
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, &syntaxProblem{line, "it ends before its brackets are closed"}
@@ -163,7 +164,7 @@ type tree struct {
 
 // checkSize holds a tree to the limits with its aliases expanded, so that no later walk has to.
 func (t tree) checkSize(node *yaml.Node, depth int, aliased bool) {
-	if aliased {
+	if t.nodes++; aliased {
 		t.aliased++
 	}
 	switch {
@@ -172,6 +173,8 @@ func (t tree) checkSize(node *yaml.Node, depth int, aliased bool) {
 		t.fail("%s:%d: nested more than %d levels deep", t.doc.file, t.doc.line(node.Line), maxNesting)
 	case t.aliased > maxAliasedNodes:
 		t.fail("%s: its YAML aliases expand to more than %d nodes", t.doc.file, maxAliasedNodes)
+	case t.nodes > maxNodes:
+		t.fail("%s: more than %d values, the limit for one run", t.doc.file, maxNodes)
 	case node.Kind == yaml.AliasNode:
 		t.checkSize(node.Alias, depth+1, true)
 	default:
