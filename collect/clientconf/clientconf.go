@@ -45,10 +45,12 @@ var ErrNoConsumer = errors.New("no Kafka consumer is configured")
 // Profiles select Spring and Quarkus profiles and .NET environments; without any, those
 // that the files activate apply. Several consumers can share a group.
 func Read(paths []string, stdin io.Reader, profiles []string) ([]snapshot.ConsumerConfig, error) {
-	r := &reader{
-		profiles:  splitList(strings.Join(profiles, ",")),
-		companion: map[string]*source{},
-	}
+	r := &reader{profiles: splitList(strings.Join(profiles, ","))}
+	return r.read(paths, stdin)
+}
+
+func (r *reader) read(paths []string, stdin io.Reader) ([]snapshot.ConsumerConfig, error) {
+	r.companion = map[string]*source{}
 	var names []string
 	for _, path := range paths {
 		name, data, err := readFile(path, stdin)

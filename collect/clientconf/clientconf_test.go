@@ -215,15 +215,27 @@ func TestLimits(t *testing.T) {
 		"block nesting":     {strings.Repeat("a {\n", 200), "nested more than 100"},
 		"alias explosion":   {"---\na0: &a0 x\n" + lines(40, "a%[2]d: &a%[2]d [*a%[1]d, *a%[1]d]\n"), "aliases expand"},
 		"alias cycle":       {"---\na: &a {b: *a}", "nested more than 100"},
-		"keys":              {lines(maxEntries+1, "k%d=%d\n"), "more than 200000 keys"},
-		"values":            {`{"a": [` + strings.Repeat("1,", maxNodes) + "1]}", "more than 1000000 values"},
 		"placeholder depth": {"group.id=${p0}\n" + lines(100, "p%d=${p%d}\n"), "nested more than 32"},
 		"placeholder count": {"group.id=${p0}\np25=\n" + lines(25, "p%d=${p%[2]d}${p%[2]d}\n"), "more than 1000 placeholders"},
 		"value size":        {"group.id=" + strings.Repeat("x", maxValueBytes+1), "longer than 64 KiB"},
-		"consumers":         {lines(20_000, "kafka.c%d.group.id=g%d\n"), "too many consumers"},
 	} {
 		if _, err := readStdin([]byte(test.text)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, test.want)
+		}
+	}
+}
+
+// These limits are so high that the run starts just short of them.
+func TestLimitsOfARun(t *testing.T) {
+	const room = 100
+	for want, r := range map[string]*reader{
+		"more than 200000 keys":    {entries: maxEntries - room},
+		"more than 1000000 values": {nodes: maxNodes - room},
+		"too many consumers":       {steps: maxSteps - room*room},
+	} {
+		_, err := r.read([]string{"-"}, strings.NewReader("kafka:\n"+lines(room+1, "  c%d.group.id: g%d\n")))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
 }
