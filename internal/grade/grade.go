@@ -44,11 +44,11 @@ type Run struct {
 	Truth Truth    `json:"truth"`
 }
 
-// The files of a run are its Name with these endings.
-const (
-	RunSuffix      = ".run.json"
-	SnapshotSuffix = ".snapshot.json.gz"
-)
+// RunsFile lists the runs whose snapshots are in the same directory, a line of JSON for each.
+const RunsFile = "runs.jsonl"
+
+// SnapshotFile names the run's snapshot.
+func (r Run) SnapshotFile() string { return r.Name() + ".snapshot.json.gz" }
 
 // Name identifies the run among those of one seed.
 func (r Run) Name() string {

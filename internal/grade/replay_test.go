@@ -6,7 +6,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/kdoctor/kdoctor/checks/report"
@@ -18,15 +17,18 @@ var dir = flag.String("dir", "testdata", "replay the runs that the scorecard kep
 
 // TestReplay judges snapshots of real brokers and clients with today's rules.
 func TestReplay(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(*dir, "*"+grade.RunSuffix))
-	if err != nil || len(paths) == 0 {
+	lines, err := os.ReadFile(filepath.Join(*dir, grade.RunsFile))
+	if err != nil || len(lines) == 0 {
 		t.Fatalf("no runs in %s: %v", *dir, err)
 	}
 	tally := grade.Tally{}
-	for _, path := range paths {
-		path = strings.TrimSuffix(path, grade.RunSuffix)
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			result := replay(t, path)
+	for line := range bytes.Lines(lines) {
+		var run grade.Run
+		if err := json.Unmarshal(line, &run); err != nil {
+			t.Fatal(err)
+		}
+		t.Run(run.Name(), func(t *testing.T) {
+			result := replay(t, run)
 			tally.Add(result)
 			if result.Miss() {
 				t.Errorf("injected %v (%s): %s: %s", result.Truth.Causes, result.Staging, result.Mark, result.Why)
@@ -41,17 +43,9 @@ func TestReplay(t *testing.T) {
 	}
 }
 
-func replay(t *testing.T, path string) grade.Result {
-	text, err := os.ReadFile(path + grade.RunSuffix)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var run grade.Run
-	if err := json.Unmarshal(text, &run); err != nil {
-		t.Fatal(err)
-	}
+func replay(t *testing.T, run grade.Run) grade.Result {
 	var stdout, stderr bytes.Buffer
-	args := append([]string{"check", "-o", "json", "--from", path + grade.SnapshotSuffix}, run.Flags...)
+	args := append([]string{"check", "-o", "json", "--from", filepath.Join(*dir, run.SnapshotFile())}, run.Flags...)
 	cli.Run(t.Context(), args, cli.Environment{Stdout: &stdout, Stderr: &stderr, Getenv: func(string) string { return "" }})
 	var got report.Report
 	if err := json.Unmarshal(stdout.Bytes(), &got); err != nil || len(got.Groups) != 1 {

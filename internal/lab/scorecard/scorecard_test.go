@@ -28,7 +28,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", 0, "run the whole scorecard with this seed, not the short slice")
 	sample = flag.Int("clients", 2, "how many clients each scenario draws, unless it runs on all")
-	width  = flag.Int("width", 70, "how many groups run at once")
+	width  = flag.Int("width", 50, "how many groups run at once")
 	into   = flag.String("into", "", "keep each run's snapshot and truth in this `directory`")
 )
 
@@ -96,8 +96,7 @@ type site struct {
 const startGap = 300 * time.Millisecond
 
 func TestScorecard(t *testing.T) {
-	card := &card{dir: cmp.Or(*into, t.TempDir())}
-	lab.Must(t, os.MkdirAll(card.dir, 0o755))
+	card := newCard(t, cmp.Or(*into, t.TempDir()))
 	planned := entries()
 	lab.Binary(t)
 	for _, e := range planned {
@@ -129,7 +128,16 @@ func TestScorecard(t *testing.T) {
 type card struct {
 	dir  string
 	mu   sync.Mutex
+	runs *json.Encoder
 	rows []row
+}
+
+func newCard(t *testing.T, dir string) *card {
+	lab.Must(t, os.MkdirAll(dir, 0o755))
+	runs, err := os.Create(filepath.Join(dir, grade.RunsFile))
+	lab.Must(t, err)
+	t.Cleanup(func() { lab.Must(t, runs.Close()) })
+	return &card{dir: dir, runs: json.NewEncoder(runs)}
 }
 
 type row struct {
@@ -171,7 +179,6 @@ func (c *card) try(t *testing.T, e entry, sites map[lab.Version]site) {
 }
 
 func (c *card) examine(t *testing.T, r *trial, run grade.Run) {
-	path := filepath.Join(c.dir, run.Name())
 	args := []string{"--group", r.name}
 	if r.byPattern {
 		args = []string{"--group-regex", "^" + regexp.QuoteMeta(r.name) + "$"}
@@ -179,18 +186,15 @@ func (c *card) examine(t *testing.T, r *trial, run grade.Run) {
 	if !run.History {
 		args = append(args, "--skip-source", "history")
 	}
-	checked := r.cluster.Check(t, slices.Concat(args, run.Flags, []string{"--save", path + grade.SnapshotSuffix})...)
+	checked := r.cluster.Check(t, slices.Concat(args, run.Flags, []string{"--save", filepath.Join(c.dir, run.SnapshotFile())})...)
 	result := run.Grade(checked.Group(t))
-
-	truth, err := json.Marshal(run)
-	lab.Must(t, err)
-	lab.WriteFile(t, path+grade.RunSuffix, string(truth)+"\n")
 	if result.Miss() {
 		t.Errorf("%s on %s (%s): %s: %s", run.Name(), run.Broker, run.Staging, result.Mark, result.Why)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.rows = append(c.rows, row{result, checked.Elapsed})
+	lab.Must(t, c.runs.Encode(run))
 }
 
 func (c *card) print(t *testing.T) {
@@ -207,8 +211,11 @@ func (c *card) print(t *testing.T) {
 	}
 	table.Flush()
 	fmt.Printf("\n%s\n", tally)
-	for history, elapsed := range times {
-		slices.Sort(elapsed)
+	for _, history := range []bool{true, false} {
+		elapsed := slices.Sorted(slices.Values(times[history]))
+		if len(elapsed) == 0 {
+			continue
+		}
 		fmt.Printf("time to verdict, history=%t: median %.1f s, 90th percentile %.1f s, longest %.1f s\n", history,
 			elapsed[len(elapsed)/2].Seconds(), elapsed[len(elapsed)*9/10].Seconds(), elapsed[len(elapsed)-1].Seconds())
 	}
