@@ -62,7 +62,7 @@ func (w *waiver) matches(group string, f *report.Finding) bool {
 }
 
 func (p *Policy) expired(w *waiver, taken snapshot.Time) bool {
-	return w.expires != "" && !(p.read.Before(w.until) && taken.UTC().Before(w.until))
+	return w.expires != "" && max(snapshot.At(p.read), taken) >= snapshot.At(w.until)
 }
 
 // waive excuses a finding that a waiver in force matches.

@@ -28,7 +28,7 @@ func ReadPolicy(path string, now time.Time) (*Policy, error) {
 		return nil, fmt.Errorf("cannot read the policy %s: %w", path, err)
 	}
 	p := &Policy{Thresholds: rules.DefaultThresholds(), path: path, read: now}
-	documents := yaml.NewDecoder(strings.NewReader(text))
+	documents := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\u00a0", " ")))
 	for {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {

@@ -59,7 +59,7 @@ func TestPolicyErrorsNameLineAndCause(t *testing.T) {
 }
 
 func TestPolicyChangesOnlyItsThresholds(t *testing.T) {
-	policy, err := checks.ReadPolicy(tempFile(t, "\ufeffThresholds:\r\n  Stall-After: 2m 30s\r\n  skew_ratio: '2'\r\nwaivers:\r\n"), today)
+	policy, err := checks.ReadPolicy(tempFile(t, "\ufeffThresholds:\r\n  Stall-After:\u00a02m 30s\r\n  skew_ratio: '2'\r\nwaivers:\r\n"), today)
 	want := rules.DefaultThresholds()
 	want.StallAfter, want.SkewRatio = 150*second, 2
 	if err != nil || policy.Thresholds != want {

@@ -5,6 +5,14 @@ import (
 	"encoding/json"
 )
 
+// plain undoes what a terminal or a web page adds to a line. It may overwrite it.
+func plain(line []byte) []byte {
+	if noBreakSpace := []byte("\u00a0"); bytes.Contains(line, noBreakSpace) {
+		line = bytes.ReplaceAll(line, noBreakSpace, []byte(" "))
+	}
+	return stripColours(line)
+}
+
 // stripColours removes ANSI control sequences, in place.
 func stripColours(line []byte) []byte {
 	const escape = 0x1b
@@ -12,10 +20,10 @@ func stripColours(line []byte) []byte {
 	if first < 0 {
 		return line
 	}
-	plain := line[:first]
+	kept := line[:first]
 	for i := first; i < len(line); i++ {
 		if line[i] != escape {
-			plain = append(plain, line[i])
+			kept = append(kept, line[i])
 			continue
 		}
 		// A sequence is the escape, a bracket, parameters and one letter.
@@ -24,7 +32,7 @@ func stripColours(line []byte) []byte {
 			i++
 		}
 	}
-	return plain
+	return kept
 }
 
 // cutStream splits off the name that kubectl logs --prefix and docker compose
@@ -82,7 +90,7 @@ func appendTexts(texts [][]byte, record []byte) [][]byte {
 		text := record[start+1 : end]
 		var unquoted string
 		if escaped && json.Unmarshal(record[start:end+1], &unquoted) == nil {
-			text = stripColours([]byte(unquoted))
+			text = plain([]byte(unquoted))
 		}
 		if bytes.HasPrefix(text, []byte(`{"`)) {
 			texts = appendTexts(texts, text)

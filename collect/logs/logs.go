@@ -81,11 +81,11 @@ func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (s
 }
 
 func readLog(ctx context.Context, file snapshot.LogFile, source io.Reader, kept *store) (snapshot.LogFile, error) {
-	plain, err := unpack(source)
+	unpacked, err := unpack(source)
 	if err != nil {
 		return file, err
 	}
-	text := transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
+	text := transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
 	p := newParser(file, kept)
 	err = eachLine(ctx, text, p.read)
 	file = p.finish()

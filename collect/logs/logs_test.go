@@ -97,24 +97,25 @@ func TestEveryEnvelopeGivesTheSameEvents(t *testing.T) {
 	coloured := func(at time.Time, message string) string {
 		return "\x1b[2m" + at.Format("2006-01-02 15:04:05.000") + "\x1b[0;39m \x1b[32m INFO\x1b[0;39m 1 --- [main] a.Logger : " + message
 	}
-	plain := layOut(log4j)
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
+	clean := layOut(log4j)
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	tests := map[string]struct {
 		text  string
 		zoned bool
 	}{
-		"log4j":                  {plain, false},
-		"CRLF":                   {strings.ReplaceAll(plain, "\n", "\r\n"), false},
-		"CR":                     {strings.ReplaceAll(plain, "\n", "\r"), false},
-		"blank lines":            {strings.ReplaceAll(plain, "\n", "\n\n"), false},
-		"tabs as blanks":         {strings.ReplaceAll(plain, "\t", "    "), false},
-		"BOM":                    {"\ufeff" + plain, false},
+		"log4j":                  {clean, false},
+		"CRLF":                   {strings.ReplaceAll(clean, "\n", "\r\n"), false},
+		"CR":                     {strings.ReplaceAll(clean, "\n", "\r"), false},
+		"blank lines":            {strings.ReplaceAll(clean, "\n", "\n\n"), false},
+		"tabs as blanks":         {strings.ReplaceAll(clean, "\t", "    "), false},
+		"pasted from a web page": {strings.ReplaceAll(clean, " ", "\u00a0"), false},
+		"BOM":                    {"\ufeff" + clean, false},
 		"UTF-16":                 {utf16, false},
-		"no last line end":       {strings.TrimSpace(plain), false},
-		"gzip":                   {zipped(plain), false},
-		"gzip in two parts":      {zipped(plain[:200]) + zipped(plain[200:]), false},
+		"no last line end":       {strings.TrimSpace(clean), false},
+		"gzip":                   {zipped(clean), false},
+		"gzip in two parts":      {zipped(clean[:200]) + zipped(clean[200:]), false},
 		"gzip of UTF-16":         {zipped(utf16), false},
-		"after a very long line": {strings.Repeat("x", 3*maxLine) + "\n" + plain, false},
+		"after a very long line": {strings.Repeat("x", 3*maxLine) + "\n" + clean, false},
 		"colours":                {layOut(coloured), false},
 		"Compose":                {layOut(wrapped(log4j, func(_ time.Time, line string) string { return "billing-1  | " + line })), false},
 		"JSON":                   {layOut(logstash), true},

@@ -56,7 +56,7 @@ func newParser(file snapshot.LogFile, kept *store) *parser {
 // read takes the next line, and may overwrite it.
 func (p *parser) read(line []byte) {
 	p.file.Lines++
-	streamName, line := cutStream(stripColours(line))
+	streamName, line := cutStream(plain(line))
 	record := jsonRecord(line)
 	p.clock.advance(line, record)
 

@@ -2,9 +2,14 @@ package vitals
 
 import (
 	"slices"
+	"time"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 )
+
+// restartPace is the least pace of takeovers. Each needs a restart, and a
+// supervisor waits longer before each one than before the last.
+const restartPace = time.Minute
 
 // Takeovers gives, by instance id, the latest run of rounds in which it went
 // straight from one member id to another. A static member that was evicted
@@ -26,7 +31,7 @@ func (g *Group) Takeovers() map[string]Episode {
 	}
 	episodes := map[string]Episode{}
 	for id, at := range times {
-		episodes[id] = g.episodeOf(at, 0)
+		episodes[id] = g.episodeOf(at, restartPace)
 	}
 	return episodes
 }
