@@ -91,6 +91,14 @@ func testBlockedPoll(t *testing.T) {
 	if b.Before.Evictions < 3 || b.Before.Rebalances < b.Before.Evictions || b.After.Evictions != 0 {
 		t.Errorf("before: %+v\nafter: %+v", b.Before, b.After)
 	}
+	findings := b.Diagnosis.Groups[0].Findings
+	for _, symptom := range []string{"rebalance/frequent", "assignor/eager", "lag/growing"} {
+		if !slices.ContainsFunc(findings, func(f report.Finding) bool {
+			return f.Rule == symptom && f.CausedBy != nil && *f.CausedBy == findings[0].Fingerprint
+		}) {
+			t.Errorf("%s is not beneath the first finding", symptom)
+		}
+	}
 	if b.Before.Seconds != b.After.Seconds || b.After.HungCalls == 0 {
 		t.Errorf("the fix had it easier: %+v", b.After)
 	}

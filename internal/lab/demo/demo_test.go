@@ -2,6 +2,7 @@ package demo_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,13 +19,18 @@ import (
 	"github.com/kdoctor/kdoctor/internal/process"
 )
 
-const exitInterrupted = 130
+const (
+	exitInterrupted = 130
+	password        = "lab-only"
+)
+
+var withoutHistory = flag.Bool("without-history", false, "also run blocked-poll with no right to history, which takes about a minute")
 
 // TestDemoOnRealKafka runs every scenario at once, and interrupts more, on a broker whose own
 // topic and group have the demo's names. The broker must end as it began.
 func TestDemoOnRealKafka(t *testing.T) {
 	lab.Binary(t)
-	cluster := lab.Start(t, lab.Options{Properties: lab.Properties{"auto.create.topics.enable": "true"}})
+	cluster := startGuarded(t)
 	cluster.CreateTopic(t, "order_topic", 2, nil)
 	cluster.Fill(t, lab.Traffic{Topic: "order_topic"}, 10)
 	var commits kadm.Offsets
@@ -50,20 +56,58 @@ func TestDemoOnRealKafka(t *testing.T) {
 
 	runs := map[string]func(*testing.T){"hold, check, Ctrl-C": func(t *testing.T) { testHold(t, cluster) }}
 	for _, scenario := range process.Scenarios {
-		runs[scenario.Name] = func(t *testing.T) { testScenario(t, cluster, scenario.Name) }
+		runs[scenario.Name] = func(t *testing.T) { testScenario(t, scenario.Name, login(cluster, "demo")) }
+	}
+	if *withoutHistory {
+		runs["without history"] = func(t *testing.T) { testScenario(t, "blocked-poll", login(cluster, "blind")) }
 	}
 	lab.Together(t, runs)
 	wantUnchanged(t, before, inventory(t, cluster))
 }
 
-func testScenario(t *testing.T, cluster *lab.Cluster, name string) {
-	run := lab.Kdoctor(t, "demo", name, "-b", cluster.Addr(), "-o", "json")
+// startGuarded starts a broker with two logins that have the rights which the manual lists:
+// "demo" with the right to history, and "blind" without.
+func startGuarded(t *testing.T) *lab.Cluster {
+	cluster := lab.Start(t, lab.Options{
+		Listeners: []lab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}},
+		Properties: lab.Properties{
+			"auto.create.topics.enable":                   "true",
+			"authorizer.class.name":                       "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+			"super.users":                                 "User:ANONYMOUS",
+			"listener.name.login.sasl.enabled.mechanisms": "PLAIN",
+			"listener.name.login.plain.sasl.jaas.config": fmt.Sprintf(
+				"org.apache.kafka.common.security.plain.PlainLoginModule required user_demo=%q user_blind=%[1]q;", password),
+		},
+	})
+	own := func() *kadm.ACLBuilder {
+		return kadm.NewACLs().Allow("User:demo", "User:blind").ResourcePatternType(kadm.ACLPatternPrefixed)
+	}
+	for _, acl := range []*kadm.ACLBuilder{
+		own().Topics("kdoctor-demo-").Operations(kadm.OpCreate, kadm.OpWrite, kadm.OpRead, kadm.OpDelete),
+		own().Groups("kdoctor-demo-").Operations(kadm.OpRead, kadm.OpDelete),
+		kadm.NewACLs().Allow("User:demo").ResourcePatternType(kadm.ACLPatternLiteral).Topics(lab.OffsetsTopic).Operations(kadm.OpRead),
+	} {
+		_, err := cluster.Admin.CreateACLs(t.Context(), acl)
+		lab.Must(t, err)
+	}
+	return cluster
+}
+
+func login(cluster *lab.Cluster, user string) []string {
+	return []string{
+		"-b", cluster.ListenerAddr("LOGIN"), "-X", "security.protocol=SASL_PLAINTEXT", "-X", "sasl.mechanism=PLAIN",
+		"-X", "sasl.username=" + user, "-X", "sasl.password=" + password,
+	}
+}
+
+func testScenario(t *testing.T, name string, login []string) {
+	run := lab.Kdoctor(t, append([]string{"demo", name, "-o", "json"}, login...)...)
 	var result process.Result
 	if err := json.Unmarshal([]byte(run.Stdout), &result); err != nil || run.ExitCode != 0 || result.Verdict != report.Pass {
 		t.Fatalf("exit %d, %v:\n%s%s", run.ExitCode, err, run.Stderr, run.Stdout)
 	}
 	if b := result.BlockedPoll; b != nil {
-		t.Logf("before %+v\nafter %+v", b.Before, b.After)
+		t.Logf("before %+v\nbetween %+v\nafter %+v", b.Before, b.Between, b.After)
 	}
 	for _, handoff := range result.ScaleOut {
 		t.Log(handoff.Protocol, handoff.Heartbeat, handoff.Partitions)
