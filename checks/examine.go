@@ -80,7 +80,10 @@ func Examine(ctx context.Context, sampler Sampler, options Options) (*snapshot.S
 			return nil, nil, ctx.Err()
 		}
 		// On a large cluster, rest for as long as a sample takes.
-		pause = max(sampleEvery, window/mostSamples, time.Since(sampled))
+		took := time.Since(sampled)
+		if pause = max(sampleEvery, window/mostSamples, took); options.Window == nil {
+			end = began.Add(AutoWindow - max(sampleEvery, took))
+		}
 	}
 }
 

@@ -42,21 +42,31 @@ func judgeNoConsumers(in Input) Outcome {
 		f.advise("If it should be running, start it; --expect-members makes this fail.")
 		return found(f)
 	}
-	if in.Kind != vitals.SelfManaged {
-		// A restart leaves a group empty for a moment, and a self-managed one for good.
-		emptyFor := in.Watched
-		if in.HasHistory() {
-			emptyFor = max(emptyFor, in.Ago(max(load.Committed, in.Churn.LastRebalance())))
-		}
-		severity := report.Info
-		if in.expectedToRun() {
-			severity = report.Critical
-		}
-		committing := load.Moved > in.Started() && in.Ago(load.Moved) < vitals.SlowBatch
-		return found(in.desertedFinding(severity)).pendingIf(committing || (severity == report.Critical && emptyFor < leastWatch))
+	if in.Kind == vitals.SelfManaged {
+		return in.judgeSelfManaged()
 	}
 
-	return in.judgeSelfManaged()
+	// A restart leaves a group empty for a moment, and a self-managed one for good.
+	emptyFor, patience := in.Watched, leastWatch
+	if emptied := in.Churn.LastRebalance(); emptied != 0 || in.HasHistory() {
+		emptyFor = in.Ago(max(emptied, in.Churn.From, load.Committed))
+	}
+	severity := report.Info
+	if in.expectedToRun() {
+		severity = report.Critical
+	}
+	f := in.desertedFinding(severity)
+	if in.Churn.Evictions.Ongoing() {
+		if !in.HasHistory() {
+			patience = calmWatch
+		}
+		f.Alternatives = []report.Alternative{{
+			Rule: "poll/evictions", Summary: "the members are blocked in their handlers and were evicted",
+			Settle: "See whether their processes still run.",
+		}}
+	}
+	committing := load.Moved > in.Started() && in.Ago(load.Moved) < vitals.SlowBatch
+	return found(f).pendingIf(committing || (severity == report.Critical && emptyFor < patience))
 }
 
 // judgeSelfManaged has no members to count: only the commits tell whether it runs.

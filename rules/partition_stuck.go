@@ -30,6 +30,8 @@ const (
 	// fetchRecords is more than a default fetch of one partition can hold, so
 	// a consumer that has read so many has been offered every partition.
 	fetchRecords = 50_000
+	// fewRecords is a backlog that keeps no consumer busy.
+	fewRecords = 10
 	// oneByOne is how many of a member's stuck partitions get a finding each.
 	oneByOne = 2
 )
@@ -132,18 +134,12 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	})
 }
 
-// behindOfLate reports whether a partition's latest commits were of records that had waited long.
+// behindOfLate reports whether a partition's latest commits left a long backlog.
 func (in Input) behindOfLate(p *vitals.Partition) bool {
 	r := p.Owner.Rhythm
-	if p.Backlog > 0 && p.Age > r.WellPast() {
-		return true
-	}
-	then := in.Now.Add(-r.Allowance())
-	if offset := p.CommittedAt(then); offset+vitals.MarkerLag < p.Committed {
-		arrived, dated := p.ArrivedAt(offset + vitals.MarkerLag)
-		return dated && then.Sub(arrived) > r.WellPast()
-	}
-	return false
+	keepingUp := int64(p.ProduceRate*r.WellPast().Seconds()) + fewRecords
+	latest := len(p.Moves.From(in.Now.Add(-r.Allowance())))
+	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool { return p.LagAt(move.At) > keepingUp })
 }
 
 func (in Input) stuckFinding(stuck []*vitals.Partition, s standing) Finding {

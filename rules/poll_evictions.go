@@ -78,7 +78,8 @@ func judgeEvictions(in Input) Outcome {
 	out := found(f)
 	// The next eviction, or the calm in its place, tells a loop from one that has ended.
 	undecided := severity < report.Critical || (!blocked && episode.Last < in.Started())
-	out.Pending = episode.Ongoing() && episode.EndsIn <= withinReach && undecided
+	wait := max(episode.EndsIn, churn.Probation)
+	out.Pending = wait > 0 && wait <= withinReach && undecided
 	if !in.HasHistory() && latest.Logged == nil {
 		out = out.butUnknown("a member went silent and left; history or its --log would say why", report.Critical)
 		// Its return, and the rebalances and lag that it costs, are still to be seen.

@@ -54,7 +54,7 @@ func (in Input) churningLive() bool {
 	case in.HasHistory():
 		return c.Repeats >= 2 && episode.Count >= in.Thresholds.FrequentRebalances
 	}
-	return c.Repeats >= 1 && episode.Count >= (in.Thresholds.FrequentRebalances+1)/2
+	return c.Repeats >= 1 && episode.Count >= in.Thresholds.FrequentRebalances/2
 }
 
 func judgeFrequent(in Input) Outcome {
@@ -65,7 +65,11 @@ func judgeFrequent(in Input) Outcome {
 	case in.churningLive():
 		// Without history it takes a whole turn, seen from its start, to tell a restart from an eviction.
 		untimed := !in.HasHistory() && !c.Evictions.Ongoing() && c.Repeats < 2
-		return found(in.churnFinding()).pendingIf(untimed || (undecided && episode.Last < in.Started()))
+		out := found(in.churnFinding()).pendingIf(untimed || (undecided && episode.Last < in.Started()))
+		if !in.HasHistory() && len(out.Findings[0].Alternatives) > 0 {
+			out = out.butUnknown("a member keeps leaving; history or its --log would say whether it is evicted", report.Critical)
+		}
+		return out
 	case c.Count >= in.Thresholds.FrequentRebalances:
 		return found(in.pastChurnFinding()).pendingIf(undecided && (c.Repeats > 0 || !in.HasHistory()))
 	case in.HasHistory():
@@ -73,8 +77,8 @@ func judgeFrequent(in Input) Outcome {
 	case c.Count > 0:
 		return in.onlyWatched(words.Count(c.Count, "rebalance")).pendingIf(in.Ago(episode.Last) < calmWatch)
 	}
-	// A generation that forming the group accounts for rules churn out.
-	young := in.Generation > 0 && int(in.Generation) <= 2*len(in.Members)
+	// One departure and return would already have made a third generation.
+	young := in.Generation > 0 && in.Generation < 3
 	return in.onlyWatched("no rebalance").pendingIf(!young && len(in.Members) > 0 && in.Watched < churnWatch)
 }
 

@@ -12,6 +12,8 @@ const (
 	// Kubernetes' longest back-off, and an eviction loop at the default poll
 	// interval, both come round sooner.
 	episodeGap = 12 * time.Minute
+	// episodeSlack is what a rebalance can add to an event's lateness.
+	episodeSlack = 5 * time.Second
 	// recentGaps is how many of the latest gaps give an episode its pace.
 	recentGaps = 6
 	// unseenCycle is the least pace of evictions whose past cannot be read: a
@@ -36,7 +38,10 @@ type Churn struct {
 	// that replaced another and left in their turn, and rounds with no change.
 	Repeats int
 	// Redeployed says that every member was restarted after the last eviction.
+	// If they show the same settings, only a calm as long as Probation proves
+	// that something else was changed.
 	Redeployed bool
+	Probation  time.Duration
 }
 
 // Episode is a run of events with no long calm between them.
@@ -76,7 +81,7 @@ func (g *Group) episodeOf(times []snapshot.Time, leastPace time.Duration) Episod
 		gaps = gaps[:recentGaps] // one long gap is the calm between two deploys, not a pace
 	}
 	e.Pace = max(leastPace, gaps[len(gaps)-1])
-	e.EndsIn = max(0, 2*e.Pace+5*time.Second-g.Ago(e.Last))
+	e.EndsIn = max(0, 2*e.Pace+episodeSlack-g.Ago(e.Last))
 	return e
 }
 
@@ -97,8 +102,16 @@ func (g *Group) measureChurn() {
 	}
 	c.Evictions = g.episodeOf(slices.Compact(evicted), cycle)
 	from := c.From
-	if c.Redeployed = latest != nil && g.redeployedAfter(latest); c.Redeployed {
-		c.Evictions.EndsIn, from = 0, latest.At+1
+	if latest != nil {
+		// A member that is away cannot be evicted, so a late return starts the wait anew.
+		c.Evictions.EndsIn = max(c.Evictions.EndsIn, c.Evictions.Pace+episodeSlack-g.Ago(max(latest.At, latest.Returned)))
+		var changed bool
+		if c.Redeployed, changed = g.redeployedAfter(latest); c.Redeployed {
+			if !changed {
+				c.Probation = c.Evictions.EndsIn
+			}
+			c.Evictions.EndsIn, from = 0, latest.At+1
+		}
 	}
 
 	var times []snapshot.Time
@@ -166,12 +179,12 @@ func (c *Churn) repeatsSince(from snapshot.Time) int {
 // redeployedAfter reports whether the members of today are another deployment
 // than the evicted one: they replaced all that it ran with, and either are set
 // up differently or came after the old ones were stopped on purpose.
-func (g *Group) redeployedAfter(d *Departure) bool {
+func (g *Group) redeployedAfter(d *Departure) (redeployed, changed bool) {
 	joinedBy := func(t snapshot.Time) bool {
 		return slices.ContainsFunc(g.Members, func(m *Member) bool { return m.Joined <= t })
 	}
 	if len(g.Members) == 0 || joinedBy(d.Joined) {
-		return false
+		return false, false
 	}
 	stopped := slices.ContainsFunc(g.Churn.Departures, func(later Departure) bool {
 		return later.At >= d.At && (later.Manner == Clean || later.Manner == Finished)
@@ -180,5 +193,5 @@ func (g *Group) redeployedAfter(d *Departure) bool {
 	sameSettings := (g.Assignor == d.Assignor || d.Assignor == "") && slices.ContainsFunc(g.Members, func(m *Member) bool {
 		return m.SessionTimeout == d.Member.SessionTimeout && m.RebalanceTimeout == d.Member.RebalanceTimeout
 	})
-	return !sameSettings || (stopped && !joinedBy(d.At-1))
+	return !sameSettings || (stopped && !joinedBy(d.At-1)), !sameSettings
 }
