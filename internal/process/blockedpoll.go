@@ -144,6 +144,10 @@ func (p *performance) check(heading, group string) (*report.Report, error) {
 func (p *performance) expectDiagnosis(g report.Group) {
 	found := g.Verdict == report.Fail && strings.HasPrefix(g.Findings[0].Rule, "poll/") && g.Findings[0].Subject.ClientID == FaultyMember
 	p.expect(found, "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
+	for _, source := range g.Sources {
+		p.expect(found || source.Source != "history" || source.Status == "ok",
+			"Without history, a stall as short as this one can look like a restart: %s", source.Reason)
+	}
 }
 
 // rollOut replaces the consumer, leaves the fault in, and waits until the

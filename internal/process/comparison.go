@@ -49,7 +49,9 @@ func (b *BlockedPoll) print(out *render.Printer) {
 	out.Blank()
 
 	table := render.Table{Indent: 2, Columns: []render.Column{{}, {Title: "BLOCKING PUT", Right: true}, {Title: "     ORDERED", Right: true}}}
-	row := func(title render.Styled, cell func(Phase) render.Styled) { table.Add(title, cell(b.Before), cell(b.After)) }
+	row := func(title render.Styled, cell func(Phase) render.Styled) {
+		table.Add(title, cell(b.Before), cell(b.After))
+	}
 	table.Add("Check", render.Badge(b.Diagnosis.Verdict), render.Badge(b.Recheck.Verdict))
 	row("Records sent", func(p Phase) render.Styled { return figure(p.Sent) })
 	row("Calls that hung", func(p Phase) render.Styled { return figure(p.HungCalls) })

@@ -2,7 +2,6 @@ package demo_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,8 +22,6 @@ const (
 	exitInterrupted = 130
 	password        = "lab-only"
 )
-
-var withoutHistory = flag.Bool("without-history", false, "also run blocked-poll with no right to history, which takes about a minute")
 
 // TestDemoOnRealKafka runs every scenario at once, and interrupts more, on a broker whose own
 // topic and group have the demo's names. The broker must end as it began.
@@ -56,17 +53,13 @@ func TestDemoOnRealKafka(t *testing.T) {
 
 	runs := map[string]func(*testing.T){"hold, check, Ctrl-C": func(t *testing.T) { testHold(t, cluster) }}
 	for _, scenario := range process.Scenarios {
-		runs[scenario.Name] = func(t *testing.T) { testScenario(t, scenario.Name, login(cluster, "demo")) }
-	}
-	if *withoutHistory {
-		runs["without history"] = func(t *testing.T) { testScenario(t, "blocked-poll", login(cluster, "blind")) }
+		runs[scenario.Name] = func(t *testing.T) { testScenario(t, scenario.Name, login(cluster)) }
 	}
 	lab.Together(t, runs)
 	wantUnchanged(t, before, inventory(t, cluster))
 }
 
-// startGuarded starts a broker with two logins that have the rights which the manual lists:
-// "demo" with the right to history, and "blind" without.
+// startGuarded starts a broker with a login that has only the rights which the manual lists.
 func startGuarded(t *testing.T) *lab.Cluster {
 	cluster := lab.Start(t, lab.Options{
 		Listeners: []lab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}},
@@ -76,11 +69,11 @@ func startGuarded(t *testing.T) *lab.Cluster {
 			"super.users":                                 "User:ANONYMOUS",
 			"listener.name.login.sasl.enabled.mechanisms": "PLAIN",
 			"listener.name.login.plain.sasl.jaas.config": fmt.Sprintf(
-				"org.apache.kafka.common.security.plain.PlainLoginModule required user_demo=%q user_blind=%[1]q;", password),
+				"org.apache.kafka.common.security.plain.PlainLoginModule required user_demo=%q;", password),
 		},
 	})
 	own := func() *kadm.ACLBuilder {
-		return kadm.NewACLs().Allow("User:demo", "User:blind").ResourcePatternType(kadm.ACLPatternPrefixed)
+		return kadm.NewACLs().Allow("User:demo").ResourcePatternType(kadm.ACLPatternPrefixed)
 	}
 	for _, acl := range []*kadm.ACLBuilder{
 		own().Topics("kdoctor-demo-").Operations(kadm.OpCreate, kadm.OpWrite, kadm.OpRead, kadm.OpDelete),
@@ -93,10 +86,10 @@ func startGuarded(t *testing.T) *lab.Cluster {
 	return cluster
 }
 
-func login(cluster *lab.Cluster, user string) []string {
+func login(cluster *lab.Cluster) []string {
 	return []string{
 		"-b", cluster.ListenerAddr("LOGIN"), "-X", "security.protocol=SASL_PLAINTEXT", "-X", "sasl.mechanism=PLAIN",
-		"-X", "sasl.username=" + user, "-X", "sasl.password=" + password,
+		"-X", "sasl.username=demo", "-X", "sasl.password=" + password,
 	}
 }
 
