@@ -98,7 +98,7 @@ func diagnose(snap *snapshot.Snapshot, subject vitals.Subject, options Options) 
 		}
 		d.outcomes[i] = out
 	}
-	d.findings, d.solved = fold(found), d.solved && !d.vitals.StampsInDoubt()
+	d.findings, d.solved = settleEdits(fold(found)), d.solved && !d.vitals.StampsInDoubt()
 	return d
 }
 

@@ -45,7 +45,7 @@ func judgeHandoffPause(in Input) Outcome {
 		if _, mode := in.plannedMode(s); mode != clients.Cooperative || s.Framework == snapshot.Streams || heartbeat < noticeablePause || s.client.Facts().HandoffHeartbeat > 0 {
 			return pass()
 		}
-		f = s.finding(report.Info, "a partition that moves in a rebalance waits about "+words.Duration(heartbeat), snapshot.KeyHeartbeat)
+		f = s.finding(report.Info, "partitions that move in a rebalance wait about "+words.Duration(heartbeat), snapshot.KeyHeartbeat)
 		f.Evidence["heartbeat_interval_ms"] = report.Millis(heartbeat)
 		f.say("The consumer is cooperative, and %s.", s.describe(snapshot.KeyHeartbeat))
 		s.changeDuration(&f, snapshot.KeyHeartbeat, quickHeartbeat)

@@ -28,7 +28,7 @@ func TestAssignorEager(t *testing.T) {
 		"in name, by the log":   {deploy{rounds: hiddenEager[1:], dump: javaList("cooperative-sticky,range")}, "info", "every assignor on its list"},
 		"in name, by one look":  {deploy{rounds: hiddenEager, noHistory: true, amend: eachMember(func(m *snapshot.Member) { m.Generation = 4 })}, "info", "no member still held"},
 		"in name, by the file":  {deploy{file: javaList("cooperative-sticky,range")}, "info", "=org.apache.kafka.clients.consumer.CooperativeStickyAssignor}"},
-		"the default, offline":  {deploy{file: "group.id=g"}, "info", "the default of Java client"},
+		"the default, offline":  {deploy{file: "group.id=g"}, "info", "the default of the Java client"},
 		"cured by the file":     {deploy{rounds: onRange, file: javaList("cooperative-sticky")}, "info", "The given config is cooperative"},
 		".NET's own spelling":   {deploy{file: `{"Kafka": {"GroupId": "g"}}`}, "info", `"PartitionAssignmentStrategy": "CooperativeSticky"`},
 		"cooperative":           {deploy{rounds: onCooperative}, "passed", ""},

@@ -30,7 +30,7 @@ func judgeIllegal(in Input) Outcome {
 	s := in.shipped()
 	files, log := skip(needsConfig), skip(needsConfig)
 	if s != nil {
-		files = found(s.illegal()...)
+		files = found(in.withTimeoutCures(s, s.illegal())...)
 	}
 	if f, refused := in.refusal(snapshot.LogIllegalConfig, "a consumer refused its own config and did not start"); refused {
 		events := in.Log.Recent(snapshot.LogIllegalConfig)
@@ -43,6 +43,20 @@ func judgeIllegal(in Input) Outcome {
 		log = pass()
 	}
 	return merged(files, log)
+}
+
+// withTimeoutCures gives a miswritten timeout the value that its own rule advises, where
+// the one that was meant would be the next finding.
+func (in Input) withTimeoutCures(s *setup, findings []Finding) []Finding {
+	for _, timeout := range slices.Concat(judgeHeartbeat(in).Findings, in.configuredSession(s).Findings) {
+		for i := range findings {
+			f, cure := &findings[i], timeout.Edits[0]
+			if f.Subject.File == cure.File && f.Subject.Line == cure.Line && cure.Line > 0 {
+				f.Fix, f.Edits = timeout.Fix, timeout.Edits
+			}
+		}
+	}
+	return findings
 }
 
 func (s *setup) illegal() []Finding {
@@ -77,7 +91,7 @@ func (s *setup) objections(values map[string]string) []clients.Objection {
 func (s *setup) illegalFinding(o clients.Objection) Finding {
 	f := s.finding(report.Critical, fmt.Sprintf("the consumer will not start: %s %s", o.Key, o.Reason), o.Key)
 	f.Fatal = true
-	client := s.client.Title()
+	client := s.clientName()
 	if s.client.Unfounded {
 		client = "the client"
 	}

@@ -53,7 +53,7 @@ func (s *setup) receive(key string) {
 	case !isSet:
 		return
 	case s.client.Lacks(key) && len(s.objections(map[string]string{key: valueOf(setting)})) == 0:
-		ignored.Reason, ignored.Remedy = s.client.Title()+" has no such setting", "Remove the line, unless your code reads it."
+		ignored.Reason, ignored.Remedy = s.clientName()+" has no such setting", "Remove the line, unless your code reads it."
 		if s.client.Family == clients.Librdkafka && !s.converted() {
 			ignored.Remedy = "Remove the line: with it, librdkafka before 2.15 does not even start."
 		}
@@ -178,7 +178,7 @@ func (s *setup) describe(key string) string {
 		value = bracketed(s.assignors())
 	}
 	_, byFramework := s.Defaults[key]
-	origin := "the default of " + s.client.Title()
+	origin := "the default of " + s.clientName()
 	switch {
 	case s.logged:
 		origin = "logged at " + s.Settings[key].Position()
@@ -188,6 +188,14 @@ func (s *setup) describe(key string) string {
 		origin = "the default of " + string(s.Framework)
 	}
 	return fmt.Sprintf("%s is %s (%s)", key, value, origin)
+}
+
+// clientName names the client inside a sentence.
+func (s *setup) clientName() string {
+	if s.client.Family == clients.Java {
+		return "the " + s.client.Title()
+	}
+	return s.client.Title()
 }
 
 // where is the place of a setting. A finding names its file, so the line will do if there is only one.
@@ -213,174 +221,4 @@ func (s *setup) finding(severity report.Severity, summary string, keys ...string
 		f.Confidence = report.Inferred
 	}
 	return f
-}
-
-// change gives a key a new value, in the syntax of the file that sets it or should.
-func (s *setup) change(f *Finding, key, value string) {
-	if s.logged {
-		return
-	}
-	setting, isSet := s.Settings[key]
-	if !isSet {
-		text := s.Home.Place(key).Set(value)
-		switch {
-		case s.Home.Under == "":
-		case s.Home.Syntax == snapshot.SyntaxJSON:
-			text = "// in " + s.Home.Under + "\n" + text
-		default:
-			text = "# under " + s.Home.Under + "\n" + text
-		}
-		f.Edits = append(f.Edits, report.Edit{File: s.Home.File, Text: text})
-		return
-	}
-	if setting.WithUnit {
-		value += "ms"
-	}
-	f.replace(setting.Place, setting.Set(value))
-}
-
-func (s *setup) changeDuration(f *Finding, key string, d time.Duration) {
-	s.change(f, key, strconv.FormatInt(d.Milliseconds(), 10))
-}
-
-// changeAssignors writes a list of protocol names as this consumer's files do.
-func (s *setup) changeAssignors(f *Finding, list []string) {
-	value := s.client.Spell(list...)
-	switch {
-	case s.Framework == snapshot.DotNet:
-		value = strings.NewReplacer(clients.Range, "Range", clients.RoundRobin, "RoundRobin", clients.CooperativeSticky, "CooperativeSticky").Replace(value)
-	case s.converted() && s.sets(snapshot.KeyAssignors) && !strings.Contains(s.value(snapshot.KeyAssignors), "."):
-		value = strings.Join(list, ",")
-	}
-	s.change(f, snapshot.KeyAssignors, value)
-}
-
-// replace puts text in the place of a key and the lines that continue it. Empty text removes them.
-func (f *Finding) replace(at snapshot.Place, text string) {
-	f.Edits = append(f.Edits, report.Edit{File: at.File, Line: at.Line, Text: text})
-	for line := at.Line + 1; line <= at.Line+at.Continued; line++ {
-		f.Edits = append(f.Edits, report.Edit{File: at.File, Line: line})
-	}
-}
-
-// adviseMigration gives the deploys that lead to a list of assignors, and edits for the
-// first that the files do not hold yet. s is nil without files.
-func adviseMigration(f *Finding, s *setup, client clients.Client, steps []clients.Step) {
-	for i, step := range steps {
-		set := fmt.Sprintf("%s to %s", client.Facts().Settings.Assignors, bracketed(step.Assignors))
-		switch {
-		case step.Rollout == clients.FullStop:
-			f.advise("Stop every member, set %s, and only then start them again: %s cannot offer the old and the new assignor at once.", set, client.Facts().Name)
-		case i == 0:
-			f.advise("Set %s and restart the members one by one.", set)
-		default:
-			f.advise("When all run that, and the group shows %s, set %s and restart them one by one again.", step.Assignors[0], set)
-		}
-	}
-	if s != nil && len(steps) > 0 && !slices.Equal(steps[0].Assignors, s.assignors()) {
-		s.changeAssignors(f, steps[0].Assignors)
-	}
-}
-
-// runningValue is what the members run with and how that is known, if they all agree.
-func (in Input) runningValue(key string) (value, source string) {
-	recorded := map[string]func(*vitals.Member) time.Duration{snapshot.KeySession: sessionOf}
-	if in.LiveClient.Facts().HasPollLimit() || (!in.LiveClient.Known() && in.Client.Facts().HasPollLimit()) {
-		recorded[snapshot.KeyPollInterval] = rebalanceTimeoutOf
-	}
-	if of := recorded[key]; of != nil {
-		if values := distinct(in.Members, of); len(values) == 1 {
-			return strconv.FormatInt(values[0].Milliseconds(), 10), "history"
-		}
-	}
-	if running := in.running(); running != nil && running.sets(key) {
-		return running.value(key), running.Settings[key].Position()
-	}
-	return "", ""
-}
-
-// showRunning adds what the members run with, where the files say something else.
-func (in Input) showRunning(f *Finding, s *setup, keys ...string) {
-	for _, key := range keys {
-		if value, source := in.runningValue(key); !s.logged && value != "" && value != s.value(key) {
-			f.say("The running members have %s=%s, by %s.", key, value, source)
-			f.Evidence["running_"+strings.ReplaceAll(key, ".", "_")] = numberOrText(value)
-		}
-	}
-}
-
-func numberOrText(value string) report.Value {
-	if n, err := strconv.ParseInt(value, 10, 64); err == nil {
-		return report.Count(n)
-	}
-	return report.Text(value)
-}
-
-func sessionOf(m *vitals.Member) time.Duration          { return m.SessionTimeout }
-func rebalanceTimeoutOf(m *vitals.Member) time.Duration { return m.RebalanceTimeout }
-
-// distinct lists the known values of a timeout among members, the shortest first.
-func distinct(members []*vitals.Member, of func(*vitals.Member) time.Duration) []time.Duration {
-	values := those(each(members, of), func(d time.Duration) bool { return d > 0 })
-	slices.Sort(values)
-	return slices.Compact(values)
-}
-
-// lacksTimeouts is like lacks for the members' timeouts, which only history has.
-func (in Input) lacksTimeouts(of func(*vitals.Member) time.Duration) (Outcome, bool) {
-	if out, lacking := in.lacks(Membership); lacking {
-		return out, true
-	}
-	switch {
-	case len(in.Members) == 0:
-		return skip(noMembers), true
-	case len(distinct(in.Members, of)) == 0:
-		return skip("only history shows the members' timeouts"), true
-	}
-	return Outcome{}, false
-}
-
-// refusal is the finding for consumers that a log shows to be kept out, if there are any.
-func (in Input) refusal(kind snapshot.LogKind, summary string) (Finding, bool) {
-	events := in.Log.Recent(kind)
-	if len(events) == 0 {
-		return Finding{}, false
-	}
-	last := events[len(events)-1]
-	f := loggedFinding(report.Critical, last, summary)
-	f.Subject.Key = last.Key
-	f.Explains = []string{"group/missing-members", "group/no-consumers", "lag/growing", "lag/retention-risk"}
-	f.Evidence["logged"] = report.Count(len(events))
-	f.Evidence["logged_at"] = report.Text(last.Position())
-	f.say("The log shows it %s (%s). A broker keeps no trace of a consumer that never got in.", in.loggedTimes(len(events), last), last.Position())
-	return f, true
-}
-
-// merged joins the outcomes of a rule's sides. It is skipped only if all of them are, for
-// the first one's reason.
-func merged(sides ...Outcome) Outcome {
-	out := sides[0]
-	if slices.ContainsFunc(sides, func(side Outcome) bool { return side.Status != report.Skipped }) {
-		var findings []Finding
-		for _, side := range sides {
-			findings = append(findings, side.Findings...)
-		}
-		out = found(findings...)
-	}
-	for _, side := range sides {
-		if out = out.pendingIf(side.Pending); side.Status == report.Unknown {
-			out = out.butUnknown(side.Reason, side.AtStake)
-		}
-	}
-	return out
-}
-
-// unlessOpen is merged for a rule whose first side judges the files. What they leave open
-// must be named, and not covered by another side's pass.
-func unlessOpen(s *setup, sides ...Outcome) Outcome {
-	out := merged(sides...)
-	if s != nil && !s.logged && out.Status == report.Passed && sides[0].Status == report.Skipped {
-		return sides[0].pendingIf(out.Pending)
-	}
-	return out
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect/clients"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
 	"github.com/kdoctor/kdoctor/internal/words"
@@ -85,7 +86,8 @@ func (in Input) configuredSession(s *setup) Outcome {
 		f := s.finding(report.Warning, "", snapshot.KeySession)
 		f.say("%s.", s.describe(snapshot.KeySession))
 		in.showRunning(&f, s, snapshot.KeySession)
-		s.changeDuration(&f, snapshot.KeySession, in.explainLongSession(&f, session, s.duration(snapshot.KeyHeartbeat)))
+		in.explainLongSession(&f, session, in.advisedSession(s))
+		s.changeDuration(&f, snapshot.KeySession, in.advisedSession(s))
 		return found(f)
 	case in.Snapshot.Taken == 0 && !accepted && s.sets(snapshot.KeySession):
 		return skip(needsCluster)
@@ -109,13 +111,24 @@ func (in Input) outOfBounds(s *setup, severity report.Severity, refuses string) 
 		s.describe(snapshot.KeySession), least.Milliseconds(), most.Milliseconds())
 	in.showRunning(&f, s, snapshot.KeySession)
 
-	better := min(max(usualSession, least), most)
-	if session < least {
-		better = min(max(least, beatsPerSession*s.duration(snapshot.KeyHeartbeat)), most)
-	}
+	better := in.advisedSession(s)
 	f.advise("Set %s to %d. A rolling restart is safe.", s.client.Facts().Settings.Session, better.Milliseconds())
 	s.changeDuration(&f, snapshot.KeySession, better)
 	return f
+}
+
+// advisedSession is the usual timeout, as far as the broker and the other settings allow. s may be nil.
+func (in Input) advisedSession(s *setup) time.Duration {
+	least, most, _ := in.sessionBounds()
+	session := usualSession
+	if s != nil {
+		session = max(session, beatsPerSession*s.duration(snapshot.KeyHeartbeat))
+		// librdkafka does not start with a session longer than its poll interval.
+		if poll := s.duration(snapshot.KeyPollInterval); poll > 0 && (s.client.Family == clients.Librdkafka || s.client.Unfounded) {
+			session = min(session, poll)
+		}
+	}
+	return min(max(min(session, in.Thresholds.LongSession), least), most)
 }
 
 func (in Input) tooLong(session time.Duration, static bool) bool {
@@ -134,7 +147,7 @@ func (in Input) liveSession() Outcome {
 			return pass()
 		}
 		f := newFinding(report.Warning, report.Observed, report.Subject{}, "")
-		in.explainLongSession(&f, session, 0)
+		in.explainLongSession(&f, session, usualSession)
 		f.Fix = []string{"Lower consumer.session.timeout.ms on the group with kafka-configs, or the broker's group.consumer.session.timeout.ms. No restart is needed."}
 		return found(f)
 	}
@@ -149,14 +162,11 @@ func (in Input) liveSession() Outcome {
 	worst := slices.MaxFunc(long, func(a, b *vitals.Member) int { return cmp.Compare(a.SessionTimeout, b.SessionTimeout) })
 	f := newFinding(report.Warning, report.Observed, aboutMember(&worst.Member), "")
 	f.say("%s %s a session timeout of up to %d ms.", words.List(memberNames(long)), words.Agree(len(long), "has", "have"), worst.SessionTimeout.Milliseconds())
-	in.explainLongSession(&f, worst.SessionTimeout, 0)
+	in.explainLongSession(&f, worst.SessionTimeout, in.advisedSession(nil))
 	return found(f)
 }
 
-// explainLongSession completes a finding, and gives the timeout that it advises.
-func (in Input) explainLongSession(f *Finding, session, heartbeat time.Duration) time.Duration {
-	least, most, _ := in.sessionBounds()
-	better := min(max(usualSession, least, beatsPerSession*heartbeat), most, in.Thresholds.LongSession)
+func (in Input) explainLongSession(f *Finding, session, better time.Duration) {
 	f.Summary = "a dead member would strand its partitions for " + words.Duration(session)
 	f.Evidence["session_timeout_ms"] = report.Millis(session)
 	f.say("Nobody reads the partitions of a member that is killed or cut off until its session has run out.")
@@ -165,5 +175,4 @@ func (in Input) explainLongSession(f *Finding, session, heartbeat time.Duration)
 	if !in.Client.Facts().HasPollLimit() {
 		f.WontHelp = nil
 	}
-	return better
 }

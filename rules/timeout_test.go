@@ -25,7 +25,7 @@ func TestTimeoutHeartbeat(t *testing.T) {
 		"equal":                   {deploy{file: slow + ";session.timeout.ms=10000", client: "java"}, "critical fatal", "will not start"},
 		"equal, on librdkafka":    {deploy{file: slow + ";session.timeout.ms=10000", client: "librdkafka"}, "critical fatal", "again and again"},
 		"today's default":         {deploy{file: slow}, "passed", ""},
-		"an old default":          {deploy{file: slow, client: "java:2.5.0"}, "critical fatal", "the default of Java client 2.5.0"},
+		"an old default":          {deploy{file: slow, client: "java:2.5.0"}, "critical fatal", "the default of the Java client 2.5.0"},
 		"an old default, unnamed": {deploy{file: slow, rounds: onRange, amend: before3}, "critical fatal", ""},
 		"only the session set":    {deploy{file: "spring.kafka:;  consumer.properties.session.timeout.ms: 6000"}, "warning", "# under spring.kafka.consumer.properties\nheartbeat.interval.ms: 2000"},
 		"history disagrees":       {deploy{file: slow + ";session.timeout.ms=20000", rounds: onRange}, "warning", "session.timeout.ms=45000, by history"},

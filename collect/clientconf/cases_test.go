@@ -74,47 +74,58 @@ func TestCasesThroughTheCommandLine(t *testing.T) {
 	}
 }
 
-// Following the edits of a finding must clear it, and leave a file that can still be read.
+// applyEdits makes all the edits of a report, and fails if two of them are for one line.
+func applyEdits(t *testing.T, text string, findings []report.Finding) string {
+	lines, edited := strings.Split(text, "\n"), map[int]bool{}
+	for _, finding := range findings {
+		for _, edit := range finding.Edits {
+			switch {
+			case edit.Line == 0:
+				lines = append(lines, edit.Text)
+			case edited[edit.Line]:
+				t.Errorf("line %d is edited twice in %+v", edit.Line, findings)
+			default:
+				lines[edit.Line-1], edited[edit.Line] = edit.Text, true
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Making every edit of a report leaves nothing above info. Doing so again and again, as
+// the two deploys to a cooperative assignor ask, leaves nothing at all.
 func TestEditsClearTheirFindings(t *testing.T) {
-	for _, test := range []struct{ file, rule string }{
-		{"plain/consumer.properties", "timeout/heartbeat"},
-		{"plain/consumer.properties", "assignor/eager"},
-		{"spring-new-protocol/application.properties", "config/illegal"},
-		{"librdkafka/client.conf", "config/illegal"},
-		{"quarkus/application.properties", "assignor/eager"},
-	} {
-		t.Run(test.file+" "+test.rule, func(t *testing.T) {
-			data, err := os.ReadFile(filepath.Join(cases, test.file))
-			if err != nil {
+	texts := []string{
+		"group.id=g\nsession.timeout.ms=3000",
+		"group.id=g\nsession.timeout.ms=3000\nmax.poll.interval.ms=20000\nsasl.mechanisms=PLAIN",
+		"group.id=g\nsession.timeout.ms=600000\nheartbeat.interval.ms=300000\nmax_poll_records=10",
+		"group.id=g\nheartbeat.interval.ms=20s\npartition.assignment.strategy=RangeAssignor",
+		"spring.kafka.consumer.group-id=g\nspring.kafka.consumer.session-timeout=20s\nspring.kafka.consumer.heartbeat-interval=1m",
+	}
+	for _, file := range []string{"plain/consumer.properties", "spring-new-protocol/application.properties", "librdkafka/client.conf", "quarkus/application.properties"} {
+		data, err := os.ReadFile(filepath.Join(cases, file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts = append(texts, string(data))
+	}
+	const mostDeploys = 4
+	path := filepath.Join(t.TempDir(), "consumer.properties")
+	for _, text := range texts {
+		for deploys := 0; ; deploys++ {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			path := filepath.Join(t.TempDir(), filepath.Base(test.file))
-			const mostDeploys = 2
-			for deploys := 0; ; deploys++ {
-				if err := os.WriteFile(path, data, 0o600); err != nil {
-					t.Fatal(err)
-				}
-				result, _ := reportOn(t, path, "--only", test.rule)
-				findings := result.Groups[0].Findings
-				if len(findings) == 0 && deploys > 0 {
-					return
-				}
-				if len(findings) == 0 || deploys == mostDeploys {
-					t.Fatalf("after %d deploys: %+v in\n%s", deploys, findings, data)
-				}
-				lines := strings.Split(string(data), "\n")
-				for _, finding := range findings {
-					for _, edit := range finding.Edits {
-						if edit.Line == 0 {
-							lines = append(lines, edit.Text)
-						} else {
-							lines[edit.Line-1] = edit.Text
-						}
-					}
-				}
-				data = []byte(strings.Join(lines, "\n"))
+			result, _ := reportOn(t, path)
+			findings := result.Groups[0].Findings
+			if len(findings) == 0 && deploys > 0 {
+				break
 			}
-		})
+			if len(findings) == 0 || deploys == mostDeploys || (deploys > 0 && findings[0].Severity > report.Info) {
+				t.Fatalf("after %d deploys: %+v in\n%s", deploys, findings, text)
+			}
+			text = applyEdits(t, text, findings)
+		}
 	}
 }
 

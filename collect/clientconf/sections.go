@@ -158,7 +158,13 @@ func (v *view) readSection(s *section, keys []sectionKey) *consumer {
 		}
 	}
 
+	// New keys are spelled like the last one, unless that is one that the client ignores.
 	last := s.keys[len(s.keys)-1]
+	for _, key := range keys {
+		if asItIs[key.source] && key.isPlain() {
+			last = key
+		}
+	}
 	c.Home = last.ownHome()
 	prefix := dotted(s.path...)
 	c.subscribe(v.text(dotted(prefix, "topics"), dotted(prefix, "topic")))

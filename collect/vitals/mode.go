@@ -133,15 +133,15 @@ func (g *Group) modeOf(m *Member, p *past) (clients.Mode, string) {
 	case p.kept:
 		return clients.Cooperative, ""
 	case client.Known() && !client.Facts().Cooperates:
-		return clients.Eager, client.Facts().Name + " gives up its partitions under any assignor"
+		return clients.Eager, client.Facts().Name + " gives up partitions under any assignor"
 	case client.Facts().Mixed != clients.MixedIsEager:
 		return clients.Cooperative, ""
 	case logged != nil:
 		return client.Mode(logged, clients.CooperativeSticky), "the logged config also lists an eager assignor"
 	case p.surely || p.drops > 1:
-		return clients.Eager, "it held partitions in one generation and none on joining the next"
+		return clients.Eager, "the partitions held in one generation were all given up before the next"
 	case client.Family == clients.Java && client.Mode(p.elected, clients.CooperativeSticky) == clients.Eager:
-		return clients.Eager, "it was also a member under an eager assignor, so it lists one"
+		return clients.Eager, "membership under an earlier, eager assignor shows that it is still on the list"
 	}
 	return clients.ModeUnknown, ""
 }
