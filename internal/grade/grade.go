@@ -139,6 +139,8 @@ func (t Truth) gradeSick(group report.Group, first report.Finding) (Mark, string
 		return Wrong, fmt.Sprintf("another subject in %s", quote(first))
 	case t.explainedBy(first):
 		return Right, ""
+	case group.Verdict == report.Inconclusive && t.offeredBy(first):
+		return Inconclusive, "only an alternative to " + quote(first)
 	case first.Rule != "":
 		return Wrong, quote(first)
 	case group.Verdict == report.Inconclusive:
@@ -157,6 +159,11 @@ func (t Truth) explainedBy(finding report.Finding) bool {
 		named = append(named, alternative.Rule)
 	}
 	return slices.Contains(named, t.Tie) && slices.Contains(named, t.Causes[0])
+}
+
+// offeredBy reports whether a finding gives the cause as an alternative to its own.
+func (t Truth) offeredBy(finding report.Finding) bool {
+	return slices.ContainsFunc(finding.Alternatives, func(a report.Alternative) bool { return slices.Contains(t.Causes, a.Rule) })
 }
 
 func names(got, want report.Subject) bool {

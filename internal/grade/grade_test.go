@@ -18,6 +18,7 @@ func TestGrade(t *testing.T) {
 	}
 	blocked := grade.Truth{Causes: []string{"poll/stalled"}, Critical: true, Subject: stalled.Subject}
 	poisoned := grade.Truth{Causes: []string{"partition/stuck"}, Tie: "poll/stalled"}
+	stuck := grade.Truth{Causes: poisoned.Causes}
 	other := grade.Truth{Causes: blocked.Causes, Subject: report.Subject{ClientID: "orders-1"}}
 
 	for name, test := range map[string]struct {
@@ -33,6 +34,8 @@ func TestGrade(t *testing.T) {
 		"undecided without history": {grade.Run{Truth: blocked}, said(report.Inconclusive), grade.Inconclusive, false},
 		"undecided with history":    {grade.Run{Truth: blocked, History: true}, said(report.Inconclusive), grade.Inconclusive, true},
 		"a tie names both":          {grade.Run{Truth: poisoned}, said(report.Fail, tied), grade.Right, false},
+		"only offered, undecided":   {grade.Run{Truth: stuck}, said(report.Inconclusive, tied), grade.Inconclusive, false},
+		"only offered, decided":     {grade.Run{Truth: stuck}, said(report.Fail, tied), grade.Wrong, true},
 		"a tie names one":           {grade.Run{Truth: poisoned}, said(report.Fail, stalled), grade.Wrong, true},
 		"info on a healthy group":   {grade.Run{}, said(report.Pass, eager), grade.Right, false},
 		"a needless warning":        {grade.Run{}, said(report.Pass, growing), grade.Warned, true},
