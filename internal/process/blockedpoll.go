@@ -99,7 +99,7 @@ func playBlockedPoll(p *performance) error {
 
 func (p *performance) showFault(heading string) (*Orders, error) {
 	p.chapter(heading,
-		"%d members share %d partitions and %s records a second. Each one's poll loop puts records in the queues of its %d workers. "+
+		"%d members share %d partitions and about %s records a second. Each one's poll loop puts records in the queues of its %d workers. "+
 			"On %s, a call hangs for %s every %s: a queue fills, the put blocks, and max.poll.interval.ms (%s here) runs out. "+
 			"The members are franz-go, which has no such limit, so they act out Java's client: leave the group, and rejoin at the next poll.",
 		orderMembers, orderPartitions, words.Rate(orderBurst/orderEvery.Seconds()), orderWorkers,
@@ -156,7 +156,7 @@ func (o *Orders) rollOut() error {
 	if err := o.deploy(o.cure()); err != nil {
 		return err
 	}
-	return o.group.stage.await("the backlog to clear", func() bool {
+	return o.group.awaitDrain("the backlog to clear", func() bool {
 		return o.group.ledger.backlog() <= caughtUp && o.group.balanced(orderMembers)
 	})
 }

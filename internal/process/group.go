@@ -175,11 +175,26 @@ func (g *group) awaitSettled(members int) error {
 	return g.stage.await("the members of "+g.name+" to settle", func() bool { return g.balanced(members) && g.flowing() })
 }
 
+// awaitDrain is await with its patience renewed each time the backlog falls.
+func (g *group) awaitDrain(what string, condition func() bool) error {
+	for done := false; !done; {
+		lowest := g.ledger.backlog()
+		err := g.stage.await(what, func() bool {
+			done = condition()
+			return done || g.ledger.backlog() < lowest
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // awaitEnd waits until a feed that has stopped is handled, or else committed
 // to its end. What the ledger lacks then is lost.
 func (g *group) awaitEnd() error {
 	s := g.stage
-	return s.await(g.name+" to reach the end of its topic", func() bool {
+	return g.awaitDrain(g.name+" to reach the end of its topic", func() bool {
 		if g.ledger.backlog() == 0 {
 			return true
 		}

@@ -31,7 +31,7 @@ func (s *Stage) newFeed(name string, partitions int32) (*feed, error) {
 // number, which gives each partition the same number of keys.
 type traffic struct {
 	account func() int
-	// burst records are sent at the start of each interval.
+	// burst records are sent at once, with an interval before the next.
 	burst    int
 	interval time.Duration
 }
@@ -66,9 +66,9 @@ func (f *feed) flow(t traffic) *crew {
 	c := f.stage.newCrew()
 	c.start("the producer", func(ctx context.Context) error {
 		return f.produce(func(send func(account int)) {
-			// A ticker drops the bursts that a starved process has missed. Its
-			// handlers are as slow, and would otherwise never catch up.
-			for ticks := time.Tick(t.interval); ctx.Err() == nil; <-ticks {
+			// It sleeps as the handlers do, and not to a schedule, so that a starved
+			// process slows both alike. Otherwise they could never catch up.
+			for ; ctx.Err() == nil; time.Sleep(t.interval) {
 				for range t.burst {
 					send(t.account())
 				}
