@@ -250,8 +250,6 @@ func set(names []string) map[string]bool {
 	return members
 }
 
-var accessOK = snapshot.Access{Status: snapshot.StatusOK}
-
 func failed(reason string) snapshot.Access {
 	return snapshot.Access{Status: snapshot.StatusFailed, Reason: reason}
 }

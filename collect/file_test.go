@@ -69,6 +69,7 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 		{"[1]", "not one that kdoctor check --save wrote"},
 		{`{"schema": 1, "verdict": "pass"}`, "it is a report"},
 		{`{"snapshot_version": 2, "groups": 7}`, "format version 2, and this kdoctor reads version 1"},
+		{`{"snapshot_version": "1"}`, "snapshot_version cannot be a JSON string"},
 		{strings.Replace(whole, `"groups":`, "\n\n\"groups\";", 1), "damaged on line 3"},
 		{strings.Replace(whole, `"taken":2`, `"taken":"2"`, 1), "taken cannot be a JSON string"},
 		{strings.Replace(whole, `"groups"`, `"gruops"`, 1), `unknown field "gruops"`},

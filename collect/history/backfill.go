@@ -138,7 +138,7 @@ func (r *Reader) step(ctx context.Context, d *descent) {
 	if err != nil {
 		d.ended = true
 		if len(d.stretches) == 0 {
-			d.partition.fail(err, len(d.newcomers) == len(d.groups))
+			d.fail(err, len(d.newcomers) == len(d.groups))
 		}
 		return
 	}

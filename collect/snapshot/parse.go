@@ -44,7 +44,7 @@ func diagnose(data []byte, err error) error {
 		return errors.New("it is empty")
 	case header.Version == nil && header.Verdict != nil:
 		return errors.New("it is a report; a snapshot is what kdoctor check --save writes")
-	case header.Version != nil && *header.Version != Version:
+	case header.Version != nil && *header.Version != Version && *header.Version != 0: // 0 is one that is no number
 		return fmt.Errorf("it has format version %d, and this kdoctor reads version %d", *header.Version, Version)
 	case err == nil || !bytes.Contains(data, []byte(`"snapshot_version"`)):
 		return errForeign

@@ -26,7 +26,7 @@ func TestParseRefusesWhatWouldMisleadARule(t *testing.T) {
 		{`"taken":200`, `"taken":9223372036854775807`, "its samples cannot have the times given"},
 		{`"since_ns":5`, `"since_ns":-5`, "a duration is negative"},
 		{`"denied"`, `"fine"`, `in group "b", status "fine" is unknown`},
-		{`"a","type":"classic"`, `"a","type":"clasic"`, "its type is unknown"},
+		{`"a","type":"classic"`, `"a","type":"other"`, "its type is unknown"},
 		{`"samples":[100,200]`, `"samples":[]`, "the times of its commits are missing"},
 		{`"samples":[100,200]`, `"samples":[200,100]`, "the times of its samples"},
 		{`"id":"m2"`, `"id":"m0"`, "members are out of order"},
