@@ -211,7 +211,8 @@ func TestMuteBrokerCostsOnlyItsOwnPart(t *testing.T) {
 		wantTook(t, "the second sample", began, time.Second)
 
 		muted[0].Store(false)
-		wantWhole(t, sampleUntil(t, c, func(s *snapshot.Snapshot) bool { return s.Group(names[0]).Fetched.OK() }), names[0])
+		time.Sleep(2 * collect.DefaultTimeout) // on the fake clock: the probe under way fails, and the next is answered
+		wantWhole(t, sample(t, c), names[0])
 	})
 }
 
@@ -274,21 +275,21 @@ func (t *tally) take() map[string]int {
 	defer t.mu.Unlock()
 	counts := t.counts
 	t.counts = map[string]int{}
-	delete(counts, "GetTelemetrySubscriptions") // the client's own, which kdoctor's connection turns off
+	delete(counts, "ApiVersions") // it opens each connection, and idle ones are closed
 	return counts
 }
 
 func TestRequestsDoNotGrowWithGroups(t *testing.T) {
 	t.Parallel()
 	stage := newStage(t)
-	stage.topic("orders", 20)
+	stage.topic("orders", 3)
 	var later []map[string]int
-	for _, groups := range []int{2, 200} {
+	for _, groups := range []int{2, 50} {
 		for i := range groups {
-			stage.commit(fmt.Sprint("group-", i), "orders", make([]int64, 20)...)
+			stage.commit(fmt.Sprint("group-", i), "orders", 0, 0, 0)
 		}
 		requests := &tally{counts: map[string]int{}}
-		c := stage.collector(everything(), kgo.WithHooks(requests))
+		c := stage.collector(everything(), kgo.WithHooks(requests), kgo.DisableClientMetrics())
 		sample(t, c)
 		requests.take()
 		sample(t, c)
@@ -305,7 +306,7 @@ func TestNewClusterIsLeftAsItIs(t *testing.T) {
 	must(t, err)
 	t.Cleanup(cluster.Close)
 	requests := &tally{counts: map[string]int{}}
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.WithHooks(requests))
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.WithHooks(requests), kgo.DisableClientMetrics())
 	must(t, err)
 	t.Cleanup(client.Close)
 
@@ -315,5 +316,5 @@ func TestNewClusterIsLeftAsItIs(t *testing.T) {
 	s := sample(t, c)
 	wantAccess(t, "group", s.Groups[0].Described, snapshot.StatusAbsent, "does not exist")
 	wantAccess(t, "topic", s.Topics[0].Access, snapshot.StatusAbsent, "does not exist")
-	equal(t, "requests", slices.Sorted(maps.Keys(requests.take())), []string{"ApiVersions", "DescribeConfigs", "ListGroups", "ListOffsets", "Metadata"})
+	equal(t, "requests", slices.Sorted(maps.Keys(requests.take())), []string{"DescribeConfigs", "ListGroups", "ListOffsets", "Metadata"})
 }

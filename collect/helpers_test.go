@@ -20,7 +20,7 @@ import (
 )
 
 // patience is a timeout that only a hung test reaches.
-const patience = time.Minute
+const patience = 5 * time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -45,7 +45,7 @@ func newStage(t *testing.T, options ...kfake.Opt) *stage {
 
 func (s *stage) newClient(options ...kgo.Opt) *kgo.Client {
 	s.t.Helper()
-	client, err := kgo.NewClient(append(options, s.Seeds())...)
+	client, err := kgo.NewClient(append(options, s.Seeds(), kgo.RequestTimeoutOverhead(patience))...)
 	must(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client

@@ -154,7 +154,7 @@ func newBench(t *testing.T, options Options, logs ...*fakeLog) *bench {
 		return response, nil, true
 	})
 
-	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RequestTimeoutOverhead(time.Minute))
 	must(t, err)
 	t.Cleanup(client.Close)
 	pool := brokers.NewPool(client, time.Minute, nil)
