@@ -243,6 +243,14 @@ func TestHealthyGroups(t *testing.T) {
 		}},
 		{name: "a share group", want: want{says: []string{`"type":"share"`}}, stage: func(w *model) { w.kind = snapshot.TypeShare }},
 		{name: "a streams group", want: want{says: []string{`"type":"streams"`}}, stage: func(w *model) { w.kind = snapshot.TypeStreams }},
+		{
+			name: "the first commit of a slow timer has just come", want: want{never: []string{"timeout/poll-interval"}},
+			blind: &want{verdict: report.Inconclusive, first: "poll/stalled"},
+			stage: func(w *model) {
+				w.born = -5 * minute
+				w.all(func(c *consumer) { c.name, c.interval = "consumer-"+c.name, 230*second })
+			},
+		},
 		{name: "a producer commits its transactions once a minute", blind: &want{first: "lag/open-transaction"}, stage: func(w *model) {
 			w.topics[0].checkpoint = minute
 		}},

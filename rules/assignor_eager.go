@@ -90,7 +90,7 @@ func (in Input) assignorsInCode(s *setup) bool {
 func (in Input) eagerGroup(modes vitals.Modes, s *setup, planned clients.Mode) Finding {
 	assignor, members := in.LastAssignor(), len(in.Members)
 	if last := in.Churn.LastOccupied(); last != nil && in.Churn.Evictions.Ongoing() {
-		members = max(members, len(last.Members)+len(last.Left))
+		members = max(members, len(last.Members)+len(last.Left)-len(last.Joined))
 	}
 	stopped := "all " + words.Count(members, "member")
 	if members == 1 {

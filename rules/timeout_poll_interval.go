@@ -196,7 +196,8 @@ func (in Input) livePollInterval() Outcome {
 // later than the limit without an eviction.
 func (in Input) nearlyOverruns(m *vitals.Member) bool {
 	usual, timer := m.Rhythm.Usual, in.LiveClient.Facts().CommitInterval
-	return m.Rhythm.Basis == vitals.Own && len(m.Backlogged()) > 0 && !m.Trend.CaughtUp && in.Assignor != clients.Stream &&
+	return m.Rhythm.Basis == vitals.Own && len(m.Backlogged()) > 0 && in.Assignor != clients.Stream &&
+		m.Trend.Direction != vitals.Undecided && !m.Trend.CaughtUp &&
 		usual > timer+timer/2 && usual.Seconds() >= nearOverrun*m.RebalanceTimeout.Seconds() && m.Rhythm.Longest < m.RebalanceTimeout
 }
 

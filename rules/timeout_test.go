@@ -68,7 +68,7 @@ func TestTimeoutPollInterval(t *testing.T) {
 	committingEvery := func(d time.Duration) func(*vitals.Group) {
 		return func(g *vitals.Group) {
 			g.Members[0].Rhythm = vitals.Rhythm{Usual: d, Longest: d, Basis: vitals.Own}
-			g.Members[0].Partitions, g.Members[0].Trend = []*vitals.Partition{{Backlog: 1000}}, vitals.Trend{}
+			g.Members[0].Partitions, g.Members[0].Trend = []*vitals.Partition{{Backlog: 1000}}, vitals.Trend{Direction: vitals.Steady}
 		}
 	}
 	checkVerdicts(t, &timeoutPollInterval, map[string]verdictCase{

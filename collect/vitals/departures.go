@@ -64,6 +64,9 @@ func (g *Group) findDepartures() {
 	away := map[string][]int{}
 	for i := range c.Rounds {
 		round := &c.Rounds[i]
+		if i > 0 {
+			g.findUnseenReturns(&c.Rounds[i-1], round)
+		}
 		for _, m := range round.Left {
 			if round.At < c.From {
 				break
@@ -92,6 +95,22 @@ func (g *Group) findDepartures() {
 			}
 		}
 	}
+}
+
+// findUnseenReturns notices a KIP-848 member that left and came back between
+// two samples. It keeps its id, so all that shows is two epochs that no change
+// accounts for, at the end of its silence.
+func (g *Group) findUnseenReturns(before, round *Round) {
+	if g.Kind != Consumer || g.HasHistory() || round.Steps < 2 || len(round.Joined)+len(round.Left) > 0 {
+		return
+	}
+	for i := range before.Members {
+		d := Departure{Member: &before.Members[i]}
+		if g.explain(&d, before, round); d.Manner == Silent {
+			round.Left = append(round.Left, d.Member)
+		}
+	}
+	round.Joined = round.Left
 }
 
 // heldUpByAnother reports whether the quiet of a member that left together

@@ -121,6 +121,10 @@ func (g *Group) measureRhythm(l *Load) {
 			gaps = append(gaps, g.gaps([]snapshot.Time{held, commits[0]}, l.Partitions)...)
 		}
 		l.Rhythm = rhythmOf(gaps)
+		// The gap that the window began in was at least as long as its watched part.
+		if l.Rhythm.Known() && !g.HasHistory() {
+			l.Rhythm.Longest = max(l.Rhythm.Longest, rhythmOf(g.gaps([]snapshot.Time{max(g.Started(), g.Churn.From), commits[0]}, l.Partitions)).Longest)
+		}
 	}
 	if !l.Rhythm.Known() {
 		l.Rhythm = g.predecessorsRhythm(l)
