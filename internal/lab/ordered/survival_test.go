@@ -15,7 +15,7 @@ import (
 	"github.com/kdoctor/kdoctor/ordered"
 )
 
-var full = flag.Bool("full", false, "run 50 handoffs for each protocol and 20 kills, in place of 6 and 2")
+var full = flag.Bool("full", false, "run 50 handoffs for each protocol, 20 kills and a broker restart, in place of 6 and 2")
 
 // Short sessions let a killed member's partitions move soon.
 const killedSession = 1500 * time.Millisecond
@@ -32,7 +32,7 @@ func TestNewestBroker(t *testing.T) {
 		parallel(t, "transactions", func(t *testing.T) { testTransactions(t, cluster) })
 		parallel(t, "compaction", func(t *testing.T) { testCompaction(t, cluster) })
 	})
-	t.Run("kills and a broker restart", func(t *testing.T) { testKills(t, cluster) })
+	t.Run("kills", func(t *testing.T) { testKills(t, cluster) })
 }
 
 // The oldest broker has no topic ids to bind saved progress to.
@@ -90,7 +90,7 @@ func testKills(t *testing.T, cluster *lab.Cluster) {
 	f.add()
 	kills := size(2, 20)
 	for kill := range kills {
-		if kill == kills/2 {
+		if *full && kill == kills/2 { // A restart takes nearly 20 s.
 			killed := time.Now()
 			cluster.Brokers[0].Restart(t)
 			back := time.Now()
