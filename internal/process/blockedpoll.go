@@ -3,14 +3,10 @@ package process
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/checks/report"
-	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/internal/words"
-	"github.com/kdoctor/kdoctor/render"
 )
 
 const (
@@ -30,6 +26,8 @@ type BlockedPoll struct {
 	// Backlog is sampled from the start of Before.
 	Backlog report.Plot `json:"backlog"`
 
+	// Attempts is how many checks of the sick group ran. Diagnosis is the last.
+	Attempts  int            `json:"attempts"`
 	Diagnosis *report.Report `json:"diagnosis"`
 	Recheck   *report.Report `json:"recheck"`
 }
@@ -58,12 +56,10 @@ func playBlockedPoll(p *performance) error {
 	if err != nil {
 		return err
 	}
-	before := since(orders.began)
-
-	if b.Diagnosis, err = p.check("2. The diagnosis", orders.Group()); err != nil {
+	before, err := p.diagnose(orders, b)
+	if err != nil {
 		return err
 	}
-	p.expectDiagnosis(b.Diagnosis.Groups[0])
 
 	p.tell(printFix)
 	p.liveStep("Rolling out the fix", orders.figuresSince(before.to))
@@ -77,9 +73,10 @@ func playBlockedPoll(p *performance) error {
 		return err
 	}
 
-	if b.Recheck, err = p.check("4. The second check", orders.Group()); err != nil {
+	if b.Recheck, err = p.check(orders.Group()); err != nil {
 		return err
 	}
+	p.showCheck("4. The second check", b.Recheck)
 	p.expect(b.Recheck.Verdict == report.Pass, "The second check did not pass.")
 
 	p.step("Accounting for every record")
@@ -110,7 +107,7 @@ func (p *performance) showFault(heading string) (*Orders, error) {
 		return nil, err
 	}
 	p.liveStep("Waiting for "+words.Count(patternEvictions, "eviction"), orders.figuresSince(orders.began))
-	return orders, orders.sicken()
+	return orders, orders.sicken(patternEvictions)
 }
 
 func (o *Orders) figuresSince(from time.Time) func() string {
@@ -119,34 +116,6 @@ func (o *Orders) figuresSince(from time.Time) func() string {
 		_, evictions := o.faultsIn(s)
 		return fmt.Sprintf("%ds · %s · %s · lag %s", int(s.length().Seconds()), words.Count(evictions, "eviction"),
 			words.Count(o.group.rebalances(s), "rebalance"), words.Number(o.group.ledger.backlog()))
-	}
-}
-
-// check runs kdoctor's own check, which is told nothing but the group's name.
-func (p *performance) check(heading, group string) (*report.Report, error) {
-	p.step("Checking %s", group)
-	collector := collect.New(p.stage.client, collect.Options{Selection: collect.Selection{Groups: []string{group}}})
-	defer collector.Close()
-	_, result, err := checks.Examine(p.stage.ctx, collector, checks.Options{Given: checks.Given{Named: []string{group}}})
-	if err != nil {
-		return nil, err
-	}
-	p.tell(func(out *render.Printer) {
-		out.Line(render.Bold(heading))
-		out.Line(render.Accent("$ kdoctor check --group " + group))
-		out.Line("")
-	})
-	p.wrote(render.Write(p.Story, render.Text, result, p.Style))
-	p.tell(func(out *render.Printer) { out.Line("") })
-	return result, nil
-}
-
-func (p *performance) expectDiagnosis(g report.Group) {
-	found := g.Verdict == report.Fail && strings.HasPrefix(g.Findings[0].Rule, "poll/") && g.Findings[0].Subject.ClientID == FaultyMember
-	p.expect(found, "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
-	for _, source := range g.Sources {
-		p.expect(found || source.Source != "history" || source.Status == "ok",
-			"Without history, a stall as short as this one can look like a restart: %s", source.Reason)
 	}
 }
 

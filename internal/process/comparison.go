@@ -16,6 +16,9 @@ const (
 	plotRows    = 5
 )
 
+// likeTraffic is the share of the other's records that each phase must get.
+const likeTraffic = 0.9
+
 // printFix gives the gist of listener and of Orders.cure.
 func printFix(out *render.Printer) {
 	out.Line(render.Bold("3. The fix"))
@@ -46,6 +49,9 @@ func printFix(out *render.Printer) {
 func (b *BlockedPoll) print(out *render.Printer) {
 	out.Line(render.Bold("5. Before and after"))
 	out.Hang("", render.Plain("Both were measured in this run, for "+seconds(b.Before.Seconds)+" each, from a start without a backlog."))
+	if float64(min(b.Before.Sent, b.After.Sent)) < likeTraffic*float64(max(b.Before.Sent, b.After.Sent)) {
+		out.Hang("", render.Caution("This machine was too busy to send both the same traffic, so throughput and latency do not compare."))
+	}
 	out.Blank()
 
 	table := render.Table{Indent: 2, Columns: []render.Column{{}, {Title: "BLOCKING PUT", Right: true}, {Title: "     ORDERED", Right: true}}}

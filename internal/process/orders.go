@@ -56,7 +56,7 @@ func StartSick(stage *Stage) (*Orders, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o, o.sicken()
+	return o, o.sicken(patternEvictions)
 }
 
 // StartHealthy starts the order service on package ordered, without the fault,
@@ -154,12 +154,12 @@ func (o *Orders) faultsIn(s span) (hangs, evictions int) {
 	return s.count(o.hangs), evictions
 }
 
-// sicken lets the fault in, and waits until its evictions are a pattern.
-func (o *Orders) sicken() error {
+// sicken lets the fault in, and waits until it has caused that many evictions.
+func (o *Orders) sicken(evictions int) error {
 	o.setFault(true)
 	return o.group.stage.await(FaultyMember+" to be evicted", func() bool {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		return len(o.evictions[FaultyMember]) >= patternEvictions
+		return len(o.evictions[FaultyMember]) >= evictions
 	})
 }

@@ -88,7 +88,8 @@ func TestScenarios(t *testing.T) {
 func testBlockedPoll(t *testing.T) {
 	result, story := play(t, "blocked-poll")
 	b := result.BlockedPoll
-	if b.Before.Evictions < 3 || b.Before.Rebalances < b.Before.Evictions || b.After.Evictions != 0 {
+	// Evictions can share a rebalance, but each return between three needs its own.
+	if b.Before.Evictions < 3 || b.Before.Rebalances < 2 || b.After.Evictions != 0 {
 		t.Errorf("before: %+v\nafter: %+v", b.Before, b.After)
 	}
 	findings := b.Diagnosis.Groups[0].Findings

@@ -1,0 +1,86 @@
+package process
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/checks/report"
+	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/internal/words"
+	"github.com/kdoctor/kdoctor/render"
+)
+
+// mostAttempts bounds the checks of the sick group. One is enough, except on a
+// machine so starved that healthy members miss their timeouts too: there the
+// fault needs longer to stand out.
+const mostAttempts = 4
+
+// symptoms are the findings that belong beneath the blocked poll loop.
+var symptoms = []string{"rebalance/frequent", "assignor/eager", "lag/growing"}
+
+// diagnose checks the sick group, and returns the span for which it had run.
+func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err error) {
+	var g report.Group
+	for b.Attempts = 1; ; b.Attempts++ {
+		before = since(orders.began)
+		if b.Diagnosis, err = p.check(orders.Group()); err != nil {
+			return before, err
+		}
+		g = b.Diagnosis.Groups[0]
+		// Without history a check starts from nothing, so a later one knows no more.
+		if (blamesTheFault(g) && hasSymptoms(g)) || !hasHistory(g) || b.Attempts == mostAttempts {
+			break
+		}
+		p.liveStep("Letting the fault run for longer", orders.figuresSince(orders.began))
+		if err := orders.sicken((b.Attempts + 1) * patternEvictions); err != nil {
+			return before, err
+		}
+	}
+
+	heading := "2. The diagnosis"
+	if b.Attempts > 1 {
+		heading += " (after " + words.Count(b.Attempts-1, "earlier check") + " that did not show all of it)"
+	}
+	p.showCheck(heading, b.Diagnosis)
+	p.expect(blamesTheFault(g), "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
+	p.expect(blamesTheFault(g) || hasHistory(g), "It could not read history, and without that so short a stall can look like a restart.")
+	return before, nil
+}
+
+func blamesTheFault(g report.Group) bool {
+	return g.Verdict == report.Fail && strings.HasPrefix(g.Findings[0].Rule, "poll/") && g.Findings[0].Subject.ClientID == FaultyMember
+}
+
+func hasSymptoms(g report.Group) bool {
+	missing := slices.Clone(symptoms)
+	for _, f := range g.Findings {
+		missing = slices.DeleteFunc(missing, func(rule string) bool { return rule == f.Rule && f.CausedBy != nil })
+	}
+	return len(missing) == 0
+}
+
+func hasHistory(g report.Group) bool {
+	return slices.ContainsFunc(g.Sources, func(s report.Source) bool {
+		return s.Source == "history" && (s.Status == "ok" || s.Status == "partial")
+	})
+}
+
+// check runs kdoctor's own check, which is told nothing but the group's name.
+func (p *performance) check(group string) (*report.Report, error) {
+	p.step("Checking %s", group)
+	collector := collect.New(p.stage.client, collect.Options{Selection: collect.Selection{Groups: []string{group}}})
+	defer collector.Close()
+	_, result, err := checks.Examine(p.stage.ctx, collector, checks.Options{Given: checks.Given{Named: []string{group}}})
+	return result, err
+}
+
+func (p *performance) showCheck(heading string, result *report.Report) {
+	p.tell(func(out *render.Printer) {
+		out.Line(render.Bold(heading))
+		out.Line(render.Accent("$ kdoctor check --group " + *result.Groups[0].Name))
+		out.Line("")
+	})
+	p.wrote(render.Write(p.Story, render.Text, result, p.Style))
+	p.tell(func(out *render.Printer) { out.Line("") })
+}
