@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -93,9 +94,17 @@ func (l *ledger) backlog() int {
 
 // backlogAt is what backlog was at some time.
 func (l *ledger) backlogAt(t time.Time) int {
-	until := span{to: t}
-	sent, _ := l.sentIn(until)
-	return sent - len(latencies(l.callsIn(until)))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Both lists are in the order of time.
+	sent := sort.Search(len(l.events), func(i int) bool { return !l.events[i].sent.Before(t) })
+	ended := sort.Search(len(l.calls), func(i int) bool { return !l.calls[i].ended.Before(t) })
+	for i := range ended {
+		if !l.calls[i].repeat {
+			sent--
+		}
+	}
+	return sent
 }
 
 // span is a stretch of a run. Its end is excluded.
