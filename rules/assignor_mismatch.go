@@ -60,7 +60,8 @@ func (in Input) liveMismatch() Outcome {
 	if len(in.Members) == 0 {
 		return skip(noMembers)
 	}
-	if modes := in.Rebalance(); modes.Mixed() {
+	modes := in.Rebalance()
+	if modes.Mixed() {
 		eager := modes.Eager
 		f := newFinding(report.Warning, report.Inferred, aboutMember(&eager[0].Member), "eager and cooperative members are mixed")
 		f.Explains = []string{"assignor/eager"}
@@ -79,6 +80,9 @@ func (in Input) liveMismatch() Outcome {
 			len(elected)-1, elected[len(elected)-2], elected[len(elected)-1], words.Duration(in.Ago(last)))
 		f.advise("Give every member the same list, in the same order.")
 		return found(f)
+	}
+	if modes.Doubtful {
+		return skip("several members last rejoined holding nothing, as eager ones and newcomers both do; history or their --log would say which")
 	}
 	return pass()
 }

@@ -169,7 +169,7 @@ func (in Input) explainEviction(f *Finding, d *vitals.Departure, all []*vitals.D
 		f.Confidence, f.Subject.File, f.Subject.Line = report.Observed, d.Logged.File, int(d.Logged.Line)
 		f.say("The log confirms that it overran its %s (%s).", setting, d.Logged.Position())
 	case limit > 0 && slices.ContainsFunc(all, func(d *vitals.Departure) bool { return d.Manner == vitals.Evicted }):
-		f.say("That is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
+		f.say("That silence is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
 			f.say("%s stops heartbeating while its handler runs, so a blocked handler and a crash both end in a session timeout.", facts.Name)

@@ -22,6 +22,9 @@ type Modes struct {
 	Eager, Cooperative []*Member
 	// Basis is the evidence for the eager ones, as a clause.
 	Basis string
+	// Doubtful says that several members rejoined with nothing while others
+	// kept theirs: eager ones, or the newcomers of one scale-out.
+	Doubtful bool
 }
 
 // String gives eager, cooperative or mixed; empty if it is not known.
@@ -63,8 +66,11 @@ func (g *Group) Rebalance() Modes {
 	returning := slices.DeleteFunc(slices.Clone(g.Members), func(m *Member) bool {
 		return m.Generation <= 0 || clientOf(m).Facts().Mixed != clients.MixedIsEager
 	})
-	if len(modes.Eager)+len(modes.Cooperative) == 0 && len(returning) > 1 && !g.HasHistory() && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
-		return Modes{Mode: clients.Eager, Eager: returning, Basis: "no member still held a partition when it last rejoined"}
+	returning = slices.DeleteFunc(returning, func(m *Member) bool { return slices.Contains(modes.Cooperative, m) })
+	if len(modes.Eager) == 0 && len(returning) > 1 && !g.HasHistory() && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
+		if modes.Doubtful = len(modes.Cooperative) > 0; !modes.Doubtful {
+			return Modes{Mode: clients.Eager, Eager: returning, Basis: "no member still held a partition when it last rejoined"}
+		}
 	}
 	return modes
 }
