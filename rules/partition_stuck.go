@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
@@ -32,6 +33,8 @@ const (
 	fetchRecords = 50_000
 	// fewRecords is a backlog that keeps no consumer busy.
 	fewRecords = 10
+	// longTurn is a backlog, in time, whose fetch keeps other partitions waiting.
+	longTurn = 15 * time.Second
 	// oneByOne is how many of a member's stuck partitions get a finding each.
 	oneByOne = 2
 )
@@ -127,7 +130,7 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	if !p.Silence.Recorded {
 		span = p.Silence.Watched
 	}
-	early, late := in.Now.Add(-span/2).Add(m.Rhythm.Longest), max(m.Rhythm.Allowance(), span/4)
+	early, late := in.Now.Add(max(span/2, m.Rhythm.Usual+secondLook)-span), max(m.Rhythm.Allowance(), span/4)
 	waiting := those(siblings, func(other *vitals.Partition) bool { return other.Backlog > 0 })
 	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool {
 		return in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
@@ -137,9 +140,14 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 // behindOfLate reports whether a partition's latest commits left a long backlog.
 func (in Input) behindOfLate(p *vitals.Partition) bool {
 	r := p.Owner.Rhythm
-	keepingUp := int64(p.ProduceRate*r.WellPast().Seconds()) + fewRecords
 	latest := len(p.Moves.From(in.Now.Add(-r.Allowance())))
-	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool { return p.LagAt(move.At) > keepingUp })
+	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool {
+		behind := r.WellPast()
+		if move != p.Moves[0] { // the first reading may be a whole commit interval old
+			behind = min(behind, longTurn)
+		}
+		return p.LagAt(move.At) > int64(p.ProduceRate*behind.Seconds())+fewRecords
+	})
 }
 
 func (in Input) stuckFinding(stuck []*vitals.Partition, s standing) Finding {

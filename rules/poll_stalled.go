@@ -119,6 +119,12 @@ func (in Input) stallFinding(stalls []stall) Finding {
 	}
 	in.foretell(&f, m)
 
+	if worst.standing == suspect && m.Silence.Overloaded && !m.Silence.Recorded {
+		f.Alternatives = append(f.Alternatives, report.Alternative{
+			Rule: "assignment/hot-partition", Summary: "it is sent far more than its peers, and is deep in one long batch",
+			Settle: "A longer --window, or history, would show its next commit.",
+		})
+	}
 	if len(frozen) == 1 {
 		f.say("With only %s behind, a blocked loop and a poison record at offset %d look alike.", frozen[0].Name(), max(frozen[0].Committed, frozen[0].Start))
 		f.Alternatives = append(f.Alternatives, report.Alternative{

@@ -69,6 +69,8 @@ func confirmed(s vitals.Silence, r vitals.Rhythm) bool {
 	switch {
 	case s.Recorded:
 		return s.Corroborated || s.Watched >= min(vitals.SlowBatch, 2*r.Longest+2*time.Second)
+	case s.Overloaded:
+		return s.Watched >= max(oldBacklog, r.WellPast())
 	case s.Corroborated && s.Abrupt && s.Length >= oldBacklog:
 		return s.Watched >= max(leastWatch, 2*r.Longest)
 	}

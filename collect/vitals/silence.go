@@ -29,6 +29,9 @@ type Silence struct {
 	// Abrupt says that the backlog is that of a consumer which kept up and
 	// then stopped, not of one that falls behind in long batches.
 	Abrupt bool
+	// Overloaded says that its start was not seen, and that the consumer is
+	// sent much more than its peers: their rhythm says little about its batches.
+	Overloaded bool
 }
 
 // SlowBatch is the longest that a healthy consumer is taken to go between
@@ -70,7 +73,8 @@ func (g *Group) measureSilences() {
 			}
 		}
 		if l.Silence.Waiting && !l.Silence.Recorded {
-			l.Silence.Abrupt = g.stoppedAbruptly(l)
+			l.Silence.Overloaded = g.overloaded(l)
+			l.Silence.Abrupt = !l.Silence.Overloaded && g.stoppedTogether(l)
 		}
 		if l.Silence.Waiting && l.Committed != 0 {
 			l.Silence = l.Silence.since(g.Ago(max(l.Committed, g.lastSampledMove(l))))
@@ -79,17 +83,15 @@ func (g *Group) measureSilences() {
 	}
 }
 
-// stoppedAbruptly looks for two signs of a member that is merely overloaded:
-// it is sent much more than its peers, or its partitions' backlogs differ in
-// age, because it takes them in turn.
-func (g *Group) stoppedAbruptly(l *Load) bool {
+func (g *Group) overloaded(l *Load) bool {
 	const overload = 2
-	if len(g.Members) > 1 {
-		peers := (g.Whole.ProduceRate() - l.ProduceRate()) / float64(len(g.Members)-1)
-		if l.ProduceRate() > overload*peers {
-			return false
-		}
-	}
+	peers := float64(len(g.Members) - 1)
+	return peers > 0 && l.ProduceRate() > overload*(g.Whole.ProduceRate()-l.ProduceRate())/peers
+}
+
+// stoppedTogether reports whether a load's backlogs are all of one age. Those
+// of a member that is merely behind differ, because it takes them in turn.
+func (g *Group) stoppedTogether(l *Load) bool {
 	waiting := l.Backlogged()
 	oldest := slices.MaxFunc(waiting, func(a, b *Partition) int { return cmp.Compare(a.Age, b.Age) }).Age
 	return !slices.ContainsFunc(waiting, func(p *Partition) bool {
