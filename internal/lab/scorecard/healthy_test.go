@@ -31,6 +31,7 @@ var healthy = []scenario{
 	{name: "shrinking-backlog", setups: setups, play: shrinkingBacklog},
 	{name: "finished-deploy", setups: except("streams", "kafkajs", "kafka-go"), long: true, play: finishedDeploy},
 	{name: "scaling-out", setups: only("java-cooperative", "java-kip848", "franz-go", "ordered", "java"), play: scalingOut},
+	{name: "scaled-out-together", setups: only("java-cooperative", "franz-go"), play: scaledOutTogether},
 	{name: "standbys", setups: except("streams"), play: standbys},
 	{name: "compacted-topic", setups: setups, play: compactedTopic},
 	{name: "old-timestamps", setups: except("streams"), play: shiftedTimestamps(-72 * time.Hour)},
@@ -229,6 +230,17 @@ func scalingOut(r *trial) grade.Truth {
 	r.steady(2, 3)
 	r.add()
 	return grade.Truth{}
+}
+
+// scaledOutTogether leaves the same description as eagerAndCooperative: some members kept their
+// partitions, and several that were in the generation before rejoined with none.
+func scaledOutTogether(r *trial) grade.Truth {
+	r.topic(r.name, r.pick("partitions", 12, 20), nil)
+	r.traffic(lab.Traffic{})
+	r.join(r.pick("first", 1, 2))
+	r.join(r.pick("together", 2, 3))
+	r.live("calm", 30, 60)
+	return grade.Truth{Absent: []string{"assignor/eager"}}
 }
 
 func standbys(r *trial) grade.Truth {
