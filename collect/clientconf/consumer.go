@@ -139,11 +139,13 @@ func (c *consumer) settle(near *entry, block, prefix string) {
 	}
 }
 
-var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+const longestTopicName = 249
+
+var topicName = regexp.MustCompile(`^[\w.-]+$`)
 
 // subscribe notes the topics of a comma-separated list.
 func (c *consumer) subscribe(list string) {
-	c.Topics = slices.DeleteFunc(splitList(list), func(topic string) bool { return !topicName.MatchString(topic) })
+	c.Topics = slices.DeleteFunc(splitList(list), func(topic string) bool { return len(topic) > longestTopicName || !topicName.MatchString(topic) })
 }
 
 // absorb takes over the settings of another description of the same consumer. Where both

@@ -144,8 +144,11 @@ var (
 		"smallest": "earliest", "beginning": "earliest", "oldest": "earliest", "largest": "latest", "end": "latest", "newest": "latest",
 		"none": "error", "error": "none", "yes": "true", "1": "true", "no": "false", "0": "false",
 	}
-	instanceID = regexp.MustCompile(`^[\w.-]{1,249}$`)
+	instanceID = regexp.MustCompile(`^[\w.-]+$`)
 )
+
+// longestInstanceID is Java's limit, the same as for a topic's name.
+const longestInstanceID = 249
 
 func (c Client) objectToValue(key, value string) Objection {
 	if limit, isNumber := ranges[c.Family][key]; isNumber {
@@ -156,7 +159,7 @@ func (c Client) objectToValue(key, value string) Objection {
 			return Objection{Reason: fmt.Sprintf("must be at most %d", limit.most)}
 		}
 	}
-	if c.Family == Java && key == keyInstanceID && !instanceID.MatchString(value) {
+	if c.Family == Java && key == keyInstanceID && (len(value) > longestInstanceID || !instanceID.MatchString(value)) {
 		return Objection{Reason: "must be 1 to 249 letters, digits, dots, dashes or underscores"}
 	}
 
