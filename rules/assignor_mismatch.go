@@ -16,7 +16,7 @@ import (
 var assignorMismatch = Rule{
 	ID:       "assignor/mismatch",
 	Title:    "Members disagree about assignors, a join was refused, or the new config could not join",
-	Severity: "warning; critical if a join was or would be refused",
+	Severity: "warning; critical if a join was or would be refused; info if a healthy group would look the same",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, ConsumerConfig, Log},
 	Why: "A consumer is let in only if it lists an assignor that every member lists. Otherwise it is refused before it is " +
@@ -81,10 +81,20 @@ func (in Input) liveMismatch() Outcome {
 		f.advise("Give every member the same list, in the same order.")
 		return found(f)
 	}
-	if modes.Doubtful {
-		return skip("several members last rejoined holding nothing, as eager ones and newcomers both do; history or their --log would say which")
+	if len(modes.Doubtful) > 0 {
+		return found(eagerOrNew(modes.Doubtful))
 	}
 	return pass()
+}
+
+// eagerOrNew is only info, because a healthy scale-out leaves the very same description.
+func eagerOrNew(members []*vitals.Member) Finding {
+	f := newFinding(report.Info, report.Inferred, report.Subject{},
+		words.Count(len(members), "member")+" are either eager among cooperative ones, or joined together")
+	f.Evidence["doubtful_members"] = report.List(memberNames(members))
+	f.say("%s last rejoined holding nothing, while others kept their partitions. History, or their --log, would say why.", words.List(memberNames(members)))
+	f.advise("If their list of assignors has more than cooperative-sticky, leave only that. Otherwise there is nothing to do.")
+	return f
 }
 
 // flips lists the assignors that the group has elected in turn since a present member joined.

@@ -22,9 +22,9 @@ type Modes struct {
 	Eager, Cooperative []*Member
 	// Basis is the evidence for the eager ones, as a clause.
 	Basis string
-	// Doubtful says that several members rejoined with nothing while others
+	// Doubtful are several members that rejoined with nothing while others
 	// kept theirs: eager ones, or the newcomers of one scale-out.
-	Doubtful bool
+	Doubtful []*Member
 }
 
 // String gives eager, cooperative or mixed; empty if it is not known.
@@ -68,9 +68,10 @@ func (g *Group) Rebalance() Modes {
 	})
 	returning = slices.DeleteFunc(returning, func(m *Member) bool { return slices.Contains(modes.Cooperative, m) })
 	if len(modes.Eager) == 0 && len(returning) > 1 && !g.HasHistory() && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
-		if modes.Doubtful = len(modes.Cooperative) > 0; !modes.Doubtful {
+		if len(modes.Cooperative) == 0 {
 			return Modes{Mode: clients.Eager, Eager: returning, Basis: "no member still held a partition when it last rejoined"}
 		}
+		modes.Doubtful = returning
 	}
 	return modes
 }

@@ -18,6 +18,9 @@ type Truth struct {
 	Causes []string `json:"causes,omitempty"`
 	// Tie is a rule whose evidence would be the same. Either may lead, if it names the other.
 	Tie string `json:"tie,omitempty"`
+	// LikeHealth says that without history a healthy scenario leaves the same evidence. Naming the
+	// cause as info is then all that can be done, and counts as inconclusive.
+	LikeHealth bool `json:"like_health,omitempty"`
 	// Critical says that the group must not pass.
 	Critical bool `json:"critical,omitempty"`
 	// Subject holds what the first finding has to name. Empty fields are not compared.
@@ -145,6 +148,8 @@ func (t Truth) gradeSick(group report.Group, first report.Finding) (Mark, string
 		return Wrong, quote(first)
 	case group.Verdict == report.Inconclusive:
 		return Inconclusive, undecided(group)
+	case t.LikeHealth && len(group.Findings) > 0 && t.explainedBy(group.Findings[0]):
+		return Inconclusive, quote(group.Findings[0])
 	default:
 		return Wrong, "passed"
 	}

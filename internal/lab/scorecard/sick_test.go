@@ -276,7 +276,9 @@ func eagerAndCooperative(r *trial) grade.Truth {
 	r.join(r.pick("eager", 1, 2))
 	r.join(1)
 	r.live("calm", 30, 60)
-	return warning("assignor/mismatch")
+	truth := warning("assignor/mismatch")
+	truth.LikeHealth = true // see scaledOutTogether
+	return truth
 }
 
 func refusedMember(r *trial) grade.Truth {
