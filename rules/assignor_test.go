@@ -52,7 +52,7 @@ func TestAssignorMismatchInTheGroup(t *testing.T) {
 		"refused":               {deploy{rounds: onRange, logged: snapshot.LogRefusedAssignor}, "critical", "app.log:7"},
 		"one change":            {deploy{rounds: []string{"range a b", "range b c", "cooperative-sticky c d"}}, "passed", ""},
 		"changed by full stops": {deploy{rounds: []string{"range a", "roundrobin b", "range c"}}, "passed", ""},
-		"eager, or newcomers":   {deploy{rounds: []string{"cooperative-sticky A b c"}, noHistory: true, amend: eachMember(func(m *snapshot.Member) { m.Generation = 4 })}, "skipped", "history or their --log"},
+		"eager, or newcomers":   {deploy{rounds: []string{"cooperative-sticky A b c"}, noHistory: true, amend: eachMember(func(m *snapshot.Member) { m.Generation = 4 })}, "info", "or joined together"},
 		"a newcomer owns none":  {deploy{rounds: onCooperative}, "passed", ""},
 	})
 }
