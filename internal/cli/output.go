@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kdoctor/kdoctor/checks/report"
@@ -96,31 +95,4 @@ func (r reportFile) write(result *report.Report, verbose bool) error {
 		return fmt.Errorf("cannot write %s: %w", r.path, err)
 	}
 	return nil
-}
-
-// writeFailure gives an error to those who asked for a report in a machine
-// format, and replaces the report files, so that an earlier pass cannot stand.
-// The command line may itself be what is wrong, so it is read again, leniently.
-func writeFailure(cmd *cobra.Command, args []string, env Environment, failure error) {
-	if cmd.Flags().Lookup("report") == nil {
-		return
-	}
-	var output outputFlags
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
-	flags.SetOutput(io.Discard)
-	output.register(flags)
-	// Standard error already has the failure; whatever else goes wrong adds nothing to it.
-	_ = flags.ParseAll(args, func(flag *pflag.Flag, text string) error {
-		_ = flags.Set(flag.Name, text)
-		return nil
-	})
-	_ = flagsFromVariables(flags, env)
-	result := report.Failure(failure)
-	for _, file := range output.files {
-		_ = file.write(result, false)
-	}
-	if output.format != render.Text {
-		_ = output.print(env, result)
-	}
 }

@@ -6,13 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kdoctor/kdoctor/checks/report"
-	"github.com/kdoctor/kdoctor/render"
 )
 
 // exitInterrupted is what a shell reports for a command that Ctrl-C ended.
@@ -51,12 +48,6 @@ func Run(ctx context.Context, args []string, env Environment) int {
 	return report.Error.ExitCode()
 }
 
-func printError(env Environment, err error) {
-	for line := range strings.Lines("kdoctor: " + strings.TrimSpace(err.Error())) {
-		fmt.Fprintln(env.Stderr, render.Safe(strings.TrimSuffix(strings.ReplaceAll(line, "\t", "  "), "\n")))
-	}
-}
-
 func newRootCommand(env Environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kdoctor",
@@ -85,22 +76,4 @@ and what to change. It only reads from your cluster.`,
 		newVersionCommand(env),
 	)
 	return root
-}
-
-// variableFor is the environment variable that stands in for a flag.
-func variableFor(flag *pflag.Flag) string {
-	return "KDOCTOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-}
-
-// flagsFromVariables gives each flag that was not typed the value of its variable.
-func flagsFromVariables(flags *pflag.FlagSet, env Environment) error {
-	var errs []error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := env.Getenv(variableFor(flag)); value != "" && !flag.Changed {
-			if err := flag.Value.Set(value); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", variableFor(flag), err))
-			}
-		}
-	})
-	return errors.Join(errs...)
 }

@@ -3,7 +3,6 @@ package watch
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
@@ -177,59 +176,6 @@ func couldSee(g *report.Group, rule string) bool {
 		return false
 	}
 	return g.Rules[i].Status != report.Skipped || !slices.ContainsFunc(g.Sources, func(s report.Source) bool { return s.Status == "failed" })
-}
-
-// overallDoubt says why the cluster is out of sight, or groups are missing.
-func overallDoubt(r *report.Report) string {
-	if r.Verdict == report.Inconclusive && !slices.ContainsFunc(r.Groups, func(g report.Group) bool { return g.Verdict == report.Inconclusive }) {
-		return strings.Join(r.Notes, " ")
-	}
-	return r.Error
-}
-
-// doubt says why a group is inconclusive.
-func doubt(g *report.Group) string {
-	if g.Verdict != report.Inconclusive {
-		return ""
-	}
-	for _, result := range g.Rules {
-		if result.Status == report.Unknown {
-			return result.Rule + ": " + result.Reason
-		}
-	}
-	return strings.Join(append([]string{"The evidence is not enough for a verdict."}, g.Notes...), " ")
-}
-
-// sight follows whether the selection as a whole, or one group, can be judged.
-type sight struct {
-	// toldBlind is what the last event said, and blindSince when that began.
-	toldBlind  bool
-	blindSince time.Time
-	// contrary is since when the opposite has held; zero if it does not.
-	contrary time.Time
-}
-
-// observe takes the reason for being blind now; empty if there is none.
-func (s *sight) observe(now time.Time, group *string, reason string, toLose, toRegain time.Duration) []Event {
-	blind := reason != ""
-	if blind == s.toldBlind {
-		s.contrary = time.Time{}
-		return nil
-	}
-	if s.contrary.IsZero() {
-		s.contrary = now
-	}
-	kind, wait := Sighted, toRegain
-	if blind {
-		kind, wait, s.blindSince = Blind, toLose, s.contrary
-	}
-	if now.Sub(s.contrary) < wait {
-		return nil
-	}
-	s.toldBlind, s.contrary = blind, time.Time{}
-	e := newEvent(now, kind, group)
-	e.Since, e.Reason = new(stamp(s.blindSince)), reason
-	return []Event{e}
 }
 
 // settled is the report r with the open findings in place of its own. While the
