@@ -12,8 +12,6 @@ package render
 import (
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/kdoctor/kdoctor/checks/report"
 )
@@ -33,18 +31,6 @@ const (
 
 // Formats lists every format, the default first.
 var Formats = []Format{Text, JSON, JUnit, GitHub, Prometheus, HTML}
-
-// ParseFormat finds a format by its name, in any letter case.
-func ParseFormat(name string) (Format, error) {
-	if f := Format(strings.ToLower(name)); slices.Contains(Formats, f) {
-		return f, nil
-	}
-	names := make([]string, len(Formats))
-	for i, f := range Formats {
-		names[i] = string(f)
-	}
-	return "", fmt.Errorf("%q is not an output format; use one of %s", name, strings.Join(names, ", "))
-}
 
 // Options shape the text format. The machine formats are the same everywhere.
 type Options struct {

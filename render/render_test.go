@@ -115,15 +115,6 @@ func TestWritingLeavesTheReportAlone(t *testing.T) {
 	}
 }
 
-func TestParseFormat(t *testing.T) {
-	if f, err := render.ParseFormat("JSON"); f != render.JSON || err != nil {
-		t.Errorf("got %q, %v", f, err)
-	}
-	if _, err := render.ParseFormat("yaml"); err == nil || !strings.Contains(err.Error(), "text, json, junit") {
-		t.Errorf("the error should list the formats: %v", err)
-	}
-}
-
 func BenchmarkWrite(b *testing.B) {
 	fleet := reporttest.Fleet(1000, 100)
 	for _, f := range render.Formats {

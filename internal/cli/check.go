@@ -82,14 +82,6 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 	return cmd
 }
 
-// groupsAreFlags refuses arguments, which are most likely a group's name.
-func groupsAreFlags(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments; did you mean --group %s?", cmd.Name(), args[0])
-	}
-	return nil
-}
-
 func (c *check) run(ctx context.Context) error {
 	options, err := c.judge.resolve()
 	if err != nil {

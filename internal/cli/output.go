@@ -29,7 +29,7 @@ type reportFile struct {
 }
 
 func (f *outputFlags) register(flags *pflag.FlagSet) {
-	flags.VarP(newValue(&f.format, "FORMAT", string(render.Text), render.ParseFormat), "output", "o", strings.Join(asStrings(render.Formats), ", "))
+	flags.VarP(newValue(&f.format, "FORMAT", string(render.Text), oneOf(render.Formats...)), "output", "o", strings.Join(asStrings(render.Formats), ", "))
 	flags.Var(newValue(&f.files, "FORMAT=FILE", "", f.addFile), "report", "write the report to a file too; may repeat")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show partitions, the timeline and every rule")
 }
@@ -39,7 +39,7 @@ func (f *outputFlags) addFile(text string) ([]reportFile, error) {
 	if path == "" {
 		return nil, errors.New("write it as FORMAT=FILE, such as junit=kdoctor.xml")
 	}
-	format, err := render.ParseFormat(name)
+	format, err := oneOf(render.Formats...)(name)
 	if err != nil {
 		return nil, err
 	}

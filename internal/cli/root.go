@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -57,16 +56,14 @@ and what to change. It only reads from your cluster.`,
 		Example: `  kdoctor demo
   kdoctor check -b broker:9092 --group order_group
   kdoctor check --group order_group --consumer-config application.yml`,
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		DisableFlagsInUseLine: true,
+		Version:               version(),
+		SilenceErrors:         true,
+		SilenceUsage:          true,
 	}
 	root.SetIn(env.Stdin)
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
-	})
 	root.AddCommand(
 		newCheckCommand(env),
 		newDemoCommand(env),
@@ -75,5 +72,6 @@ and what to change. It only reads from your cluster.`,
 		newExplainCommand(env),
 		newVersionCommand(env),
 	)
+	explainMistakes(root)
 	return root
 }

@@ -34,9 +34,11 @@ func newRulesCommand(env Environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "rules",
 		Short:             "List the rules",
-		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("rules takes no arguments; did you mean kdoctor explain %s?", args[0])
+			}
 			all := catalogue(rules.All())
 			switch format {
 			case "json":

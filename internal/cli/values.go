@@ -136,5 +136,9 @@ func parsePattern(text string) (*regexp.Regexp, error) {
 	if text == "" {
 		return nil, errors.New("it is empty; --all checks every group")
 	}
-	return regexp.Compile(text)
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w; use a regular expression such as '^orders.*', not a glob", err)
+	}
+	return pattern, nil
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,15 +11,15 @@ func variableFor(flag *pflag.Flag) string {
 	return "KDOCTOR_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
-// flagsFromVariables gives each flag that was not typed the value of its variable.
-func flagsFromVariables(flags *pflag.FlagSet, env Environment) error {
-	var errs []error
+// flagsFromVariables gives each flag that was not typed the value of its
+// variable. It reads them all, and returns the first mistake.
+func flagsFromVariables(flags *pflag.FlagSet, env Environment) (first error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if value := env.Getenv(variableFor(flag)); value != "" && !flag.Changed {
-			if err := flag.Value.Set(value); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", variableFor(flag), err))
+			if err := flag.Value.Set(value); err != nil && first == nil {
+				first = valueMistake(variableFor(flag), value, err)
 			}
 		}
 	})
-	return errors.Join(errs...)
+	return first
 }
