@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kdoctor/kdoctor/checks/report"
 	"github.com/kdoctor/kdoctor/internal/conn"
 	"github.com/kdoctor/kdoctor/internal/embedded"
 	"github.com/kdoctor/kdoctor/internal/process"
@@ -59,9 +58,6 @@ Exit codes: 0 shown, 1 the run did not show its point, 2 could not run.`,
 			err := d.run(cmd.Context(), cmd.Flags(), args)
 			if errors.Is(err, syscall.EPIPE) {
 				return nil // the reader has seen enough
-			}
-			if _, judged := errors.AsType[verdictError](err); err != nil && !judged && cmd.Context().Err() == nil && d.format == render.JSON {
-				_ = render.Write(env.Stdout, render.JSON, report.Failure(err), render.Options{}) // standard error gets it too
 			}
 			return err
 		},

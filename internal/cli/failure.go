@@ -22,7 +22,7 @@ func printError(env Environment, err error) {
 // format, and replaces the report files, so that an earlier pass cannot stand.
 // The command line may itself be what is wrong, so it is read again, leniently.
 func writeFailure(cmd *cobra.Command, args []string, env Environment, failure error) {
-	if cmd.Flags().Lookup("report") == nil {
+	if cmd.HasParent() && cmd.Flags().Lookup("output") == nil {
 		return
 	}
 	var output outputFlags
@@ -37,10 +37,13 @@ func writeFailure(cmd *cobra.Command, args []string, env Environment, failure er
 	})
 	_ = flagsFromVariables(flags, env)
 	result := report.Failure(failure)
-	for _, file := range output.files {
-		_ = file.write(result, false)
+	if cmd.Flags().Lookup("report") != nil {
+		for _, file := range output.files {
+			_ = file.write(result, false)
+		}
 	}
-	if output.format != render.Text {
+	// The other machine formats are check's alone.
+	if output.format == render.JSON || output.format != render.Text && cmd.Name() == "check" {
 		_ = output.print(env, result)
 	}
 }
