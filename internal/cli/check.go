@@ -50,7 +50,7 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 		Args:              groupsAreFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromVariables(cmd.Flags(), env); err != nil {
+			if err := settleFlags(cmd.Flags(), env); err != nil {
 				return err
 			}
 			return c.run(cmd.Context())
@@ -148,7 +148,7 @@ func (c *check) validate() error {
 	case c.cluster.collect.AllowMissing && len(c.files.configs) == 0:
 		return errors.New("--allow-new-group needs --consumer-config: a group that does not exist has nothing else to judge")
 	}
-	return c.cluster.validate()
+	return nil
 }
 
 func (c *check) examine(ctx context.Context, options checks.Options) (*snapshot.Snapshot, *report.Report, error) {

@@ -82,7 +82,7 @@ func scenarioNames() (names []string) {
 }
 
 func (d *demo) run(ctx context.Context, flags *pflag.FlagSet, args []string) error {
-	if err := flagsFromVariables(flags, d.env); err != nil {
+	if err := settleFlags(flags, d.env); err != nil {
 		return err
 	}
 	scenario, err := d.pick(args)
@@ -151,8 +151,6 @@ func (d *demo) openVenue(ctx context.Context, flags *pflag.FlagSet) (venue, erro
 			return venue{}, err
 		}
 		return venue{address: cluster.Address(), options: []kgo.Opt{cluster.Seeds()}, close: cluster.Close}, nil
-	case strings.TrimSpace(d.connection.Bootstrap) == "":
-		return venue{}, errors.New("-b is empty; is a shell variable unset?")
 	}
 	target, err := conn.Resolve(d.connection)
 	if err != nil {

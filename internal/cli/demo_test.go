@@ -119,7 +119,7 @@ func TestDemoRefusesBadUsage(t *testing.T) {
 		"use one of blocked-poll, scale-out, ordered-keys": {"blocked"},
 		"one scenario at a time":                           {"scale-out", "ordered-keys"},
 		"scale-out has none":                               {"scale-out", "--hold"},
-		"-b is empty":                                      {"-b", ""},
+		"--bootstrap-server is empty":                      {"-b", ""},
 		"only if you name it with -b":                      {"-X", "bootstrap.servers=" + u.cluster.Address()},
 	} {
 		code, stdout, stderr := u.demo(append(args, "-o", "json")...)

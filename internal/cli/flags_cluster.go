@@ -55,14 +55,6 @@ func (f *clusterFlags) searches() bool {
 	return f.collect.All || f.collect.Pattern != nil || len(f.collect.Topics) > 0
 }
 
-// validate catches the empty string that an unset shell variable leaves.
-func (f *clusterFlags) validate() error {
-	if slices.Contains(f.collect.Groups, "") || slices.Contains(f.collect.Topics, "") {
-		return errors.New("a group or topic name is empty; is a shell variable unset?")
-	}
-	return nil
-}
-
 var errNoSelection = errors.New("say which groups: --group NAME, --group-regex, --topic or --all")
 
 // open connects and returns a collector that has not sampled yet. The caller calls done.

@@ -48,6 +48,9 @@ func (f *outputFlags) addFile(text string) ([]reportFile, error) {
 
 // checkDestination finds a mistyped folder before the window has been waited out.
 func checkDestination(path string) error {
+	if path == "-" {
+		return errors.New("name a file; -o picks what goes to standard output")
+	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a folder", path)
 	}

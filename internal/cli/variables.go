@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -22,4 +24,23 @@ func flagsFromVariables(flags *pflag.FlagSet, env Environment) (first error) {
 		}
 	})
 	return first
+}
+
+// settleFlags completes a parsed command line from the variables. It first
+// refuses the empty value that an unset shell variable leaves, which would
+// otherwise pass for a flag that was not given.
+func settleFlags(flags *pflag.FlagSet, env Environment) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		empty := strings.TrimSpace(flag.Value.String()) == ""
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			empty = slices.Contains(list.GetSlice(), "")
+		}
+		if empty {
+			err = fmt.Errorf("--%s is empty; is a shell variable unset?", flag.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return flagsFromVariables(flags, env)
 }

@@ -54,7 +54,7 @@ With --until-healthy it ends by itself, with check's exit codes: 0 healthy,
 		Args:              groupsAreFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := flagsFromVariables(cmd.Flags(), env); err != nil {
+			if err := settleFlags(cmd.Flags(), env); err != nil {
 				return err
 			}
 			return w.run(cmd.Context())
@@ -134,7 +134,7 @@ func (w *watchRun) validate(judging checks.Options) error {
 	case gate != nil && judging.FailOn == checks.Never:
 		return errors.New("--until-healthy has nothing to wait for with --fail-on never")
 	}
-	return w.cluster.validate()
+	return nil
 }
 
 // watch runs until the gate decides. It has given the terminal back when it returns.
