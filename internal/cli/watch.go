@@ -15,6 +15,7 @@ import (
 	"github.com/kdoctor/kdoctor/internal/watch"
 	"github.com/kdoctor/kdoctor/internal/words"
 	"github.com/kdoctor/kdoctor/render"
+	"github.com/kdoctor/kdoctor/rules"
 )
 
 const (
@@ -127,6 +128,8 @@ func (w *watchRun) validate(judging checks.Options) error {
 		return errNoSelection
 	case w.cluster.collect.Retain < 2*w.options.Interval:
 		return fmt.Errorf("--window must hold at least two samples: make it %s or more", words.Duration(2*w.options.Interval))
+	case slices.Contains(judging.Require, rules.ConsumerConfig) || slices.Contains(judging.Require, rules.Log):
+		return errors.New("watch reads no config or log, so --require could never be met; use kdoctor check for those")
 	case gate == nil && (w.healthyFor > 0 || w.giveUp > 0 || len(w.output.files) > 0):
 		return errors.New("--for, --give-up-after and --report need --until-healthy")
 	case gate != nil && gate.GiveUp <= gate.For:

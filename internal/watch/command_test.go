@@ -156,12 +156,15 @@ func TestCommandDoesNotPassAMissingGroup(t *testing.T) {
 
 func TestCommandRefusesWhatCannotWork(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                          "say which groups",
-		"billing":                   "did you mean --group billing?",
-		"--all --for 5m":            "need --until-healthy",
-		"--all --interval 10m":      "make it 20m or more",
-		"--all --listen localhost":  "use PORT or HOST:PORT",
-		"--all --output prometheus": "use one of text, json",
+		"":                         "say which groups",
+		"billing":                  "did you mean --group billing?",
+		"--all --for 5m":           "need --until-healthy",
+		"--all --interval 10m":     "make it 20m or more",
+		"--all --listen localhost": "use PORT or HOST:PORT",
+		"--all --listen 99999":     "use PORT or HOST:PORT",
+		"--all --require log":      "could never be met",
+		"--all --listen " + openShop(t).Address():   "give --listen another address",
+		"--all --output prometheus":                 "use one of text, json",
 		"--all --until-healthy --give-up-after 30s": "longer than --for (1m)",
 		"--all --until-healthy --fail-on never":     "nothing to wait for",
 	} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,12 +28,12 @@ func Listen(address string) (net.Listener, error) {
 		withColon = ":" + address
 	}
 	host, port, err := net.SplitHostPort(withColon)
-	if err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
+	if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
 		return nil, fmt.Errorf("%q is not an address to listen on; use PORT or HOST:PORT, such as 127.0.0.1:9464", address)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
-		return nil, fmt.Errorf("cannot serve metrics: %w", err)
+		return nil, fmt.Errorf("cannot serve metrics (%w); give --listen another address", err)
 	}
 	return listener, nil
 }
