@@ -83,9 +83,14 @@ func (p page) memberTable(members []rankedMember) Table {
 		{Title: "TOPICS", Optional: true},
 	}}
 	var ceiling int64
+	// A member that is still joining shows no topics, which is no difference.
+	var subscription []string
 	alike := true
 	for _, m := range members {
-		alike = alike && slices.Equal(m.Topics, members[0].Topics)
+		if len(m.Topics) > 0 {
+			alike = alike && (subscription == nil || slices.Equal(m.Topics, subscription))
+			subscription = m.Topics
+		}
 		for _, lag := range m.LagPlot {
 			ceiling = max(ceiling, lag)
 		}

@@ -148,3 +148,14 @@ func TestTheFooterAccountsForEveryUndecidedRule(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestTopicsAreShownOnlyWhereSubscriptionsDiffer(t *testing.T) {
+	for _, topics := range [][]string{nil, {"refunds"}} {
+		g := reporttest.Healthy("g", 3, 6)
+		g.Members[1].Topics = topics
+		text := write(t, render.Text, reporttest.Of(g), render.Options{Width: 160})
+		if strings.Contains(text, "TOPICS") != (topics != nil) {
+			t.Errorf("with a member of %q:\n%s", topics, text)
+		}
+	}
+}
