@@ -40,5 +40,11 @@ func terminalSize(w io.Writer) (width, height int) {
 // layout fits text to a stream.
 func (env Environment) layout(w io.Writer) render.Options {
 	width, _ := terminalSize(w)
-	return render.Options{Width: width, Color: width > 0 && env.Getenv("NO_COLOR") == "" && env.Getenv("TERM") != "dumb"}
+	return render.Options{Width: width, Color: env.takesEscapes(w) && env.Getenv("NO_COLOR") == ""}
+}
+
+// takesEscapes reports whether a stream is a terminal that can be coloured and redrawn.
+func (env Environment) takesEscapes(w io.Writer) bool {
+	width, _ := terminalSize(w)
+	return width > 0 && env.Getenv("TERM") != "dumb"
 }

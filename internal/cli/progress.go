@@ -31,7 +31,7 @@ type progressLine struct {
 
 func newProgressLine(env Environment) *progressLine {
 	p := &progressLine{w: env.Stderr, next: quietStart}
-	if env.Getenv("TERM") != "dumb" {
+	if env.takesEscapes(env.Stderr) {
 		p.width, _ = terminalSize(env.Stderr)
 	}
 	return p

@@ -101,7 +101,7 @@ func (w *watchRun) run(ctx context.Context) error {
 	judging.Given.Named = slices.Compact(slices.Sorted(slices.Values(w.cluster.collect.Groups)))
 
 	width, _ := terminalSize(w.env.Stdout)
-	live := w.output.format == "" && width > 0 && w.env.Getenv("TERM") != "dumb"
+	live := w.output.format == "" && w.env.takesEscapes(w.env.Stdout)
 	if w.output.format == "" && width > 0 {
 		w.output.format = render.Text
 	}
