@@ -51,7 +51,11 @@ func judgeHotPartition(in Input) Outcome {
 		f.Evidence["produce_rate"] = report.Number(hot.ProduceRate)
 		if in.lagsAlone(hot) {
 			f.Severity, f.Explains = report.Warning, []string{"lag/growing", "lag/retention-risk"}
-			f.say("Its owner %s handles %s records/s of the %s that it is sent.", hot.Owner.Name, words.Rate(hot.Owner.Trend.Consume), words.Rate(hot.Owner.Trend.Produce))
+			if trend := hot.Owner.Trend; trend.Direction == vitals.Growing {
+				f.say("Its owner %s handles %s records/s of the %s that it is sent.", hot.Owner.Name, words.Rate(trend.Consume), words.Rate(trend.Produce))
+			} else {
+				f.say("The last commit of its owner %s left %s unread.", hot.Owner.Name, words.Count(hot.LagAt(hot.Moved()), "record"))
+			}
 			f.WontHelp = []string{"More consumers: a partition has one owner."}
 			pending = pending || !hot.Owner.Trend.Proven
 		}
@@ -62,14 +66,21 @@ func judgeHotPartition(in Input) Outcome {
 	return found(findings...).pendingIf(pending)
 }
 
-// lagsAlone reports whether a partition's owner falls behind at its work while
-// most of the other members keep up.
+// lagsAlone reports whether a partition's owner falls behind at its work, or is
+// far behind with no trend to show, while most of the other members keep up.
 func (in Input) lagsAlone(p *vitals.Partition) bool {
-	behind := func(m *vitals.Member) bool { return m.Trend.Direction == vitals.Growing }
+	behind := func(m *vitals.Member) bool {
+		return m.Trend.Direction == vitals.Growing || (m.Trend.Direction == vitals.Undecided && slices.ContainsFunc(m.Partitions, leftFarBehind))
+	}
 	if p.Owner == nil || !behind(p.Owner) || p.Owner.Trend.Frozen || p.Backlog == 0 || in.churning() {
 		return false
 	}
 	return len(those(in.Members, behind)) <= (len(in.Members)+1)/2
+}
+
+// leftFarBehind reports whether a partition's last commit left more than a slow batch unread.
+func leftFarBehind(p *vitals.Partition) bool {
+	return p.LagKnown() && p.Moved() != 0 && p.ProduceRate > 0 && float64(p.LagAt(p.Moved())) > p.ProduceRate*vitals.SlowBatch.Seconds()+fewRecords
 }
 
 // describeKeys says what a sample of a partition's keys shows, if one was taken.

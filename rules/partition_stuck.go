@@ -133,7 +133,7 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	early, late := in.Now.Add(max(span/2, m.Rhythm.Usual+secondLook)-span), max(m.Rhythm.Allowance(), span/4)
 	waiting := those(siblings, func(other *vitals.Partition) bool { return other.Backlog > 0 })
 	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool {
-		return in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
+		return other.Moved() <= early || in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
 	})
 }
 

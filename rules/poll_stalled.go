@@ -119,11 +119,15 @@ func (in Input) stallFinding(stalls []stall) Finding {
 	}
 	in.foretell(&f, m)
 
-	if worst.standing == suspect && m.Silence.Overloaded && !m.Silence.Recorded {
-		f.Alternatives = append(f.Alternatives, report.Alternative{
-			Rule: "assignment/hot-partition", Summary: "it is sent far more than its peers, and is deep in one long batch",
+	if worst.standing == suspect && !m.Silence.Recorded && !m.Silence.Abrupt {
+		slow := report.Alternative{
+			Rule: "lag/growing", Summary: "it is only too slow, and is deep in one long batch",
 			Settle: "A longer --window, or history, would show its next commit.",
-		})
+		}
+		if m.Silence.Overloaded {
+			slow.Rule, slow.Summary = "assignment/hot-partition", "it is sent far more than its peers, and is deep in one long batch"
+		}
+		f.Alternatives = append(f.Alternatives, slow)
 	}
 	if len(frozen) == 1 {
 		f.say("With only %s behind, a blocked loop and a poison record at offset %d look alike.", frozen[0].Name(), max(frozen[0].Committed, frozen[0].Start))

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
@@ -32,7 +33,7 @@ const (
 	stormSpan = 10 * time.Minute
 	// churnWatch is how long a group is watched for rebalances when nothing else can show them.
 	churnWatch = 12 * time.Second
-	// calmWatch is how long after one that was seen the next is waited for.
+	// calmWatch is how long the next is waited for, once there is a sign of one.
 	calmWatch = 25 * time.Second
 )
 
@@ -79,7 +80,11 @@ func judgeFrequent(in Input) Outcome {
 	}
 	// One departure and return would already have made a third generation.
 	young := in.Generation > 0 && in.Generation < 3
-	return in.onlyWatched("no rebalance").pendingIf(!young && len(in.Members) > 0 && in.Watched < churnWatch)
+	watch := churnWatch
+	if in.BeganRebalancing() || slices.ContainsFunc(in.Members, in.Faltering) {
+		watch = calmWatch
+	}
+	return in.onlyWatched("no rebalance").pendingIf(!young && len(in.Members) > 0 && in.Watched < watch)
 }
 
 // onlyWatched is the outcome of a rate rule that did not fire in a short window.

@@ -82,12 +82,37 @@ func (g *Group) measureRhythms() {
 		g.Rhythm.Usual, g.Rhythm.Basis = rhythmOf(usual).Usual, FromPeers
 	} else {
 		g.Rhythm = g.unmeasuredRhythm()
+		for _, l := range loads {
+			g.Rhythm.Longest = max(g.Rhythm.Longest, g.expectedBatch(l))
+		}
 	}
 	for _, l := range loads {
 		if !l.Rhythm.Known() {
 			l.Rhythm = g.Rhythm
 		}
+		l.Rhythm.Longest = max(l.Rhythm.Longest, g.expectedBatch(l))
 	}
+}
+
+// expectedBatch is how long a load's present batch may take, where its moves
+// tell more than the gaps between its commits do; otherwise 0.
+func (g *Group) expectedBatch(l *Load) (batch time.Duration) {
+	const leastGrowth, mostGrowth = 1.2, 3
+	for _, p := range l.Partitions {
+		switch n := len(p.Moves); {
+		case !p.LagKnown():
+		case n == 2 && l.Rhythm.Basis != Own && !g.HasHistory() && p.ProduceRate > 0:
+			// A consumer that is not catching up takes as long over a batch as its records took to come.
+			batch = max(batch, Seconds(float64(p.Moves[1].Offset-p.Moves[0].Offset)/p.ProduceRate))
+		case n >= 4:
+			// One that is too slow, and takes all that waits as one batch, takes longer each time.
+			gap := func(back int) float64 { return p.Moves[n-1-back].At.Sub(p.Moves[n-2-back].At).Seconds() }
+			if min(gap(0)/gap(1), gap(1)/gap(2)) >= leastGrowth && Seconds(gap(0)) <= l.Rhythm.Allowance() && p.LagAt(p.Moved()) > p.Committed-p.Moves[n-2].Offset {
+				batch = max(batch, Seconds(gap(0)*min(mostGrowth, gap(0)/gap(1))))
+			}
+		}
+	}
+	return min(batch, SlowestRhythm)
 }
 
 func (g *Group) unmeasuredRhythm() Rhythm {

@@ -41,6 +41,29 @@ const SlowBatch = 36 * time.Second
 // Overdue reports whether a load has been silent for longer than its known rhythm explains.
 func (l *Load) Overdue() bool { return l.silentFor(l.Rhythm.Allowance()) }
 
+// Faltering reports the first sign that a member has blocked, seconds before
+// its silence shows: it kept up at an earlier commit, and its next is late or
+// its last left records waiting. Transaction markers can give the same sign.
+func (g *Group) Faltering(m *Member) bool {
+	const slack = 1200 * time.Millisecond
+	// leftBy is how long the oldest record that a commit left had waited by then.
+	leftBy := func(p *Partition, commit snapshot.Point) time.Duration {
+		if p.LagAt(commit.At) <= MarkerLag {
+			return 0
+		}
+		arrived, _ := p.ArrivedAt(commit.Offset)
+		return commit.At.Sub(arrived)
+	}
+	return slices.ContainsFunc(m.Partitions, func(p *Partition) bool {
+		n := len(p.Moves)
+		if !p.LagKnown() || p.Lag <= MarkerLag || n < 2 {
+			return false
+		}
+		last := leftBy(p, p.Moves[n-1])
+		return (last < slack && m.Rhythm.Known() && g.Ago(p.Moved()) > m.Rhythm.Usual+slack) || (n > 2 && last > slack && leftBy(p, p.Moves[n-2]) < slack)
+	})
+}
+
 // stopped reports whether a load has stood still for so long, silent or
 // committing the same offsets, that its last moves say nothing about its lag.
 func (g *Group) stopped(l *Load) bool {

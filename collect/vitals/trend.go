@@ -23,6 +23,8 @@ const (
 	// and leastRecords the same in records, to count as a change.
 	leastRise    = 0.02
 	leastRecords = 20
+	// fewCommits are too few to even out a batch that is committed early or late.
+	fewCommits = 3
 	// mostTroughs bounds the work on a consumer that commits very often.
 	mostTroughs = 90
 )
@@ -123,19 +125,38 @@ func (g *Group) trendOf(l *Load) Trend {
 		if troughs[0].lag <= tolerance {
 			return c.caughtUp(times)
 		}
-		return g.trendOfOneCommit(c, times[0], produce)
+		return g.trendAtBest(c, max(times[0].Sub(g.Started()), g.Ago(times[0])), produce)
 	}
-	t := c.compare(troughs, max(caughtUpWithin, l.Rhythm.Usual/2))
+	flatOut, jitter := c.flatOut(troughs), l.Rhythm.Usual/2
+	if flatOut {
+		jitter /= 4
+	}
+	t := c.compare(troughs, max(caughtUpWithin, jitter))
+	if flatOut && t.Direction != Growing && len(times) <= fewCommits {
+		t = cmp.Or(g.trendAtBest(c, times[len(times)-1].Sub(g.Started()), produce), t)
+	}
 	t.Proven = t.Proven && !g.StampsInDoubt()
 	return t
 }
 
-// trendOfOneCommit serves a slow committer of which a window shows one commit.
-// The time watched on either side of it is the least that its batch took, which
-// caps its speed: that can prove lag to grow, but never that it does not.
-func (g *Group) trendOfOneCommit(c course, at snapshot.Time, produce float64) Trend {
+// flatOut reports whether no commit covered what had waited since the one before.
+// Lag then moves with the consumer's speed, and not with the size of its batches.
+func (c course) flatOut(troughs []trough) bool {
+	for i := 1; i < len(troughs); i++ {
+		before, now := troughs[i-1], troughs[i]
+		if gap := c.measure(Steady, before.at, now.at); float64(before.lag) < gap.Consume*gap.Span.Seconds()+leastRecords {
+			return false
+		}
+	}
+	return true
+}
+
+// trendAtBest serves a slow committer of which a window shows few commits. The
+// work that they cover took at least span, which caps its speed: that can prove
+// lag to grow, but never that it does not.
+func (g *Group) trendAtBest(c course, span time.Duration, produce float64) Trend {
 	const margin = 0.85
-	t := Trend{Direction: Growing, Produce: produce, Span: max(at.Sub(g.Started()), g.Ago(at))}
+	t := Trend{Direction: Growing, Produce: produce, Span: span}
 	if g.HasHistory() || t.Span < 2*calmProof {
 		return Trend{}
 	}

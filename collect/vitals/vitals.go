@@ -164,6 +164,9 @@ func inRebalance(state snapshot.State) bool {
 // Rebalancing reports whether a rebalance is under way.
 func (g *Group) Rebalancing() bool { return inRebalance(g.State) }
 
+// BeganRebalancing reports whether one was under way at the first sample.
+func (g *Group) BeganRebalancing() bool { return len(g.Live.Views) > 0 && inRebalance(g.Live.Views[0].State) }
+
 // Halted reports whether a rebalance keeps every member from committing, as a
 // classic one does, eager or not.
 func (g *Group) Halted() bool { return g.Kind == Classic && g.Rebalancing() }
