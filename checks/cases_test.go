@@ -324,6 +324,24 @@ func TestSickGroups(t *testing.T) {
 			// It is blocked again just as the check starts.
 			blind: &want{verdict: fail, first: "poll/stalled", client: "orders-3"},
 		},
+		{name: "a member returns as the check starts, works for a while and blocks again", want: want{verdict: fail, first: "poll/evictions", client: "orders-3"}, stage: func(w *model) {
+			w.topics[0].rate = steady(0.7)
+			w.all(func(c *consumer) { c.limit = 9 * second })
+			w.consumers[2].blocked = func(t time.Duration) bool {
+				return every(22*second, 14*second, since(-5*minute))(t - 5500*time.Millisecond)
+			}
+		}},
+		{
+			name: "an idle member blocks on each rare record", want: want{verdict: fail, first: "poll/evictions", client: "orders-3", says: []string{"That silence is its"}},
+			blind: &want{verdict: fail, first: "poll/evictions"},
+			stage: func(w *model) {
+				w.topics[0].rate = func(p int, t time.Duration) float64 {
+					return map[bool]float64{true: 20}[p/2 != 2 || every(32*second, second, since(-forever))(t)]
+				}
+				w.all(func(c *consumer) { c.limit, c.interval, c.recommits = 10*second, second, false })
+				w.consumers[2].blocked = every(32*second, 14*second, since(-5*minute))
+			},
+		},
 		{name: "a member was evicted and has not come back", want: want{verdict: fail, first: "poll/evictions", client: "orders-3"}, stage: func(w *model) {
 			w.all(func(c *consumer) { c.limit, c.interval = 20*second, second })
 			w.consumers[2].blocked = since(-12 * second)
@@ -355,6 +373,13 @@ func TestSickGroups(t *testing.T) {
 			w.born, w.topics[0].backlog = -4*minute, 50_000
 			w.consumers[1].paused = func(p int, t time.Duration) bool { return p == 4 && t > -2*minute }
 		}},
+		{name: "a record fails for ever under bursts", want: want{verdict: fail, first: "partition/stuck"}, stage: func(w *model) {
+			w.topics[0].rate = func(_ int, t time.Duration) float64 {
+				return map[bool]float64{true: 800}[every(10*second, step, since(-forever))(t+second)]
+			}
+			w.all(func(c *consumer) { c.speed, c.interval = 30, 200*time.Millisecond })
+			w.consumers[2].paused = func(p int, t time.Duration) bool { return p == 4 && t > -2*minute }
+		}},
 		{name: "the only partition of a member is frozen", want: want{verdict: fail, first: "poll/stalled", says: []string{"poison", "partition/stuck"}}, stage: func(w *model) {
 			w.topics[0].partitions, w.consumers[2].blocked = 4, since(-2*minute)
 		}},
@@ -383,6 +408,15 @@ func TestSickGroups(t *testing.T) {
 			w.all(func(c *consumer) { c.interval, c.recommits = second, false })
 			w.consumers[0].interval = 29 * second
 		}},
+		{
+			name: "a hot partition's whole backlog is one batch, each twice as long", want: want{first: "assignment/hot-partition", never: []string{"poll/stalled"}},
+			blind: &want{verdict: report.Inconclusive, first: "poll/stalled", says: []string{"one long batch"}},
+			stage: func(w *model) {
+				w.born, w.topics[0].partitions = -190*second, 4
+				w.topics[0].rate = func(p int, _ time.Duration) float64 { return map[bool]float64{true: 55, false: 2}[p == 0] }
+				w.all(func(c *consumer) { c.speed, c.batch, c.interval, c.recommits = 23, 1e6, 0, false })
+			},
+		},
 		{name: "a member polls on while all its workers are blocked", want: stalled, stage: func(w *model) {
 			w.consumers[2].paused = func(_ int, t time.Duration) bool { return t > -2*minute }
 		}},

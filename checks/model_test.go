@@ -94,6 +94,8 @@ type consumer struct {
 	// It commits every interval; unchanged offsets too if it recommits.
 	interval  time.Duration
 	recommits bool
+	// With a batch, it takes up to so many of the records that wait, and commits only between batches.
+	batch int
 	// It leaves when it has been blocked for limit, unless it stays.
 	limit, session time.Duration
 	stays          bool
@@ -106,7 +108,7 @@ type consumer struct {
 	held               []place
 	position           map[place]int64
 	credit             float64
-	turn, left         int
+	turn, left, inHand int
 	polled, nextCommit time.Duration
 }
 
@@ -208,16 +210,20 @@ func (w *model) act(c *consumer, now time.Duration) {
 		c.polled = now
 		if w.rebalanceAt == nil {
 			w.consume(c, now)
+			if c.inHand > 0 {
+				break
+			}
 			if now >= c.nextCommit {
 				w.commit(c, now)
 			}
+			c.inHand = min(c.batch, c.waiting(now))
 		}
 	}
 }
 
 func (w *model) consume(c *consumer, now time.Duration) {
 	c.credit += c.speed * step.Seconds()
-	for idle := 0; c.credit >= 1 && idle < len(c.held); {
+	for idle := 0; c.credit >= 1 && idle < len(c.held) && (c.batch == 0 || c.inHand > 0); {
 		at := c.held[c.turn%len(c.held)]
 		end := at.topic.stableAt(at.partition, now) - at.topic.markers
 		if c.position[at] >= end || (c.paused != nil && c.paused(at.partition, now)) {
@@ -225,12 +231,19 @@ func (w *model) consume(c *consumer, now time.Duration) {
 			continue
 		}
 		c.position[at]++
-		c.credit, idle = c.credit-1, 0
+		c.credit, c.inHand, idle = c.credit-1, c.inHand-1, 0
 		if c.left--; c.left <= 0 {
 			c.turn, c.left = c.turn+1, c.fetch
 		}
 	}
 	c.credit = min(c.credit, 1)
+}
+
+func (c *consumer) waiting(now time.Duration) (records int) {
+	for _, at := range c.held {
+		records += int(at.topic.endAt(at.partition, now) - c.position[at])
+	}
+	return records
 }
 
 func (w *model) commit(c *consumer, now time.Duration) {

@@ -129,3 +129,33 @@ func TestRandomFaultsAreNamed(t *testing.T) {
 		return w, named.first, named, named
 	})
 }
+
+// batchModel has members that commit between batches of up to half a minute,
+// and manage a share of their traffic.
+func batchModel(d dice, leastShare, mostShare float64) *model {
+	w := newModel()
+	w.born = -d.span(2*minute, 4*minute)
+	w.scale(1 + d.IntN(3))
+	each, traffic := 1+d.IntN(3), d.around(35, 100)
+	w.topics[0].partitions, w.topics[0].rate = each*len(w.consumers), steady(traffic/float64(each))
+	speed, fetch, interval := traffic*d.around(leastShare, mostShare), d.IntN(2)*500, time.Duration(d.IntN(2))*5*second
+	w.all(func(c *consumer) {
+		c.speed, c.fetch, c.batch, c.interval, c.recommits = speed, fetch, 500, interval, false
+	})
+	return w
+}
+
+func TestRandomSlowBatchesAreNoStall(t *testing.T) {
+	sweep(t, 3, func(d dice) (*model, string, want, want) {
+		behind := want{first: "lag/growing", never: []string{"poll/stalled", "partition/stuck"}}
+		return batchModel(d, 0.5, 0.8), "too slow", behind, behind
+	})
+}
+
+func TestRandomBatchesThatCatchUpPass(t *testing.T) {
+	sweep(t, 4, func(d dice) (*model, string, want, want) {
+		w := batchModel(d, 1.1, 2)
+		w.topics[0].backlog = d.IntN(5000)
+		return w, "catching up", want{}, want{}
+	})
+}

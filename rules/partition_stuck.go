@@ -120,7 +120,8 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	froze := in.Now.Add(-p.Silence.Length)
 	siblings := those(m.Partitions, func(other *vitals.Partition) bool { return other != p && other.LagKnown() })
 	moving := those(siblings, func(other *vitals.Partition) bool { return other.Moved() > froze })
-	if !slices.ContainsFunc(moving, in.behindOfLate) ||
+	busy := func(other *vitals.Partition) bool { return in.behindOfLate(other) && !in.drainedSince(other, froze) }
+	if !slices.ContainsFunc(moving, busy) ||
 		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return other.Committed-other.CommittedAt(froze) > fetchRecords }) {
 		return false
 	}
@@ -147,6 +148,15 @@ func (in Input) behindOfLate(p *vitals.Partition) bool {
 			behind = min(behind, longTurn)
 		}
 		return p.LagAt(move.At) > int64(p.ProduceRate*behind.Seconds())+fewRecords
+	})
+}
+
+// drainedSince reports whether a partition was read to its end after a time, and
+// long enough ago for its owner to have turned to the others.
+func (in Input) drainedSince(p *vitals.Partition, t snapshot.Time) bool {
+	turn := p.Owner.Rhythm.WellPast()
+	return slices.ContainsFunc(p.Moves.From(t.Add(turn)).Until(in.Now.Add(-turn)), func(move snapshot.Point) bool {
+		return p.LagAt(move.At) <= vitals.MarkerLag
 	})
 }
 

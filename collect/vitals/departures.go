@@ -229,7 +229,9 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog
 	if d.Member.InstanceID != "" {
 		latest += session // a static member does not leave; it stops heartbeating
 	}
-	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+jitter) && sinceRound <= latest
+	// A member that was idle at first can have blocked only on the record that ended that.
+	inTime := sinceRound <= latest || (waited >= earliest && waited <= latest)
+	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+jitter) && inTime
 	expired := session > 0 && d.Quiet >= session-session/3 && sinceRound <= session+g.Rhythm.Longest+noticeDelay
 
 	switch whenBlocked := g.LiveClient.Facts().WhenBlocked; {
