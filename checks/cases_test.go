@@ -375,7 +375,7 @@ func TestSickGroups(t *testing.T) {
 		}},
 		{name: "a record fails for ever under bursts", want: want{verdict: fail, first: "partition/stuck"}, stage: func(w *model) {
 			w.topics[0].rate = func(_ int, t time.Duration) float64 {
-				return map[bool]float64{true: 800}[every(10*second, step, since(-forever))(t+second)]
+				return map[bool]float64{true: 800}[every(10*second, step, since(-forever))(t)]
 			}
 			w.all(func(c *consumer) { c.speed, c.interval = 30, 200*time.Millisecond })
 			w.consumers[2].paused = func(p int, t time.Duration) bool { return p == 4 && t > -2*minute }
@@ -412,7 +412,7 @@ func TestSickGroups(t *testing.T) {
 			name: "a hot partition's whole backlog is one batch, each twice as long", want: want{first: "assignment/hot-partition", never: []string{"poll/stalled"}},
 			blind: &want{verdict: report.Inconclusive, first: "poll/stalled", says: []string{"one long batch"}},
 			stage: func(w *model) {
-				w.born, w.topics[0].partitions = -190*second, 4
+				w.born, w.topics[0].partitions = -270*second, 4
 				w.topics[0].rate = func(p int, _ time.Duration) float64 { return map[bool]float64{true: 55, false: 2}[p == 0] }
 				w.all(func(c *consumer) { c.speed, c.batch, c.interval, c.recommits = 23, 1e6, 0, false })
 			},
