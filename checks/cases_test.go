@@ -374,9 +374,7 @@ func TestSickGroups(t *testing.T) {
 			w.consumers[1].paused = func(p int, t time.Duration) bool { return p == 4 && t > -2*minute }
 		}},
 		{name: "a record fails for ever under bursts", want: want{verdict: fail, first: "partition/stuck"}, stage: func(w *model) {
-			w.topics[0].rate = func(_ int, t time.Duration) float64 {
-				return map[bool]float64{true: 800}[every(10*second, step, since(-forever))(t)]
-			}
+			w.topics[0].rate = inBursts(8, 10*second, 0)
 			w.all(func(c *consumer) { c.speed, c.interval = 30, 200*time.Millisecond })
 			w.consumers[2].paused = func(p int, t time.Duration) bool { return p == 4 && t > -2*minute }
 		}},

@@ -25,6 +25,16 @@ func (d dice) span(low, high time.Duration) time.Duration {
 
 func (d dice) chance(p float64) bool { return d.Float64() < p }
 
+// inBursts sends each period's records all at once.
+func inBursts(rate float64, period, phase time.Duration) func(int, time.Duration) float64 {
+	return func(_ int, t time.Duration) float64 {
+		if every(period, step, since(-forever))(t + phase) {
+			return rate * float64(period/step)
+		}
+		return 0
+	}
+}
+
 // randomModel is a healthy group of any size, traffic and way of committing.
 // Its members commit at least every longest.
 func randomModel(d dice, leastRate float64, longest time.Duration) *model {
@@ -40,12 +50,7 @@ func randomModel(d dice, leastRate float64, longest time.Duration) *model {
 	case 1:
 		orders.rate = func(int, time.Duration) float64 { return rate * d.ExpFloat64() }
 	default:
-		orders.rate = func(_ int, t time.Duration) float64 {
-			if every(period, step, since(-forever))(t) {
-				return rate * float64(period/step)
-			}
-			return 0
-		}
+		orders.rate = inBursts(rate, period, 0)
 	}
 	interval, recommits, fetch := d.span(200*time.Millisecond, longest), d.chance(0.5), d.IntN(2)*500
 	speed := d.around(1.6, 20) * rate * float64(orders.partitions/len(w.consumers))
@@ -154,8 +159,13 @@ func TestRandomSlowBatchesAreNoStall(t *testing.T) {
 
 func TestRandomBatchesThatCatchUpPass(t *testing.T) {
 	sweep(t, 4, func(d dice) (*model, string, want, want) {
-		w := batchModel(d, 1.1, 2)
-		w.topics[0].backlog = d.IntN(5000)
-		return w, "catching up", want{}, want{}
+		if d.chance(0.3) {
+			w := batchModel(d, 1.1, 2)
+			w.topics[0].backlog = d.IntN(5000)
+			return w, "catching up", want{}, want{}
+		}
+		w := batchModel(d, 1.3, 3)
+		w.topics[0].rate = inBursts(w.topics[0].rate(0, 0), d.span(5*second, minute), d.span(second, minute))
+		return w, "bursts", want{}, want{}
 	})
 }

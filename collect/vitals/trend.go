@@ -135,7 +135,9 @@ func (g *Group) trendOf(l *Load) Trend {
 	if flatOut && t.Direction != Growing && len(times) <= fewCommits {
 		t = cmp.Or(g.trendAtBest(c, times[len(times)-1].Sub(g.Started()), produce), t)
 	}
-	t.Proven = t.Proven && !g.StampsInDoubt()
+	// Past log ends are interpolated, which makes a burst that has just come look like the end of a long rise.
+	young := !slices.ContainsFunc(c, func(p *Partition) bool { return p.Age >= TrendProof })
+	t.Proven = t.Proven && !g.StampsInDoubt() && (t.Direction != Growing || !young || g.Watched >= TrendProof)
 	return t
 }
 
