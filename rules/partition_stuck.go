@@ -83,7 +83,14 @@ func (in Input) frozenOf(m *vitals.Member) (f frozen) {
 	}
 	backlogged := m.Backlogged()
 	for _, p := range backlogged {
-		if !p.LagKnown() || (p.Silence.Bounded && p.Silence.AtMost <= m.Rhythm.Allowance()) || in.awaitsTurn(p) {
+		if !p.LagKnown() || (p.Silence.Bounded && p.Silence.AtMost <= m.Rhythm.Allowance()) {
+			continue
+		}
+		if in.awaitsTurn(p) {
+			// Where it began is not known, so see whether it ends with what the others have to do.
+			if !p.Silence.Recorded && p.Silence.Length >= in.Thresholds.StuckAfter {
+				f.standing = max(f.standing, plausible)
+			}
 			continue
 		}
 		own := in.MoveRhythm(p)

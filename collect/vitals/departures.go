@@ -167,7 +167,7 @@ func (g *Group) explain(d *Departure, before, round *Round) {
 	switch {
 	case len(partitions) == 0:
 	case d.Member.RebalanceTimeout > 0:
-		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), backlog, waited)
+		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), g.haltedBefore(round), backlog, waited)
 	case !g.Rhythm.Known() && d.Joined == 0 && stopped <= noticeDelay, g.Rhythm.Known() && stopped <= g.Rhythm.Usual+time.Second:
 		d.Manner = Clean
 	case !backlog || waited < g.tellingWait(d):
@@ -210,9 +210,23 @@ func (g *Group) waitingAt(partitions []*Partition, round *Round) (since snapshot
 	return since, waiting
 }
 
+// haltedBefore is how long nobody had committed when a round of several changes
+// ended. Each member that is killed draws the rebalance out by its session timeout.
+func (g *Group) haltedBefore(round *Round) time.Duration {
+	if len(round.Left)+len(round.Joined) < 2 {
+		return 0
+	}
+	var last snapshot.Time
+	for _, p := range g.Partitions {
+		last = max(last, p.Writes.Until(round.At-1).Last().At)
+	}
+	return round.At.Sub(max(last, g.Churn.From))
+}
+
 // mannerByTimeouts matches a member's quiet against its own timeouts.
-// sinceRound is the part of the quiet after the last rebalance that it took part in.
-func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog bool, waited time.Duration) Manner {
+// sinceRound is the part of the quiet after the last rebalance that it took part in,
+// and halted the part in which it may already have been gone.
+func (g *Group) mannerByTimeouts(d *Departure, sinceRound, halted time.Duration, backlog bool, waited time.Duration) Manner {
 	limit, session := d.Member.RebalanceTimeout, d.Member.SessionTimeout
 	if session == 0 {
 		session = g.SessionTimeout()
@@ -245,6 +259,8 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound time.Duration, backlog
 		return Expired
 	case d.Quiet <= g.Rhythm.Longest+noticeDelay:
 		return Clean
+	case session > 0 && d.Quiet >= session && d.Quiet < earliest && sinceRound-halted <= session+g.Rhythm.Longest+noticeDelay:
+		return Expired
 	case backlog && g.Rhythm.Known() && waited > g.Rhythm.WellPast():
 		return Silent
 	}

@@ -238,7 +238,9 @@ func firstWork(partitions []*Partition, from, to snapshot.Time) snapshot.Time {
 			continue
 		}
 		earliest, _ := p.stampBounds(committed)
-		if p.Stamps == StampsWrong {
+		if committed >= p.Log.End[0].Offset {
+			earliest.At, _ = p.ArrivedAt(committed)
+		} else if p.Stamps == StampsWrong {
 			earliest.At = from
 		}
 		first, moved = min(first, earliest.At), true

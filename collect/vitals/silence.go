@@ -96,6 +96,7 @@ func (g *Group) measureSilences() {
 			}
 		}
 		if l.Silence.Waiting && !l.Silence.Recorded {
+			l.Silence.Length = min(l.Silence.Length, max(l.Silence.Watched, g.Ago(l.newestConsumed())))
 			l.Silence.Overloaded = g.overloaded(l)
 			l.Silence.Abrupt = !l.Silence.Overloaded && g.stoppedTogether(l)
 		}
@@ -104,6 +105,18 @@ func (g *Group) measureSilences() {
 			l.Silence.Corroborated = l.Silence.Corroborated || (l.Recommits && g.Ago(g.Live.History.Newest) < freshWithin)
 		}
 	}
+}
+
+// newestConsumed is the least timestamp of the newest record that a load has
+// committed past, or 0. It was at work then, or later.
+func (l *Load) newestConsumed() (newest snapshot.Time) {
+	for _, p := range l.Partitions {
+		if p.LagKnown() && p.Stamps != StampsWrong && p.Committed > p.Start {
+			earliest, _ := p.stampBounds(p.Committed - 1)
+			newest = max(newest, earliest.At)
+		}
+	}
+	return newest
 }
 
 func (g *Group) overloaded(l *Load) bool {
