@@ -236,7 +236,9 @@ func (w *model) consume(c *consumer, now time.Duration) {
 			c.turn, c.left = c.turn+1, c.fetch
 		}
 	}
-	c.credit = min(c.credit, 1)
+	if c.credit = min(c.credit, 1); c.batch > 0 && c.inHand == 0 && c.speed*step.Seconds() < 1 {
+		c.credit = 0 // work on a batch starts when it has been taken
+	}
 }
 
 func (c *consumer) waiting(now time.Duration) (records int) {

@@ -64,6 +64,15 @@ func randomModel(d dice, leastRate float64, longest time.Duration) *model {
 	return w
 }
 
+// redeployAlike replaces the members by ones that work as the first does.
+func redeployAlike(w *model, from, gap time.Duration) {
+	like, old := *w.consumers[0], len(w.consumers)
+	redeploy(w, from, gap)
+	for _, c := range w.consumers[old:] {
+		c.speed, c.interval, c.recommits, c.session = like.speed, like.interval, like.recommits, like.session
+	}
+}
+
 func sweep(t *testing.T, stream uint64, stage func(dice) (w *model, name string, history, blind want)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -85,11 +94,7 @@ func TestRandomHealthyGroupsPass(t *testing.T) {
 		switch d.IntN(6) {
 		case 0:
 			name = "deploy"
-			like, old := *w.consumers[0], len(w.consumers)
-			redeploy(w, -d.span(30*second, 2*minute), d.span(3*second, 8*second))
-			for _, c := range w.consumers[old:] {
-				c.speed, c.interval, c.recommits = like.speed, like.interval, like.recommits
-			}
+			redeployAlike(w, -d.span(30*second, 2*minute), d.span(3*second, 8*second))
 		case 1:
 			name = "backpressure"
 			length, phase := d.span(3*second, 20*second), d.span(second, minute)
@@ -167,5 +172,30 @@ func TestRandomBatchesThatCatchUpPass(t *testing.T) {
 		w := batchModel(d, 1.3, 3)
 		w.topics[0].rate = inBursts(w.topics[0].rate(0, 0), d.span(5*second, minute), d.span(second, minute))
 		return w, "bursts", want{}, want{}
+	})
+}
+
+func TestRandomDeploysByKillingPass(t *testing.T) {
+	sweep(t, 5, func(d dice) (*model, string, want, want) {
+		w := randomModel(d, 0.02, 30*second)
+		session, gap := d.span(10*second, 45*second), d.span(5*second, minute)
+		w.born = -20 * minute
+		w.all(func(c *consumer) { c.crashes, c.session = true, session })
+		redeployAlike(w, -time.Duration(len(w.consumers))*gap-session-d.span(20*second, 4*minute), gap)
+		return w, "killed", want{}, want{}
+	})
+}
+
+func TestRandomSlowJobsPass(t *testing.T) {
+	sweep(t, 6, func(d dice) (*model, string, want, want) {
+		w := newModel()
+		w.scale(1 + d.IntN(4))
+		each, speed := 1+d.IntN(5), 1/d.around(1, 25)
+		chance := speed * d.around(0.3, 0.75) / float64(each) * step.Seconds()
+		w.topics[0].partitions, w.topics[0].rate = each*len(w.consumers), func(int, time.Duration) float64 {
+			return map[bool]float64{true: 1 / step.Seconds()}[d.chance(chance)]
+		}
+		w.all(func(c *consumer) { c.speed, c.batch, c.fetch, c.interval, c.recommits = speed, 1, 500, 0, false })
+		return w, "slow jobs", want{}, want{}
 	})
 }

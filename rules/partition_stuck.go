@@ -33,6 +33,8 @@ const (
 	fetchRecords = 50_000
 	// fewRecords is a backlog that keeps no consumer busy.
 	fewRecords = 10
+	// trickle is the records a second at which each may take seconds to handle.
+	trickle = 0.4
 	// longTurn is a backlog, in time, whose fetch keeps other partitions waiting.
 	longTurn = 15 * time.Second
 	// oneByOne is how many of a member's stuck partitions get a finding each.
@@ -87,8 +89,9 @@ func (in Input) frozenOf(m *vitals.Member) (f frozen) {
 			continue
 		}
 		if in.awaitsTurn(p) {
-			// Where it began is not known, so see whether it ends with what the others have to do.
-			if !p.Silence.Recorded && p.Silence.Length >= in.Thresholds.StuckAfter {
+			// Unless the others are known to have long kept it waiting, see whether its turn comes.
+			deep := slices.ContainsFunc(backlogged, func(other *vitals.Partition) bool { return other != p && other.Age > vitals.SlowBatch })
+			if p.Silence.Length >= in.Thresholds.StuckAfter && (!deep || !p.Silence.Recorded) {
 				f.standing = max(f.standing, plausible)
 			}
 			continue
@@ -127,6 +130,11 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	froze := in.Now.Add(-p.Silence.Length)
 	siblings := those(m.Partitions, func(other *vitals.Partition) bool { return other != p && other.LagKnown() })
 	moving := those(siblings, func(other *vitals.Partition) bool { return other.Moved() > froze })
+	// Under a trickle of slow jobs, a few records are a long turn.
+	if m.ProduceRate() < trickle && p.Silence.Length < vitals.SlowestRhythm &&
+		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return in.Ago(other.Moved()) <= vitals.SlowBatch }) {
+		return true
+	}
 	busy := func(other *vitals.Partition) bool { return in.behindOfLate(other) && !in.drainedSince(other, froze) }
 	if !slices.ContainsFunc(moving, busy) ||
 		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return other.Committed-other.CommittedAt(froze) > fetchRecords }) {

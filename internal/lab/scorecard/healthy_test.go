@@ -21,6 +21,8 @@ var healthy = []scenario{
 	{name: "commits-every-60-120s", setups: with(timerCommits), long: true, play: commitsEvery(60, 120)},
 	{name: "commits-every-120-300s", setups: with(timerCommits), long: true, play: commitsEvery(120, 300)},
 	{name: "uneven-batches", setups: with(batchCommits), play: unevenBatches},
+	{name: "bursts", setups: except("streams"), play: bursts},
+	{name: "slow-jobs", setups: only("java", "java-sync", "spring", "librdkafka", "kafka-python", "sarama", "kafka-go"), play: slowJobs},
 	{name: "backpressure", setups: with(pauses), play: backpressure},
 	{name: "ordered-backpressure", setups: only("ordered"), play: orderedBackpressure},
 	{name: "ordered-slow-records", setups: only("ordered"), play: orderedSlowRecords},
@@ -30,6 +32,7 @@ var healthy = []scenario{
 	{name: "new-on-quiet-topic", setups: only("spring", "librdkafka", "sarama", "kafkajs"), play: newOnQuietTopic},
 	{name: "shrinking-backlog", setups: setups, play: shrinkingBacklog},
 	{name: "finished-deploy", setups: except("streams", "kafkajs", "kafka-go"), long: true, play: finishedDeploy},
+	{name: "deploy-by-killing", setups: only("librdkafka", "librdkafka-kip848", "kafka-python", "sarama", "franz-go"), long: true, play: deployByKilling},
 	{name: "scaling-out", setups: only("java-cooperative", "java-kip848", "franz-go", "ordered", "java"), play: scalingOut},
 	{name: "scaled-out-together", setups: only("java-cooperative", "franz-go"), play: scaledOutTogether},
 	{name: "standbys", setups: except("streams"), play: standbys},
@@ -109,6 +112,32 @@ func unevenBatches(r *trial) grade.Truth {
 	slow.SetHandlerTime(period * 7 / 10 / time.Duration(perPartition*len(slow.Partitions())))
 	r.repeat(step{func() { r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, perPartition*r.partitions) }, period})
 	r.live("age", 70, 110)
+	return grade.Truth{}
+}
+
+// bursts come as from a scheduled producer, and take the members a third to two thirds of their time.
+func bursts(r *trial) grade.Truth {
+	members := r.size(1, 3, nil)
+	period, perPartition := r.seconds("burst_every", 30, 60), r.pick("burst_per_partition", 100, 200)
+	mostHeld := (r.partitions + members - 1) / members
+	r.spec.HandlerTime = period * time.Duration(r.pick("busy_percent", 30, 60)) / 100 / time.Duration(perPartition*mostHeld)
+	r.join(members)
+	r.repeat(step{func() { r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, perPartition*r.partitions) }, period})
+	r.live("age", 100, 160)
+	return grade.Truth{}
+}
+
+// slowJobs take seconds each, and come a few at a time.
+func slowJobs(r *trial) grade.Truth {
+	members := r.size(1, 2, nil)
+	r.spec.HandlerTime = r.seconds("job", 3, 6)
+	if r.setup.has(batchCommits) || r.setup.client == member.Java || r.setup.client == member.KafkaPython {
+		r.set("max.poll.records", "1")
+	}
+	r.join(members)
+	mostHeld := (r.partitions + members - 1) / members
+	r.repeat(step{func() { r.cluster.Fill(r.t, lab.Traffic{Topic: r.name}, 2*r.partitions) }, r.spec.HandlerTime * time.Duration(3*mostHeld)})
+	r.live("age", 80, 140)
 	return grade.Truth{}
 }
 
@@ -222,6 +251,27 @@ func finishedDeploy(r *trial) grade.Truth {
 		r.settle()
 	}
 	r.live("calm", 60, 150)
+	return grade.Truth{}
+}
+
+// deployByKilling replaces members that do not close their consumer, so each has to time out.
+func deployByKilling(r *trial) grade.Truth {
+	members, shared := r.size(2, 3, nil), r.driver
+	r.traffic(lab.Traffic{})
+	for range members {
+		r.driver = member.NewDriver(r.t, r.cluster, r.setup.client)
+		r.add()
+	}
+	r.settle()
+	r.warmUp()
+	gap := r.seconds("gap", 5, 25)
+	for i, old := range r.members {
+		old.Driver.Kill()
+		r.members[i] = shared.Start(r.t, old.Spec)
+		time.Sleep(gap)
+	}
+	r.settle()
+	r.live("calm", 30, 90)
 	return grade.Truth{}
 }
 
