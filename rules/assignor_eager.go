@@ -92,7 +92,7 @@ func (in Input) eagerGroup(modes vitals.Modes, s *setup, planned clients.Mode) F
 	if last := in.Churn.LastOccupied(); last != nil && in.Churn.Evictions.Ongoing() {
 		members = max(members, len(last.Members)+len(last.Left)-len(last.Joined))
 	}
-	stopped := "all " + words.Count(members, "member")
+	stopped := words.All(members, "member")
 	if members == 1 {
 		stopped = "its only member"
 	}

@@ -20,7 +20,7 @@ func TestAssignorEager(t *testing.T) {
 	checkVerdicts(t, &assignorEager, map[string]verdictCase{
 		"calm on range":         {deploy{rounds: onRange}, "info", "to [cooperative-sticky, range] and restart the members one by one"},
 		"with churn":            {deploy{rounds: onRange, adjust: evicting}, "warning", "End the rebalances first"},
-		"during a rebalance":    {deploy{rounds: onRange, amend: inRebalance}, "info", "all 2 members"},
+		"during a rebalance":    {deploy{rounds: onRange, amend: inRebalance}, "info", "both members"},
 		"librdkafka":            {deploy{rounds: onRange, clientID: "rdkafka"}, "info", "Stop every member"},
 		"old Java":              {deploy{rounds: onRange, client: "java:2.5.0"}, "info", "3.5.2"},
 		"kafka-go":              {deploy{rounds: onRange, client: "kafka-go"}, "info", "cannot rebalance cooperatively"},

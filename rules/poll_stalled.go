@@ -101,7 +101,7 @@ func (in Input) stallFinding(stalls []stall) Finding {
 	f.Evidence["waiting_records"] = report.Count(waiting)
 	f.Evidence["stalled_members"] = report.List(memberNames(stalled))
 	if others := stalled[1:]; len(stalled) == len(in.Members) && len(others) > 0 {
-		f.Summary = fmt.Sprintf("all %d members %s stopped consuming", len(stalled), have)
+		f.Summary = fmt.Sprintf("%s %s stopped consuming", words.All(len(stalled), "member"), have)
 		f.say("%s has been silent longest. When all stop together, look first at what they share: a database, a lock or a downstream service.", m.Name)
 	} else if len(others) > 0 {
 		f.say("%s %s stopped too.", words.List(memberNames(others)), words.Agree(len(others), has, have))

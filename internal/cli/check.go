@@ -53,6 +53,11 @@ Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 			if err := settleFlags(cmd.Flags(), env); err != nil {
 				return err
 			}
+			for _, live := range []string{"window", "skip-source", "sample-keys"} {
+				if c.from != "" && cmd.Flags().Changed(live) {
+					return fmt.Errorf("--%s cannot change a snapshot that is already taken; leave it or --from out", live)
+				}
+			}
 			return c.run(cmd.Context())
 		},
 	}

@@ -65,6 +65,14 @@ func Agree[T ~int | ~int32 | ~int64](n T, one, many string) string {
 	return many
 }
 
+// All is "both members" or "all 8 members", for more than one.
+func All(n int, noun string) string {
+	if n == 2 {
+		return "both " + noun + "s"
+	}
+	return "all " + Count(n, noun)
+}
+
 // List joins the first few items: "a, b and c", "a, b, c and 5 more".
 func List(items []string) string {
 	const most = 4
