@@ -108,9 +108,11 @@ func TestRefusedSettings(t *testing.T) {
 		{overTLS + "ssl.ca.location=C:\\users\\ca.pem", `"C:\\users\\ca.pem", which cannot be read`},
 		{overTLS + "ssl.truststore.location=x\\\nssl.truststore.password=" + secret, "check for a backslash"},
 		{overTLS + "ssl.key.location=-----BEGIN PRIVATE KEY----- " + secret, "PEM text where a path belongs"},
+		{overTLS + "ssl.keystore.location=" + strings.Repeat("MII"+secret, 100), "not the file's content"},
 
 		{"bootstrap.servers=a:99999", `"a:99999", which is not host:port`},
 		{"bootstrap.servers=ann:" + secret + "@a:1", "a login or a setting in it"},
+		{"bootstrap.servers=ann:" + secret + ",1@a:1", "a login or a setting in it"},
 		{"bootstrap.servers=,", "names no broker"},
 		{"\x00\x01" + secret, "is not a properties file"},
 
@@ -139,6 +141,8 @@ func TestRefusedSettings(t *testing.T) {
 
 	_, err := resolveFile(t, "", "a=b", secret)
 	expect(t, err, "-X number 2 has no equals sign")
+	_, err = resolveFile(t, "", "sasl.password:"+secret+"==")
+	expect(t, err, "-X: this line is a security setting")
 	_, err = resolveFile(t, strings.Repeat("#", largestFile+1))
 	expect(t, err, "larger than 16 MiB")
 }

@@ -114,7 +114,7 @@ func (t *Target) loginFault(err error) (fault, bool) {
 		return fault{"does not offer " + t.login.mechanism.Name() + " on this port", "set sasl.mechanism to one of the listener's sasl.enabled.mechanisms, or use another port"}, true
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		_, reason, _ := strings.Cut(err.Error(), kerr.SaslAuthenticationFailed.Error())
-		reason = withoutSecret(strings.TrimPrefix(reason, ": "), t.login.secret)
+		reason = withoutSecret(strings.TrimPrefix(reason, ": "), t.login.secret.Load())
 		return fault{fmt.Sprintf("refused the %s login (%s)", t.login.mechanism.Name(), reason), t.login.cure}, true
 	}
 	return fault{}, false

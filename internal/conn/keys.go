@@ -137,8 +137,8 @@ func vetKeys(cfg config) error {
 			slices.ContainsFunc(idlePrefixes, func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }) {
 			continue
 		}
-		if s.value == "" {
-			s.name = "this line" // it may be a password that slipped onto a line of its own
+		if s.value == "" || !keyword.MatchString(s.name) {
+			s.name = "this line" // it may be a password that slipped onto a line of its own, or into the key
 		}
 		if near, ok := nearKey(s.key); ok {
 			return s.errorf("is a setting that kdoctor does not understand; correct it if you meant %s, or else remove it", near)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -22,8 +23,9 @@ type login struct {
 	fetch  func(context.Context) error
 	// cure is what to do when a broker refuses these credentials.
 	cure string
-	// secret is struck from whatever a broker says.
-	secret string
+	// secret is the password or the latest token, which is struck from whatever
+	// a broker says.
+	secret atomic.Pointer[string]
 }
 
 // A credentialError is a finished sentence on credentials that could not be had.
@@ -100,7 +102,8 @@ func readPasswordLogin(name string, cfg config, jaas jaasEntry) (*login, error) 
 		return nil, err
 	}
 
-	result := &login{secret: password, cure: "check the user name and password, and that the user has a credential for " + name}
+	result := &login{cure: "check the user name and password, and that the user has a credential for " + name}
+	result.secret.Store(&password)
 	switch credentials := (scram.Auth{User: user, Pass: password, IsToken: isToken}); name {
 	case "SCRAM-SHA-256":
 		result.mechanism = credentials.AsSha256Mechanism()
@@ -120,8 +123,8 @@ func readPasswordLogin(name string, cfg config, jaas jaasEntry) (*login, error) 
 }
 
 // withoutSecret makes another party's words fit to repeat.
-func withoutSecret(text, secret string) string {
-	if secret != "" && strings.Contains(text, secret) {
+func withoutSecret(text string, secret *string) string {
+	if secret != nil && strings.Contains(text, *secret) {
 		// Blanking only the secret would give away one that is a common word.
 		return "its reason is withheld, as it holds the secret"
 	}

@@ -68,6 +68,13 @@ func TestRefusedLogins(t *testing.T) {
 	}
 }
 
+func TestRefusalDoesNotRepeatTheToken(t *testing.T) {
+	talkative := mockLogin(t, "OAUTHBEARER", func(opening []byte) error { return fmt.Errorf("bad token %q", opening) })
+	_, err := connect(t, talkative, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n"+
+		"sasl.oauthbearer.token.endpoint.url=file:"+writeFile(t, "token", secret))
+	expect(t, err, "withheld")
+}
+
 func TestOAuth(t *testing.T) {
 	const clientSecret = "a+" + secret
 	var issued atomic.Int32

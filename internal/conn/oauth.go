@@ -54,7 +54,7 @@ func readOAuthLogin(cfg config, jaas jaasEntry) (*login, error) {
 		if err != nil {
 			return nil, err
 		}
-		token, result.issuer, result.secret = server.token, server.name, server.grant.ClientSecret
+		token, result.issuer = server.token, server.name
 	default:
 		return nil, endpoint.errorf("is not an https, http or file URL; write it as https://login.example.com/oauth2/token")
 	}
@@ -64,6 +64,9 @@ func readOAuthLogin(cfg config, jaas jaasEntry) (*login, error) {
 	}
 	result.mechanism = oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		value, err := token(ctx)
+		if err == nil {
+			result.secret.Store(&value)
+		}
 		return oauth.Auth{Token: value, Extensions: extensions}, err
 	})
 	return result, nil
@@ -195,7 +198,7 @@ func (s *tokenServer) token(ctx context.Context) (string, error) {
 func (s *tokenServer) explain(err error) error {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return credentialErrorf("%s refused with HTTP %d (%s); check the URL and the client id, secret and scope",
-			s.name, refusal.Response.StatusCode, withoutSecret(refusal.ErrorCode, s.grant.ClientSecret))
+			s.name, refusal.Response.StatusCode, withoutSecret(refusal.ErrorCode, &s.grant.ClientSecret))
 	}
 	failure, ok := errors.AsType[*url.Error](err)
 	if !ok {

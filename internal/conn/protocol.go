@@ -71,7 +71,7 @@ func readSeeds(flag string, cfg config, p protocol) ([]string, error) {
 		}
 		seed, ok := hostPort(entry)
 		if !ok {
-			return nil, list.errorf("has %s, which is not host:port; write it as kafka-1:9092,kafka-2:9092", describeSeed(entry))
+			return nil, list.errorf("has %s, which is not host:port; write it as kafka-1:9092,kafka-2:9092", describeSeed(entry, list.value))
 		}
 		seeds = append(seeds, seed)
 	}
@@ -94,8 +94,9 @@ func hostPort(entry string) (string, bool) {
 
 var hostName = regexp.MustCompile(`^[\w.-]+$`)
 
-func describeSeed(entry string) string {
-	if strings.ContainsAny(entry, "@=") {
+// describeSeed goes by the whole list, since a password may hold a comma.
+func describeSeed(entry, list string) string {
+	if strings.ContainsAny(list, "@=") {
 		return "an entry with a login or a setting in it"
 	}
 	return fmt.Sprintf("%q", entry)

@@ -11,9 +11,13 @@ import (
 	"unicode"
 )
 
-// largestFile is far above any key store or CA bundle, and stops a wrong path
-// such as a log file from being read whole.
-const largestFile = 16 << 20
+const (
+	// largestFile is far above any key store or CA bundle, and stops a wrong path
+	// such as a log file from being read whole.
+	largestFile = 16 << 20
+	// A longer path is more likely a key or a store in base64.
+	longestShownPath = 255
+)
 
 // A setting is a value and where it was given. The zero setting is one that
 // was not given.
@@ -85,6 +89,9 @@ func (s setting) file() ([]byte, error) {
 	data, err := readFile(s.value)
 	if err == nil {
 		return data, nil
+	}
+	if len(s.value) > longestShownPath {
+		return nil, s.errorf("names a file that cannot be read (%v); give a path, not the file's content", err)
 	}
 	if strings.Contains(s.value, "=") { // see keyword
 		return nil, s.errorf("names a file that cannot be read (%v); check for a backslash at the end of the line", err)
