@@ -65,6 +65,21 @@ func testClassicGroup(t *testing.T, stage *stage) {
 	equal(t, "past commits", offsets(h.Commits[0].Offsets), []int64{4})
 }
 
+// People purge a topic with a retention of 0, and forget to set it back.
+func TestRetentionOfZeroIsALimit(t *testing.T) {
+	t.Parallel()
+	stage := newStage(t)
+	for name, limit := range map[string]string{"purged": "0", "kept": "-1"} {
+		must(t, stage.CreateTopic(name, 1, map[string]string{"retention.ms": limit, "retention.bytes": limit}))
+		stage.commit("shop", name, 0)
+	}
+	s := sample(t, stage.collector(named("shop")))
+	for name, want := range map[string]int64{"purged": 1, "kept": 0} {
+		settings := s.Topic(name).Settings
+		equal(t, "limits of "+name, []int64{settings.Retention.Milliseconds(), settings.RetentionBytes}, []int64{want, want})
+	}
+}
+
 func TestConsumerProtocolGroup(t *testing.T) {
 	t.Parallel()
 	stage := newStage(t)

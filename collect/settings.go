@@ -33,8 +33,8 @@ var (
 		"cleanup.policy": func(s *snapshot.TopicSettings, v string) {
 			s.Deletes, s.Compacts = slices.Contains(list(v), "delete"), slices.Contains(list(v), "compact")
 		},
-		"retention.ms":           func(s *snapshot.TopicSettings, v string) { s.Retention = duration(v, time.Millisecond) },
-		"retention.bytes":        func(s *snapshot.TopicSettings, v string) { s.RetentionBytes = number(v, math.MaxInt64) },
+		"retention.ms":           func(s *snapshot.TopicSettings, v string) { s.Retention = duration(limit(v), time.Millisecond) },
+		"retention.bytes":        func(s *snapshot.TopicSettings, v string) { s.RetentionBytes = number(limit(v), math.MaxInt64) },
 		"message.timestamp.type": func(s *snapshot.TopicSettings, v string) { s.AppendTime = v == "LogAppendTime" },
 	}
 	groupKeys = map[string]func(*snapshot.Group, string){
@@ -139,6 +139,15 @@ func fill[T any](settings *T, keys map[string]func(*T, string), answer *kmsg.Des
 		}
 	}
 	return brokers.Refusal(brokers.None, answer.ErrorCode)
+}
+
+// limit gives a limit of 0, which keeps nothing, as the next smallest: in a
+// snapshot 0 means that there is none.
+func limit(value string) string {
+	if value == "0" {
+		return "1"
+	}
+	return value
 }
 
 // number gives 0 for a value that is not a number up to most, such as -1 for "no limit".
