@@ -22,8 +22,38 @@ type stamp struct {
 
 // span is the extent of the lines that share a kind of clock.
 type span struct {
-	first, last snapshot.Time
-	lines       int64
+	first snapshot.Time
+	lines int64
+	// last is the time of the last line, and stream the stream that it is from.
+	// ends has that time for the other streams.
+	last   snapshot.Time
+	stream []byte
+	ends   map[string]snapshot.Time
+}
+
+func (s *span) add(stream []byte, at snapshot.Time) {
+	if s.lines == 0 {
+		s.first, s.ends = at, map[string]snapshot.Time{}
+	}
+	if !bytes.Equal(stream, s.stream) {
+		if len(s.stream) > 0 { // among prefixed lines, a bare one continues a message
+			remember(s.ends, string(s.stream), s.last)
+		}
+		delete(s.ends, string(stream))
+		s.stream = append(s.stream[:0], stream...)
+	}
+	s.first, s.last = min(s.first, at), at
+	s.lines++
+}
+
+// end is the time of the last line of the stream that goes on longest. It is not
+// the latest time of all, which may be one that a payload merely mentions.
+func (s *span) end() snapshot.Time {
+	end := s.last
+	for _, at := range s.ends {
+		end = max(end, at)
+	}
+	return end
 }
 
 // clock follows the time through one log. A line without a time, such as one
@@ -43,7 +73,7 @@ type clock struct {
 }
 
 // advance moves to the time of a line. record is the JSON in it, if any.
-func (c *clock) advance(line, record []byte) {
+func (c *clock) advance(stream, line, record []byte) {
 	s, ok := c.inText(line[:len(line)-len(record)])
 	if !ok && record != nil {
 		s, ok = c.inJSON(record)
@@ -56,11 +86,7 @@ func (c *clock) advance(line, record []byte) {
 	if s.zoneless {
 		extent = &c.zoneless
 	}
-	if extent.lines == 0 || s.at < extent.first {
-		extent.first = s.at
-	}
-	extent.last = s.at
-	extent.lines++
+	extent.add(stream, s.at)
 }
 
 // timeFields are the names under which JSON encoders put the time: Logstash

@@ -39,6 +39,7 @@ func stripColours(line []byte) []byte {
 // logs put before each line. Lines of several streams may alternate.
 func cutStream(line []byte) (name, rest []byte) {
 	name, rest, _ = bytes.Cut(line, []byte(" "))
+	name = name[:min(len(name), maxName)]
 	if bytes.HasPrefix(name, []byte("[pod/")) {
 		return name, rest
 	}

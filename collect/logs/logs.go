@@ -53,15 +53,7 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, keep func(group 
 
 func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (snapshot.LogFile, error) {
 	if path == Stdin {
-		// A terminal or a followed log may never end, and its Read cannot be interrupted.
-		piped, w := io.Pipe()
-		defer piped.Close()
-		defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
-		go func() {
-			_, err := io.Copy(w, stdin)
-			w.CloseWithError(err)
-		}()
-		return readLog(ctx, snapshot.LogFile{Name: "(standard input)"}, piped, kept)
+		return readStream(ctx, snapshot.LogFile{Name: "(standard input)"}, stdin, kept)
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -76,8 +68,22 @@ func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (s
 		return file, errors.New("it is a directory; give --log once for each file")
 	case info.Mode().IsRegular():
 		file.Modified = snapshot.At(info.ModTime())
+		return readLog(ctx, file, f, kept)
 	}
-	return readLog(ctx, file, f, kept)
+	return readStream(ctx, file, f, kept)
+}
+
+// readStream is for a terminal or a followed log, which may never end and whose
+// Read cannot be interrupted.
+func readStream(ctx context.Context, file snapshot.LogFile, source io.Reader, kept *store) (snapshot.LogFile, error) {
+	piped, w := io.Pipe()
+	defer piped.Close()
+	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(w, source)
+		w.CloseWithError(err)
+	}()
+	return readLog(ctx, file, piped, kept)
 }
 
 func readLog(ctx context.Context, file snapshot.LogFile, source io.Reader, kept *store) (snapshot.LogFile, error) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -237,6 +238,17 @@ func TestAlternatingPodsKeepTheirOwnDumps(t *testing.T) {
 	}
 }
 
+// kubectl logs -l gives one pod after another, and the last may have been quiet for long.
+func TestLogOfSeveralPodsEndsWithTheLatest(t *testing.T) {
+	log := read(t, "[pod/a/app] 2026-03-04T10:00:00Z "+prefix+pollWarning+"\n"+
+		"[pod/a/app] a payload that expires 2030-01-01T00:00:00Z\n"+
+		"[pod/a/app] 2026-03-04T12:00:00Z all is well\n"+
+		"[pod/b/app] 2026-03-04T09:00:00Z started\n")
+	if file := log.Files[0]; file.First.UTC().Hour() != 9 || file.Last.Sub(file.First) != 3*time.Hour {
+		t.Errorf("the log runs from %s to %s, want from 9:00 to 12:00", file.First.UTC(), file.Last.UTC())
+	}
+}
+
 func TestDumpsThatWouldMislead(t *testing.T) {
 	log := read(t, "ConsumerConfig values: \n\tgroup.id = cut\nDistributedConfig values: \n\tgroup.id = workers\n\tsession.timeout.ms = 1\n"+
 		"ConsumerConfig values: \n\tgroup.id = null\n\tsession.timeout.ms = 1\n"+
@@ -359,6 +371,24 @@ func TestCancelEndsAWaitForInput(t *testing.T) {
 	cancel()
 	if _, err := Read(ctx, []string{Stdin}, silent, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("error = %v, want the cancellation", err)
+	}
+}
+
+// This is --log <(kubectl logs -f ...), or --log /dev/stdin.
+func TestCancelEndsAWaitForAPipeThatIsGivenByName(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it has no /dev/fd")
+	}
+	silent, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	defer w.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, err := Read(ctx, []string{fmt.Sprint("/dev/fd/", silent.Fd())}, nil, nil); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("error = %v, want the context's", err)
 	}
 }
 

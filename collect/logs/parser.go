@@ -58,7 +58,7 @@ func (p *parser) read(line []byte) {
 	p.file.Lines++
 	streamName, line := cutStream(plain(line))
 	record := jsonRecord(line)
-	p.clock.advance(line, record)
+	p.clock.advance(streamName, line, record)
 
 	var found fields
 	m := p.index.match(line, &found)
@@ -92,7 +92,7 @@ func (p *parser) read(line []byte) {
 }
 
 func (p *parser) stream(streamName []byte) *stream {
-	streamName = bytes.Trim(streamName[:min(len(streamName), maxName)], "[]")
+	streamName = bytes.Trim(streamName, "[]")
 	s := p.streams[string(streamName)]
 	if s == nil {
 		s = &stream{name: name(streamName), groups: map[string]string{}}
@@ -239,6 +239,6 @@ func (p *parser) finish() snapshot.LogFile {
 	if p.file.Zoneless = p.clock.zoneless.lines > extent.lines; p.file.Zoneless {
 		extent = p.clock.zoneless
 	}
-	p.file.First, p.file.Last = extent.first, extent.last
+	p.file.First, p.file.Last = extent.first, extent.end()
 	return p.file
 }

@@ -46,7 +46,8 @@ type LogFile struct {
 	Recognised int64 `json:"recognised"`
 	// Groups are the first few that it names, selected or not.
 	Groups []string `json:"groups,omitempty"`
-	// First and Last are the times of its first and last dated lines.
+	// First and Last are the times of its first and last dated lines: in a log of
+	// several processes, of those that start first and end last.
 	First Time `json:"first,omitzero"`
 	Last  Time `json:"last,omitzero"`
 	// Zoneless says that those times name no zone; see LogEvent.Zoneless.
