@@ -81,6 +81,7 @@ func (c *clock) advance(stream, line, record []byte) {
 	if !ok {
 		return
 	}
+	s.at = snapshot.Stamp(int64(s.at))
 	c.now = s
 	extent := &c.zoned
 	if s.zoneless {

@@ -67,7 +67,7 @@ func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (s
 	case info.IsDir():
 		return file, errors.New("it is a directory; give --log once for each file")
 	case info.Mode().IsRegular():
-		file.Modified = snapshot.At(info.ModTime())
+		file.Modified = snapshot.Stamp(info.ModTime().UnixMilli())
 		return readLog(ctx, file, f, kept)
 	}
 	return readStream(ctx, file, f, kept)

@@ -395,6 +395,7 @@ func TestCancelEndsAWaitForAPipeThatIsGivenByName(t *testing.T) {
 func FuzzParser(f *testing.F) {
 	f.Add(layOut(log4j))
 	f.Add(layOut(logstash))
+	f.Add("%4|9999999999.999|" + prefix + pollWarning)
 	for _, m := range messages {
 		f.Add("[pod/a/b] 2026-03-04T10:20:30.1+01:00 \x1b[0m" + prefix + placeholder.ReplaceAllString(m.text, "1"))
 	}
@@ -406,6 +407,9 @@ func FuzzParser(f *testing.F) {
 		}
 		kept.files = append(kept.files, p.finish())
 		log := kept.log()
+		if err := (&snapshot.Snapshot{Log: log}).Validate(); err != nil {
+			t.Errorf("a snapshot with this log could not be loaded: %v", err)
+		}
 		for _, g := range log.Groups {
 			for _, e := range g.Events {
 				if e.Group != g.Name || e.Line < 1 || e.Line > log.Files[0].Lines || g.Totals[e.Kind] == 0 || e.At < 0 ||

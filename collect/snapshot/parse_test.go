@@ -7,6 +7,8 @@ import (
 )
 
 const sound = `{"snapshot_version":1,"started":100,"taken":200,"since_ns":5,
+"log":{"files":[{"name":"app.log","last":300}],"groups":[{"name":"a","events":[{"t":301}]}]},
+"consumers":[{"settings":{"group.id":{"line":1,"continued":2}},"ignored":[{"continued":3}]}],
 "groups":[{"name":"a","type":"classic","described":{"status":"ok"},"fetched":{"status":"ok"},"samples":[100,200],
  "views":[{"first":100,"last":200,"state":"Stable","members":[{"id":"m1","assigned":[{"topic":"t","partitions":[0,1]}]},{"id":"m2"}]}],
  "commits":[{"topic":"t","partition":0,"offsets":[{"t":100,"o":5},{"t":200,"o":6}]},{"topic":"t","partition":1,"offsets":[{"t":101,"o":7}]}],
@@ -40,6 +42,10 @@ func TestParseRefusesWhatWouldMisleadARule(t *testing.T) {
 		{`"o":2`, `"o":20`, "it starts after its end"},
 		{`"o":4}`, `"o":1}`, "marks are out of order"},
 		{`"records":3`, `"records":5`, "its keys do not add up"},
+		{`"last":300`, `"last":-1`, "in its logs, a file cannot have the times given"},
+		{`"t":301`, `"t":9223372036854775807`, "in its logs, an event cannot have the times given"},
+		{`"continued":2`, `"continued":2000000000`, "lines that no file has"},
+		{`"continued":3`, `"continued":2000000000`, "lines that no file has"},
 	} {
 		_, err := Parse([]byte(strings.Replace(sound, test.from, test.to, 1)))
 		if err == nil || !strings.Contains(err.Error(), test.want) {
@@ -48,7 +54,9 @@ func TestParseRefusesWhatWouldMisleadARule(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
+// FuzzParseText tries the decoding and its errors. Hardly any changed text is still JSON
+// of the right shape, so what lies behind that is left to FuzzParse.
+func FuzzParseText(f *testing.F) {
 	f.Add([]byte(sound))
 	f.Add([]byte(`{"snapshot_version":1,"groups":[null],"topics":[{"partitions":[null]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -15,7 +15,7 @@ func At(t time.Time) Time { return Time(t.UnixMilli()) }
 // a Duration.
 const MaxTime Time = 9_000_000_000_000
 
-// Stamp converts a record's timestamp, which a producer may set to anything.
+// Stamp converts a time that others may have set to anything, such as a record's.
 func Stamp(millis int64) Time { return min(max(Time(millis), 0), MaxTime) }
 
 // Sub returns t - u.

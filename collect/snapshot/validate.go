@@ -29,12 +29,21 @@ func (s *Snapshot) Validate() error {
 
 func (c *ConsumerConfig) validate() error {
 	known := ConsumerKeys()
-	for key := range c.Settings {
+	for key, setting := range c.Settings {
 		if !slices.Contains(known, key) {
 			return fmt.Errorf("the config of %q has a setting that kdoctor does not keep", c.Group)
 		}
+		if err := setting.validate(); err != nil {
+			return err
+		}
 	}
-	return nil
+	return each(c.Ignored, (*IgnoredKey).validate)
+}
+
+// A fix has an edit for each line of a value, so their number is bounded.
+func (p *Place) validate() error {
+	const mostContinued = 10_000
+	return unless(p.Line >= 0 && p.Continued >= 0 && p.Continued <= mostContinued, "a setting is on lines that no file has")
 }
 
 // A log's times are whatever its lines say, so they need not be in order.
@@ -42,7 +51,12 @@ func (l *Log) validate() error {
 	return cmp.Or(
 		rising("groups", l.Groups, func(g *LogGroup) string { return g.Name }),
 		unless(len(l.Groups) == 0 || l.Given(), "the files are missing"),
-		each(l.Groups, func(g *LogGroup) error { return each(g.Configs, (*ConsumerConfig).validate) }),
+		each(l.Files, func(f *LogFile) error {
+			return cmp.Or(span("a file", 0, f.First), span("a file", 0, f.Last), span("a file", 0, f.Modified))
+		}),
+		each(l.Groups, func(g *LogGroup) error {
+			return cmp.Or(each(g.Events, func(e *LogEvent) error { return span("an event", 0, e.At) }), each(g.Configs, (*ConsumerConfig).validate))
+		}),
 	)
 }
 
