@@ -8,16 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 	"github.com/kdoctor/kdoctor/internal/wholefile"
 )
 
@@ -25,15 +23,13 @@ import (
 // whole budget of history take.
 const maxSnapshotBytes = 512 << 20
 
-const gzipMagic = "\x1f\x8b"
-
 var errTooLarge = errors.New("it is over the limit of " + humanize.IBytes(maxSnapshotBytes))
 
 // Save writes a snapshot, gzipped if the name ends in .gz. An earlier file of
 // that name is replaced only once the new one is whole.
 func Save(path string, s *snapshot.Snapshot) error {
 	if err := save(path, s); err != nil {
-		return fmt.Errorf("cannot save the snapshot to %s: %w", path, withoutPath(err))
+		return fmt.Errorf("cannot save the snapshot to %s: %w", path, inputfile.WithoutPath(err))
 	}
 	return nil
 }
@@ -64,7 +60,7 @@ func save(path string, s *snapshot.Snapshot) error {
 func Load(path string) (*snapshot.Snapshot, error) {
 	data, err := readText(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, withoutPath(err))
+		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, inputfile.WithoutPath(err))
 	}
 	s, err := snapshot.Parse(data)
 	if err != nil {
@@ -83,35 +79,19 @@ func readText(path string) ([]byte, error) {
 		return nil, errTooLarge
 	}
 
-	buffered := bufio.NewReader(file)
-	var content io.Reader = buffered
-	if magic, _ := buffered.Peek(len(gzipMagic)); string(magic) == gzipMagic {
-		if content, err = gzip.NewReader(buffered); err != nil {
-			return nil, unzipError(err)
-		}
+	var data []byte
+	content, zipped, err := inputfile.Gunzip(bufio.NewReader(file))
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(inputfile.Text(content), maxSnapshotBytes+1))
 	}
-	text := transform.NewReader(content, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxSnapshotBytes+1))
 	switch {
-	case err != nil && content != io.Reader(buffered):
-		return nil, unzipError(err)
+	case zipped && errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, snapshot.ErrTruncated
+	case zipped && err != nil:
+		return nil, fmt.Errorf("its compression is damaged (%w)", err)
 	case len(data) > maxSnapshotBytes:
 		return nil, errTooLarge
 	default:
 		return data, err
 	}
-}
-
-func unzipError(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return snapshot.ErrTruncated
-	}
-	return fmt.Errorf("its compression is damaged (%w)", err)
-}
-
-func withoutPath(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
 }

@@ -13,7 +13,6 @@ package logs
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -21,10 +20,8 @@ import (
 	"os"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // Stdin is the path that stands for standard input.
@@ -44,7 +41,7 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, keep func(group 
 		}
 		file, err := readPath(ctx, path, stdin, kept)
 		if err != nil {
-			return snapshot.Log{}, fmt.Errorf("cannot read the log %s: %w", path, err)
+			return snapshot.Log{}, fmt.Errorf("cannot read the log %s: %w", path, inputfile.WithoutPath(err))
 		}
 		kept.files = append(kept.files, file)
 	}
@@ -57,7 +54,7 @@ func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (s
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return snapshot.LogFile{}, errors.Unwrap(err) // the caller names the path
+		return snapshot.LogFile{}, err
 	}
 	defer f.Close()
 	file := snapshot.LogFile{Name: path}
@@ -91,9 +88,8 @@ func readLog(ctx context.Context, file snapshot.LogFile, source io.Reader, kept 
 	if err != nil {
 		return file, err
 	}
-	text := transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
 	p := newParser(file, kept)
-	err = eachLine(ctx, text, p.read)
+	err = eachLine(ctx, inputfile.Text(unpacked), p.read)
 	file = p.finish()
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		// An archive that was copied while it was written is still worth its first part.
@@ -109,14 +105,12 @@ func unpack(source io.Reader) (io.Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		return gzip.NewReader(buffered)
-	}
 	others := map[string]string{"PK\x03\x04": "zip", "\x28\xb5\x2f\xfd": "zstd", "\xfd7zX": "xz", "BZh9": "bzip2"}
 	if format, packed := others[string(head)]; packed {
 		return nil, fmt.Errorf("it is packed with %s; unpack it, or pipe it into --log -", format)
 	}
-	return buffered, nil
+	content, _, err := inputfile.Gunzip(buffered)
+	return content, err
 }
 
 // eachLine passes on each line without its end, and cut to maxLine.

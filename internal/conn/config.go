@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kdoctor/kdoctor/collect/clientconf/properties"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // A config holds settings by canonical key.
@@ -54,11 +55,11 @@ func newSetting(name, value, origin string) setting {
 var literalLine = regexp.MustCompile(`(?im)^[ \t]*(sasl\.(username|password|kerberos\.keytab|oauthbearer\.client\.secret)|(ssl\.(ca|key|certificate)|https\.ca)\.location)\b[^\r\n]*`)
 
 func readProperties(path string) (config, error) {
-	data, err := readFile(path)
+	data, err := inputfile.Read(path, largestFile)
 	if err != nil {
 		return nil, fmt.Errorf("%q cannot be read (%w); check the path", path, err)
 	}
-	text := properties.Decode(data)
+	text := inputfile.Decode(data)
 	if strings.ContainsRune(text, 0) || strings.HasPrefix(text, pemStart) {
 		return nil, fmt.Errorf("%q is not a properties file; give a text file of key=value lines, saved as UTF-8", path)
 	}

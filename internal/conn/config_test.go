@@ -42,13 +42,12 @@ func sentLogin(t *testing.T, target *Target) []string {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := plainLogin + jaasLine("PlainLoginModule", "\\\n  username=\"ann\" \\\n  password='p\\\\\\\\w #1'")
-	utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
 	folder := filepath.Dir(writeFile(t, "password", "p\\w #1\n"))
 	t.Setenv("LOGIN_NAME", "ann")
 	for name, properties := range map[string]string{
 		"clean":                 clean,
 		"CRLF and a BOM":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":                utf16,
+		"UTF-16":                asPowerShellSaves(clean),
 		"no semicolon":          strings.TrimSuffix(clean, ";\n"),
 		"a consumer's own keys": clean + "group.id=g\nschema.registry.ssl.truststore.location=x\nsasl.login.refresh.window.factor=0.8\nssl.truststore.location=unused",
 		"colons, case, blanks":  "SECURITY_PROTOCOL : sasl_plaintext  \n\n Sasl.Mechanism plain\t\n" + strings.TrimPrefix(clean, plainLogin),
@@ -65,6 +64,28 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestNamedFilesAsPowerShellSavesThem(t *testing.T) {
+	file := func(text string) string { return writeFile(t, "file", asPowerShellSaves(text+"\r\n")) }
+	t.Setenv("KAFKA_OPTS", "-Djava.security.auth.login.config="+file(`KafkaClient { a.PlainLoginModule required username="ann" password="pw"; };`))
+	for name, properties := range map[string]string{
+		"JAAS": "",
+		"directory provider": "config.providers=d\nconfig.providers.d.class=DirectoryConfigProvider\nsasl.username=ann\n" +
+			"sasl.password=${d:" + filepath.ToSlash(filepath.Dir(file("pw"))) + ":file}",
+	} {
+		if diff := cmp.Diff([]string{"ann", "pw"}, sentLogin(t, must(resolveFile(t, plainLogin+properties)))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+	if token := must(tokenFromFile(setting{value: file("token")})); token != "token" {
+		t.Errorf("token = %q", token)
+	}
+	certificate := file(issue("ca", nil).certificatePEM())
+	for _, path := range []string{certificate, filepath.Dir(certificate)} {
+		_, err := resolveFile(t, "security.protocol=SSL\nssl.ca.location="+path)
+		expect(t, err, "")
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // A jaasEntry is a login module and its options:
@@ -33,7 +35,7 @@ func readJAAS(cfg config) (jaasEntry, error) {
 		if err != nil {
 			return jaasEntry{}, err
 		}
-		source.value = strings.TrimPrefix(string(data), "\ufeff")
+		source.value = inputfile.Decode(data)
 	}
 	module, options, err := parse(source.value)
 	if err != nil {

@@ -15,6 +15,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/kerberos"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 const kerberosModule = "Krb5LoginModule"
@@ -78,7 +80,7 @@ func readKrb5Conf() (*krbconfig.Config, error) {
 	}
 	var realms *krbconfig.Config
 	err = guarded(func() (err error) {
-		realms, err = krbconfig.NewFromString(string(data))
+		realms, err = krbconfig.NewFromString(inputfile.Decode(data))
 		return err
 	})
 	if _, onlyKerberos4 := errors.AsType[krbconfig.UnsupportedDirective](err); err != nil && !onlyKerberos4 {
@@ -109,7 +111,7 @@ func keytabClient(source setting, principal string, realms *krbconfig.Config) (*
 
 // cacheClient reads the cache at each login, since kinit renews it.
 func cacheClient(path string, realms *krbconfig.Config) (result *client.Client, err error) {
-	data, err := readFile(path)
+	data, err := inputfile.Read(path, largestFile)
 	if err == nil {
 		err = guarded(func() error {
 			cache := new(credentials.CCache)

@@ -56,6 +56,11 @@ func writeFile(t *testing.T, name, content string) string {
 	return filepath.ToSlash(path)
 }
 
+// asPowerShellSaves gives ASCII text as UTF-16 with a byte order mark.
+func asPowerShellSaves(text string) string {
+	return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+}
+
 func resolveFile(t *testing.T, properties string, overrides ...string) (*Target, error) {
 	t.Helper()
 	return Resolve(Settings{File: writeFile(t, "client.properties", properties), Overrides: overrides})

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 const (
@@ -96,7 +98,7 @@ func tokenFromFile(path setting) (string, error) {
 	if err != nil {
 		return "", credentialErrorf("%v", err)
 	}
-	token := strings.TrimSpace(string(data))
+	token := strings.TrimSpace(inputfile.Decode(data))
 	if token == "" {
 		return "", credentialErrorf("%v", path.errorf("names an empty file; write the access token into it"))
 	}

@@ -25,9 +25,9 @@ const pemStart = "-----BEGIN "
 // a property has lost its line breaks, and Go's decoder needs them around these.
 var pemPart = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----|Proc-Type: 4,ENCRYPTED|DEK-Info: [\w-]+,[[:xdigit:]]+`)
 
-func decodePEM(data []byte) (store, error) {
+func decodePEM(text string) (store, error) {
 	var lines []string
-	for line := range strings.Lines(pemPart.ReplaceAllString(string(data), "\n$0\n")) {
+	for line := range strings.Lines(pemPart.ReplaceAllString(text, "\n$0\n")) {
 		if line = strings.TrimSpace(line); line != "" {
 			lines = append(lines, line)
 		}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // A provider looks up what ${alias:path:key} stands for, as one of Kafka's
@@ -72,11 +74,11 @@ func fromProperties(path, key string) (string, error) {
 }
 
 func fromDirectory(path, name string) (string, error) {
-	data, err := readFile(filepath.Join(path, name))
+	data, err := inputfile.Read(filepath.Join(path, name), largestFile)
 	if err != nil {
 		return "", fmt.Errorf("that file cannot be read (%w)", err)
 	}
-	return string(data), nil
+	return inputfile.Decode(data), nil
 }
 
 // simpleName drops a Java class's package, which moves between releases and

@@ -3,12 +3,11 @@ package conn
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 const (
@@ -86,7 +85,7 @@ func (s setting) file() ([]byte, error) {
 	if strings.Contains(s.value, pemStart) {
 		return nil, s.errorf("holds PEM text where a path belongs; save it to a file and name that")
 	}
-	data, err := readFile(s.value)
+	data, err := inputfile.Read(s.value, largestFile)
 	if err == nil {
 		return data, nil
 	}
@@ -97,22 +96,6 @@ func (s setting) file() ([]byte, error) {
 		return nil, s.errorf("names a file that cannot be read (%v); check for a backslash at the end of the line", err)
 	}
 	return nil, s.errorf("names %q, which cannot be read (%v); check the path, which starts from the current folder", s.value, err)
-}
-
-// readFile's errors leave out the path.
-func readFile(path string) (data []byte, err error) {
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, largestFile+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err
-	}
-	if len(data) > largestFile {
-		return nil, fmt.Errorf("it is larger than %d MiB", largestFile>>20)
-	}
-	return data, err
 }
 
 // errDamaged stands in for a decoder's own error, which may quote key material.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // A store is the content of a PEM, JKS or PKCS12 file.
@@ -37,11 +39,11 @@ func openStore(source setting, password, passwordKey string) (store, error) {
 	}
 	var content store
 	err := guarded(func() (err error) {
-		switch {
+		switch text := inputfile.Decode(data); {
 		case bytes.HasPrefix(data, []byte("\xfe\xed\xfe\xed")):
 			content, err = decodeJKS(data, password)
-		case bytes.Contains(data, []byte(pemStart)):
-			content, err = decodePEM(data)
+		case strings.Contains(text, pemStart):
+			content, err = decodePEM(text)
 		default:
 			content, err = decodePKCS12(data, password)
 		}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // A tlsSetup is whom we trust and who we are.
@@ -105,8 +107,8 @@ func readRoots(cfg config) (*x509.CertPool, error) {
 	if files, err := os.ReadDir(source.value); err == nil {
 		for _, file := range files {
 			// As with OpenSSL, whatever else lies in a CA folder is passed over.
-			data, _ := readFile(filepath.Join(source.value, file.Name()))
-			content, _ := decodePEM(data)
+			data, _ := inputfile.Read(filepath.Join(source.value, file.Name()), largestFile)
+			content, _ := decodePEM(inputfile.Decode(data))
 			certificates = append(certificates, content.certificates...)
 		}
 	} else {

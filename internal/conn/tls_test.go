@@ -132,7 +132,7 @@ func FuzzPEM(f *testing.F) {
 	f.Add(me.keyPEM() + me.certificatePEM())
 	f.Add("-----BEGIN EC PRIVATE KEY----- Proc-Type: 4,ENCRYPTED DEK-Info: DES-CBC,0011223344556677 AAAAAAAAAAA= -----END EC PRIVATE KEY-----")
 	f.Fuzz(func(t *testing.T, text string) {
-		content, _ := decodePEM([]byte(text))
+		content, _ := decodePEM(text)
 		for _, unlock := range content.keys {
 			if key, err := unlock(secret); key == nil && err == nil {
 				t.Error("neither a key nor an error")

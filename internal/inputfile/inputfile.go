@@ -1,0 +1,64 @@
+// Package inputfile reads the files that a user names. Its errors leave out the
+// path, so that the caller can word it, or withhold it.
+package inputfile
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns the bytes of a file that has at most limit of them.
+func Read(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, WithoutPath(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("it is larger than %d MiB", limit>>20)
+	}
+	return data, WithoutPath(err)
+}
+
+// Text drops a byte order mark, and converts UTF-16 that has one to UTF-8.
+func Text(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// Decode is Text for what has been read already.
+func Decode(data []byte) string {
+	text, _ := io.ReadAll(Text(bytes.NewReader(data))) // what cannot be converted is replaced
+	return string(text)
+}
+
+// Gunzip undoes gzip, whatever the file is called, and passes other content on.
+func Gunzip(r *bufio.Reader) (content io.Reader, zipped bool, err error) {
+	const magic = "\x1f\x8b"
+	head, err := r.Peek(len(magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, false, err
+	}
+	if string(head) != magic {
+		return r, false, nil
+	}
+	content, err = gzip.NewReader(r)
+	return content, true, err
+}
+
+// WithoutPath gives the cause of an error of package os.
+func WithoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}
