@@ -118,6 +118,20 @@ func TestMissingCoordinatorIsRecorded(t *testing.T) {
 	equal(t, "coordinators", column(s.Group("shut").Coordinators, func(c snapshot.Coordinator) int32 { return c.Broker }), []int32{snapshot.NoCoordinator, 0})
 }
 
+func TestSavedSnapshotIsAsBlindAsALiveRun(t *testing.T) {
+	t.Parallel()
+	stage := twoGroups(t)
+	stage.Fault(kfake.Fault{Group: "shut", Err: kerr.GroupAuthorizationFailed, Count: always})
+	s := sample(t, stage.collector(named("open", "shut")))
+
+	must(t, collect.Selection{Topics: []string{"open"}}.Narrow(s))
+	equal(t, "readers", groupNames(s), []string{"open"})
+	wantAccess(t, "the search for readers", s.Cluster.Listing, snapshot.StatusDenied, "needs Describe on group shut")
+
+	must(t, collect.Selection{Groups: []string{"open"}}.Narrow(s))
+	equal(t, "the listing, which a named group does not need", s.Cluster.Listing, snapshot.Access{})
+}
+
 // spreadOut puts a group, and a topic of the same name, on each of three
 // brokers, and returns the names by broker.
 func spreadOut(t *testing.T, stage *stage) []string {

@@ -133,7 +133,7 @@ func (c *Collector) readSelection(ctx context.Context, found listing) []*snapsho
 	c.snapshot.Cluster.Listing = found.access
 	c.snapshot.Groups = slices.DeleteFunc(c.snapshot.Groups, func(g snapshot.Group) bool {
 		gone := !named[g.Name] && g.Described.Status == snapshot.StatusAbsent
-		drop := gone || onTrial[g.Name] && !c.isReader(&g)
+		drop := gone || onTrial[g.Name] && !c.options.readBy(&g, &c.snapshot.Cluster.Listing)
 		if drop {
 			c.history.Forget(g.Name)
 		}
@@ -156,8 +156,11 @@ func (s Selection) Narrow(snap *snapshot.Snapshot) error {
 			return fmt.Errorf("it has no group %q; it has %s", name, cmp.Or(words.List(saved), "none"))
 		}
 	}
+	if !s.searches() {
+		snap.Cluster.Listing = snapshot.Access{}
+	}
 	snap.Groups = slices.DeleteFunc(snap.Groups, func(g snapshot.Group) bool {
-		return !slices.Contains(s.Groups, g.Name) && !s.matches(g.Name) && !s.readBy(&g)
+		return !slices.Contains(s.Groups, g.Name) && !s.matches(g.Name) && !s.readBy(&g, &snap.Cluster.Listing)
 	})
 	if len(snap.Groups) == 0 && len(s.Groups) == 0 {
 		return errors.New("none of its groups is selected")
@@ -165,21 +168,20 @@ func (s Selection) Narrow(snap *snapshot.Snapshot) error {
 	return nil
 }
 
-func (s Selection) readBy(g *snapshot.Group) bool {
+// readBy reports whether a group reads one of the selection's topics. If that
+// cannot be told, the listing is marked as incomplete.
+func (s Selection) readBy(g *snapshot.Group, listing *snapshot.Access) bool {
+	if len(s.Topics) == 0 || g.Described.Status == snapshot.StatusAbsent {
+		return false
+	}
 	topics := map[string]bool{}
 	addTopics(topics, g)
-	return slices.ContainsFunc(s.Topics, func(topic string) bool { return topics[topic] })
-}
-
-// isReader reports whether a group reads one of the selection's topics. If that
-// cannot be told, the listing is marked as incomplete.
-func (c *Collector) isReader(g *snapshot.Group) bool {
-	if c.options.readBy(g) {
+	if slices.ContainsFunc(s.Topics, func(topic string) bool { return topics[topic] }) {
 		return true
 	}
 	for _, access := range []snapshot.Access{g.Described, g.Fetched} {
-		if !access.OK() && c.snapshot.Cluster.Listing.OK() {
-			c.snapshot.Cluster.Listing = access
+		if !access.OK() && (listing.OK() || listing.Status == "") {
+			*listing = access
 		}
 	}
 	return false
