@@ -49,9 +49,9 @@ func testClassicGroup(t *testing.T, stage *stage) {
 	equal(t, "commits", g.Commits, []snapshot.Commits{{Topic: "orders", Offsets: snapshot.Series{{At: g.Samples[0], Offset: 4}}}})
 
 	topic := s.Topic("orders")
-	p := topic.Partition(0)
+	p := &topic.Partitions[0]
 	equal(t, "log", [][]int64{offsets(p.Start), offsets(p.End), offsets(p.Stable)}, [][]int64{{0}, {10}, {10}})
-	equal(t, "marks of an empty partition", topic.Partition(1).Marks, nil)
+	equal(t, "marks of an empty partition", topic.Partitions[1].Marks, nil)
 	equal(t, "settings", topic.Settings, snapshot.TopicSettings{Access: topic.Access, Deletes: true, Compacts: true, Retention: time.Hour})
 	wantAccess(t, "broker settings", s.Cluster.Settings.Access, snapshot.StatusOK, "")
 

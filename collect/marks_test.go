@@ -56,7 +56,7 @@ func TestBacklogsAreDated(t *testing.T) {
 			for _, offset := range commits {
 				stage.commit(fmt.Sprint("at-", offset), "orders", int64(offset))
 			}
-			p := sample(t, stage.collector(everything())).Topic("orders").Partition(0)
+			p := &sample(t, stage.collector(everything())).Topic("orders").Partitions[0]
 			for _, offset := range commits {
 				wantDated(t, p, int64(offset), stamps[offset])
 			}
@@ -73,7 +73,7 @@ func TestMovingCommitStaysDatedWithBoundedMarks(t *testing.T) {
 	c := stage.collector(named("shop"))
 	for offset := int64(0); offset < 5000; offset += 97 {
 		stage.commit("shop", "orders", offset)
-		p := sample(t, c).Topic("orders").Partition(0)
+		p := &sample(t, c).Topic("orders").Partitions[0]
 		wantDated(t, p, offset, stamps[offset])
 		if len(p.Marks) > 48 {
 			t.Fatalf("the partition has %d marks", len(p.Marks))
@@ -96,7 +96,7 @@ func TestOddTimestampsLeaveAValidSnapshot(t *testing.T) {
 			c := stage.collector(named("shop"))
 			for round := range 3 {
 				stage.produceAged("orders", 0, ages)
-				equal(t, "end", sample(t, c).Topic("orders").Partition(0).End.Last().Offset, int64((round+1)*len(ages)))
+				equal(t, "end", sample(t, c).Topic("orders").Partitions[0].End.Last().Offset, int64((round+1)*len(ages)))
 			}
 		})
 	}
@@ -112,7 +112,7 @@ func TestIdleLogIsMarkedWhenRecordsArrive(t *testing.T) {
 	sample(t, c)
 
 	stamps := stage.produceAged("orders", 0, []time.Duration{0})
-	marks := sample(t, c).Topic("orders").Partition(0).Marks
+	marks := sample(t, c).Topic("orders").Partitions[0].Marks
 	equal(t, "the newest stamp", slices.Max(column(marks, func(m snapshot.Mark) snapshot.Time { return m.Stamp })), stamps[0])
 }
 
@@ -133,6 +133,6 @@ func TestAmongManyGroupsBacklogsNearRetentionAreDated(t *testing.T) {
 	}
 	s := sample(t, stage.collector(everything()))
 	for topic := range stamps {
-		wantDated(t, s.Topic(topic).Partition(0), 50, stamps[topic][50])
+		wantDated(t, &s.Topic(topic).Partitions[0], 50, stamps[topic][50])
 	}
 }

@@ -70,8 +70,3 @@ type KeyCount struct {
 	Key     string `json:"key"`
 	Records int    `json:"records"`
 }
-
-// Partition finds a partition by number, or returns nil.
-func (t *Topic) Partition(id int32) *Partition {
-	return find(t.Partitions, id, func(p *Partition) int32 { return p.ID })
-}

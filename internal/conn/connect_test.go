@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -106,7 +105,6 @@ func TestExplain(t *testing.T) {
 	target := must(Resolve(Settings{Bootstrap: "kafka-1:9092"}))
 	noSuchHost := &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host"}}
 	for want, err := range map[string]error{
-		"grant this login Describe on the group":              fmt.Errorf("describing: %w", kerr.GroupAuthorizationFailed),
 		"kafka-1:9092 has a name that does not resolve":       &dialError{address: "kafka-1:9092", err: noSuchHost},
 		"a broker at  [2J:9092, which has a name that does n": &dialError{address: "\x1b[2J:9092", err: noSuchHost},
 		"raise --timeout":       context.DeadlineExceeded,

@@ -24,19 +24,9 @@ type fault struct{ cause, cure string }
 // first real request, which is all that a SASL listener does without a login.
 var errLoginWanted = errors.New("the broker wants a login")
 
-// missingACLs name the least grant for each refusal.
-var missingACLs = map[*kerr.Error]string{
-	kerr.GroupAuthorizationFailed:   "Describe on the group",
-	kerr.TopicAuthorizationFailed:   "Describe on the topic",
-	kerr.ClusterAuthorizationFailed: "Describe on the cluster",
-}
-
 // Explain words a failure that a connected client met, with its cure. An error
 // that has nothing to do with the connection keeps its own text.
 func (t *Target) Explain(err error) string {
-	if refusal, ok := errors.AsType[*kerr.Error](err); ok && missingACLs[refusal] != "" {
-		return fmt.Sprintf("the cluster denied access (%s); grant this login %s", refusal.Message, missingACLs[refusal])
-	}
 	if failure, ok := errors.AsType[*dialError](err); ok {
 		if slices.Contains(t.seeds, failure.address) {
 			return t.sentence(failure.address, err)

@@ -32,7 +32,7 @@ const (
 )
 
 // None is the id of no broker.
-const None int32 = -1
+const None = snapshot.NoCoordinator
 
 // A Pool is a cluster's brokers. It is safe for concurrent use.
 type Pool struct {
