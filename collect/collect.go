@@ -16,7 +16,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"sync"
 	"time"
 
@@ -37,18 +36,6 @@ const (
 // A sample ends after this many timeouts: enough to wait out a mute coordinator
 // and a mute leader, and still read the rest.
 const timeoutsPerSample = 3
-
-// Selection says which groups are examined: those that any of its fields picks.
-type Selection struct {
-	Groups  []string
-	All     bool
-	Pattern *regexp.Regexp
-	// Topics picks the groups that subscribe to, hold or have commits on one.
-	Topics []string
-	// AllowMissing records a named group that does not exist as absent, where
-	// it would otherwise be an error.
-	AllowMissing bool
-}
 
 // Options say what a Collector reads.
 type Options struct {

@@ -1,9 +1,7 @@
 package collect
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 	"sort"
 	"time"
@@ -23,37 +21,14 @@ var rungs = []time.Duration{
 	10 * time.Second, 15 * time.Minute, 2 * time.Minute, 30 * time.Minute,
 }
 
-// farRungs are asked only where a commit is older than every mark. The log's
-// oldest record, which may lie in remote storage, comes after them.
-var farRungs = []time.Duration{3 * time.Hour, 12 * time.Hour, 48 * time.Hour}
-
 const (
 	// Each lookup by time makes a broker search an index and read from its log,
 	// so a round of them is kept to this many, or to one for each log.
 	lookupsPerRound = 5000
-	// Each further lookup in one log is a further request to its leader.
-	lookupsPerLog = 8
 
-	// An age is good enough when known to this share of itself, or to minTolerance.
-	toleranceShare = 20
-	minTolerance   = time.Second
-
-	// Steady traffic is dated in one round, and a burst days ago in about six.
-	firstRounds = 8
-	laterRounds = 2
-	// With more groups than this the output is a table. Logs then get a short
-	// ladder, and an age within it is left to interpolation unless it may be this
-	// share of the topic's retention.
-	manyGroups     = 100
-	shortLadder    = 3
-	retentionShare = 4
-	// The search stops after this share of the timeout, 2 s by default.
-	searchShare = 5
-
-	// A backlog older than this makes a group's history the first to be read.
-	suspectAge = 30 * time.Second
-	// A log keeps this many marks before those that tell least are dropped.
-	maxMarks = 48
+	// With more groups than this the output is a table, and logs get a short ladder.
+	manyGroups  = 100
+	shortLadder = 3
 
 	// dawn is asked for to find a log's oldest record.
 	dawn snapshot.Time = 1
@@ -139,177 +114,4 @@ func insertMark(marks []snapshot.Mark, mark snapshot.Mark) []snapshot.Mark {
 // above gives the index of the first mark that is past an offset.
 func above(marks []snapshot.Mark, offset int64) int {
 	return sort.Search(len(marks), func(i int) bool { return marks[i].Offset > offset })
-}
-
-// findBacklogs notes in each log where groups have yet to read, and returns the
-// groups that look unwell.
-func (c *Collector) findBacklogs(groups []*snapshot.Group, logs []*log) (suspects map[string]bool) {
-	byTopic := map[string][]*log{}
-	for _, l := range logs {
-		if byTopic[l.Topic] == nil {
-			byTopic[l.Topic] = make([]*log, len(c.snapshot.Topic(l.Topic).Partitions))
-		}
-		byTopic[l.Topic][l.Partition] = l
-	}
-
-	suspects = map[string]bool{}
-	long := c.pool.Now().Add(-suspectAge)
-	for _, g := range groups {
-		state := latestView(g).State
-		suspect := state != snapshot.StateStable && state != snapshot.StateEmpty
-		var partitions []*log
-		for i, commits := range g.Commits {
-			if i == 0 || g.Commits[i-1].Topic != commits.Topic {
-				partitions = byTopic[commits.Topic]
-			}
-			if int(commits.Partition) >= len(partitions) || partitions[commits.Partition] == nil {
-				continue
-			}
-			l := partitions[commits.Partition]
-			unread := max(commits.Offsets.Last().Offset, l.start)
-			if unread >= l.end {
-				continue
-			}
-			// The sampled ends date what arrived since the last sample.
-			if l.first || unread < l.earlierEnd {
-				l.unread = append(l.unread, unread)
-			}
-			if marks := l.evidence.Marks; !suspect {
-				next := above(marks, unread+1) // one record may be a transaction's marker
-				suspect = next < len(marks) && marks[next].Asked <= long
-			}
-		}
-		suspects[g.Name] = suspect
-	}
-	for _, l := range logs {
-		slices.Sort(l.unread)
-		l.unread = slices.Compact(l.unread)
-	}
-	return suspects
-}
-
-// dateBacklogs narrows down the age of the oldest unread records, the largest
-// backlogs first.
-func (c *Collector) dateBacklogs(ctx context.Context, lagging []*log, groups int) {
-	rounds := firstRounds
-	if c.started {
-		rounds = laterRounds
-	}
-	if groups > manyGroups {
-		for _, l := range lagging {
-			l.leaveRecent(c.snapshot.Topic(l.Topic).Settings.Retention)
-		}
-	}
-	for began := time.Now(); rounds > 0 && time.Since(began) < c.options.Timeout/searchShare; rounds-- {
-		left := lookupsPerRound
-		asked := c.mark(ctx, lagging, func(l *log) []snapshot.Time {
-			times := l.guesses(min(left, lookupsPerLog))
-			left -= len(times)
-			return times
-		})
-		if !asked {
-			break
-		}
-	}
-	for _, l := range lagging {
-		l.thinMarks()
-	}
-}
-
-// leaveRecent gives up the search for backlogs that the ladder shows to be far
-// from any harm.
-func (l *log) leaveRecent(retention time.Duration) {
-	harmless := rungs[shortLadder-1] + time.Minute // the ladder was laid a moment before now
-	if retention > 0 {
-		harmless = min(harmless, retention/retentionShare)
-	}
-	marks := l.evidence.Marks
-	l.unread = slices.DeleteFunc(l.unread, func(offset int64) bool {
-		next := above(marks, offset)
-		return next > 0 && l.evidence.Seen.Sub(max(marks[next-1].Asked, marks[next-1].Stamp)) <= harmless
-	})
-}
-
-// mostLagging gives the logs that have a backlog, the largest first.
-func mostLagging(logs []*log) []*log {
-	lagging := slices.DeleteFunc(slices.Clone(logs), func(l *log) bool { return len(l.unread) == 0 })
-	slices.SortStableFunc(lagging, func(a, b *log) int { return cmp.Compare(b.end-b.unread[0], a.end-a.unread[0]) })
-	return lagging
-}
-
-// guesses gives the times that would best narrow down the log's backlogs.
-func (l *log) guesses(most int) []snapshot.Time {
-	var times []snapshot.Time
-	for _, offset := range l.unread {
-		if len(times) >= most {
-			break
-		}
-		for _, at := range l.guessesFor(offset) {
-			if !slices.Contains(times, at) {
-				times = append(times, at)
-			}
-		}
-	}
-	return times[:min(len(times), most)]
-}
-
-func (l *log) guessesFor(offset int64) []snapshot.Time {
-	marks, now := l.evidence.Marks, l.evidence.Seen
-	next := above(marks, offset)
-	later := snapshot.Mark{Asked: now, Offset: l.end}
-	if next < len(marks) {
-		later = marks[next]
-	}
-	if next == 0 {
-		return l.farGuesses(later.Asked)
-	}
-
-	// The record is no older than the earlier mark's, and older than the later mark.
-	earlier := marks[next-1]
-	from, to := cmp.Or(earlier.Stamp, earlier.Asked), later.Asked
-	tolerance := snapshot.Time(max(minTolerance, now.Sub(to)/toleranceShare).Milliseconds())
-	if earlier.Offset == offset && earlier.Stamp != 0 || to-from <= tolerance {
-		return nil
-	}
-	share := float64(offset-earlier.Offset) / float64(later.Offset-earlier.Offset)
-	steady := from + snapshot.Time(share*float64(to-from))
-	halfway := now - snapshot.Time(math.Sqrt(float64(now-from)*float64(max(now-to, tolerance))))
-	burst := from + tolerance
-	times := []snapshot.Time{steady - tolerance/2, steady + tolerance/2, halfway, burst}
-	return slices.DeleteFunc(times, func(at snapshot.Time) bool { return at <= from || at >= to })
-}
-
-// farGuesses gives times before the oldest mark.
-func (l *log) farGuesses(oldest snapshot.Time) []snapshot.Time {
-	var times []snapshot.Time
-	for _, age := range farRungs {
-		if at := l.evidence.Seen.Add(-age); at < oldest.Add(-rungs[0]) {
-			times = append(times, at)
-		}
-	}
-	if len(times) == 0 && !l.dawned {
-		times = append(times, dawn)
-	}
-	return times
-}
-
-// thinMarks keeps the marks around each backlog, and of the others enough for a ladder.
-func (l *log) thinMarks() {
-	marks := l.evidence.Marks
-	if len(marks) <= maxMarks {
-		return
-	}
-	needed := map[int]bool{0: true, len(marks) - 1: true}
-	for _, offset := range l.unread {
-		next := above(marks, offset)
-		needed[next-1], needed[next] = true, true
-	}
-	var kept []snapshot.Mark
-	for i, mark := range marks {
-		// Each rung that stays is at most two thirds as old as the one before.
-		if needed[i] || 3*(l.evidence.Seen-mark.Asked) <= 2*(l.evidence.Seen-kept[len(kept)-1].Asked) {
-			kept = append(kept, mark)
-		}
-	}
-	l.evidence.Marks = kept
 }
