@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -35,10 +36,11 @@ func Text(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// Decode is Text for what has been read already.
+// Decode is Text for what has been read already. It replaces what is not UTF-8,
+// which a YAML parser refuses even in a comment.
 func Decode(data []byte) string {
-	text, _ := io.ReadAll(Text(bytes.NewReader(data))) // what cannot be converted is replaced
-	return string(text)
+	text, _ := io.ReadAll(Text(bytes.NewReader(data))) // neither memory nor the conversion fails
+	return strings.ToValidUTF8(string(text), "\uFFFD")
 }
 
 // Gunzip undoes gzip, whatever the file is called, and passes other content on.
