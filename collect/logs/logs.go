@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
@@ -113,11 +114,17 @@ func unpack(source io.Reader) (io.Reader, error) {
 	return content, err
 }
 
+// indentedJSON starts an export from a log service.
+var indentedJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*\n\s+"`)
+
 // eachLine passes on each line without its end, and cut to maxLine.
 func eachLine(ctx context.Context, text io.Reader, use func(line []byte)) error {
 	lines := bufio.NewReaderSize(text, maxLine)
 	// Peek hands over an error only once, so it is kept for the end.
 	head, early := lines.Peek(64 << 10)
+	if indentedJSON.Match(head) {
+		return errors.New("it is indented JSON, whose records span lines; put each on one line, as jq -c '.[]' does with an array")
+	}
 	end := byte('\n')
 	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
 		end = '\r'

@@ -356,6 +356,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{"absent.log", nil, "cannot read the log absent.log: "},
 		{t.TempDir(), nil, "is a directory"},
 		{Stdin, strings.NewReader("\x28\xb5\x2f\xfd...."), "packed with zstd"},
+		{Stdin, strings.NewReader("[\r\n  {\r\n    \"textPayload\": \"a line\"\r\n  }\r\n]"), "indented JSON"},
 		{Stdin, io.MultiReader(strings.NewReader("a line\n"), iotest.ErrReader(errors.New("broken pipe"))), "broken pipe"},
 	} {
 		if _, err := Read(t.Context(), []string{test.path}, test.stdin, nil); err == nil || !strings.Contains(err.Error(), test.want) {
