@@ -148,6 +148,7 @@ func testSelection(t *testing.T, stage *stage) {
 		{collect.Selection{Groups: []string{"new"}, AllowMissing: true}, "new"},
 		{collect.Selection{Groups: []string{"billing", "Order-Group"}}, `group "Order-Group" does not exist; did you mean "order_group"?`},
 		{collect.Selection{Groups: []string{"order"}}, `group "order" does not exist; did you mean "order_audit" or "order_group"?`},
+		{collect.Selection{Groups: []string{"billing,fresh"}}, `group "billing,fresh" does not exist; give --group once for each group`},
 		{collect.Selection{Groups: []string{"zebra"}}, `group "zebra" does not exist; --all shows the 4 groups that the cluster has`},
 		{collect.Selection{Topics: []string{"none"}}, `no group reads "none"; brokers leave out the groups that this user may not Describe`},
 	} {

@@ -154,6 +154,9 @@ func (c *Collector) noMatch() error {
 }
 
 func missingGroup(name string, existing []string) error {
+	if first, _, several := strings.Cut(name, ","); several && slices.Contains(existing, first) {
+		return fmt.Errorf("group %q does not exist; give --group once for each group", name)
+	}
 	if near := nearest(name, existing); len(near) > 0 {
 		return fmt.Errorf("group %q does not exist; did you mean %s?", name, alternatives(near))
 	}

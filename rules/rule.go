@@ -10,8 +10,6 @@
 package rules
 
 import (
-	"slices"
-
 	"github.com/kdoctor/kdoctor/checks/report"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
@@ -143,13 +141,4 @@ func (in Input) blind(access snapshot.Access) Outcome {
 // coordinator soon ends.
 func (in Input) retries(access snapshot.Access) bool {
 	return access.Status == snapshot.StatusFailed && in.Snapshot.Taken.Sub(in.Snapshot.Started) < failoverTime
-}
-
-// Find returns the rule with an id, or nil.
-func Find(id string) *Rule {
-	all := All()
-	if i := slices.IndexFunc(all, func(r *Rule) bool { return r.ID == id }); i >= 0 {
-		return all[i]
-	}
-	return nil
 }

@@ -99,11 +99,6 @@ func (p *Partition) CommittedAt(t snapshot.Time) int64 {
 // LagAt estimates the lag at a past time. It needs LagKnown.
 func (p *Partition) LagAt(t snapshot.Time) int64 { return max(0, p.EndAt(t)-p.CommittedAt(t)) }
 
-// Partition finds one of the group's partitions, or returns nil.
-func (g *Group) Partition(topic string, id int32) *Partition {
-	return (&finder{sorted: g.Partitions}).find(topic, id)
-}
-
 // A finder finds partitions, without a search if they are asked for in order.
 type finder struct {
 	sorted []*Partition
