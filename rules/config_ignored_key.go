@@ -20,6 +20,9 @@ var configIgnoredKey = Rule{
 		"value is still what you want. If your code reads the key, waive the finding in the policy file.",
 	Judge: func(in Input) Outcome {
 		s := in.shipped()
+		if out, open := s.open(); open {
+			return out
+		}
 		return found(each(s.Ignored, s.ignoredFinding)...)
 	},
 }

@@ -30,7 +30,10 @@ func judgeIllegal(in Input) Outcome {
 	s := in.shipped()
 	files, log := skip(needsConfig), skip(needsConfig)
 	if s != nil {
-		files = found(in.withTimeoutCures(s, s.illegal())...)
+		var open bool
+		if files, open = s.open(); !open {
+			files = found(in.withTimeoutCures(s, s.illegal())...)
+		}
 	}
 	if f, refused := in.refusal(snapshot.LogIllegalConfig, "a consumer refused its own config and did not start"); refused {
 		events := in.Log.Recent(snapshot.LogIllegalConfig)

@@ -13,6 +13,7 @@ import (
 	"github.com/kdoctor/kdoctor/collect/clients"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/words"
 )
 
 // setup is a consumer's settings as its client takes them: what the files set,
@@ -148,8 +149,12 @@ func (s *setup) duration(key string) time.Duration {
 
 func (s *setup) assignors() []string { return clients.Protocols(s.value(snapshot.KeyAssignors)) }
 
-// open reports whether the files leave one of the keys open, and skips for that reason.
+// open reports whether the files leave one of the keys open, and how the rule then ends.
+// A source that was not read leaves all of them open.
 func (s *setup) open(keys ...string) (Outcome, bool) {
+	if len(s.MayOverride) > 0 {
+		return unknown(words.List(s.MayOverride)+" may override any setting; add what it holds with --consumer-config", report.Critical), true
+	}
 	for _, key := range keys {
 		setting, isSet := s.Settings[key]
 		_, isNumber := setting.Duration()
@@ -165,7 +170,7 @@ func (s *setup) open(keys ...string) (Outcome, bool) {
 
 // classic is like open for keys that only the classic protocol has.
 func (s *setup) classic(keys ...string) (Outcome, bool) {
-	if s.newProtocol() {
+	if s.newProtocol() && len(s.MayOverride) == 0 {
 		return skip(brokerDecides), true
 	}
 	return s.open(append(keys, snapshot.KeyGroupProtocol)...)

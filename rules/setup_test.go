@@ -185,6 +185,18 @@ func javaList(protocols string) string {
 	return "group.id=g;partition.assignment.strategy=" + clients.Client{Family: clients.Java}.Spell(clients.Protocols(protocols)...)
 }
 
+func TestNothingIsJudgedUnderAnUnreadImport(t *testing.T) {
+	const unread = "spring.config.import=optional:configserver:;spring.kafka.consumer.group-id=g;spring.kafka.consumer.properties."
+	const why = "the import of configserver at (standard input):1 may override"
+	for _, rule := range []*Rule{&configIllegal, &configIgnoredKey, &timeoutHeartbeat, &timeoutSession, &timeoutPollInterval, &assignorMismatch} {
+		checkVerdicts(t, rule, map[string]verdictCase{
+			rule.ID + " on good values":      {deploy{file: unread + "max.poll.records=10", rounds: onRange}, "unknown", why},
+			rule.ID + " on bad values":       {deploy{file: unread + "session.timeout.ms=1s", rounds: onCooperative}, "unknown", why},
+			rule.ID + " on the new protocol": {deploy{file: unread + "group.protocol=consumer"}, "unknown", why},
+		})
+	}
+}
+
 func TestEveryClientsDefaultsGetNothingAboveInfo(t *testing.T) {
 	settingRules := []*Rule{
 		&configIllegal, &configIgnoredKey, &timeoutHeartbeat, &timeoutSession, &timeoutPollInterval, &timeoutDrift,

@@ -39,7 +39,7 @@ func (r *reader) applications(sources []*source) []application {
 	var files, environments []*source
 	for _, s := range sources {
 		switch {
-		case len(s.entries) == 0:
+		case len(s.entries) == 0, s.variables && s.imported:
 		case s.variables:
 			environments = append(environments, s)
 		default:
@@ -65,7 +65,15 @@ func (r *reader) cluster(files []*source) []application {
 		return []application{files}
 	}
 
-	const everywhere = -1
+	// Reading every family first also shows which files are imported.
+	groupsIn := map[*source][]string{}
+	for _, file := range files {
+		if family, isBase := families[file]; isBase {
+			groupsIn[file] = groupsOf(r.consumers(family))
+		}
+	}
+
+	const everywhere, imported = -1, -2
 	owner := map[*source]int{}
 	var groups [][]string
 	for _, file := range files {
@@ -73,9 +81,11 @@ func (r *reader) cluster(files []*source) []application {
 		if !isBase {
 			continue
 		}
-		named := groupsOf(r.consumers(family))
+		named := groupsIn[file]
 		at := slices.IndexFunc(groups, func(others []string) bool { return overlap(named, others) })
 		switch {
+		case file.imported:
+			at = imported
 		case len(named) == 0:
 			at = everywhere
 		case at < 0:
@@ -159,7 +169,7 @@ func (r *reader) stack(lower, upper []application) []application {
 	return append(uncovered, stacked...)
 }
 
-// sameConsumers compares two lists in any order, apart from what they could not read.
+// sameConsumers compares two lists in any order, apart from the Secrets that they could not read.
 func (r *reader) sameConsumers(a, b []snapshot.ConsumerConfig) bool {
 	for _, configs := range [][]snapshot.ConsumerConfig{a, b} {
 		for i := range configs {
@@ -193,6 +203,8 @@ func (r *reader) deployments() []application {
 		for _, ref := range c.mounts {
 			if b := r.find(ref, c.namespace); b != nil {
 				files = append(files, b.files...)
+			} else if isConfigPath(ref.key) {
+				c.own.unread = append(c.own.unread, ref.unread())
 			}
 		}
 		started = append(started, over(r.applications(files), r.environment(c))...)
@@ -203,6 +215,12 @@ func (r *reader) deployments() []application {
 		}
 	}
 	return append(unused, started...)
+}
+
+// isConfigPath tells a mount from which a framework reads settings from one of certificates and the like.
+func isConfigPath(path string) bool {
+	stem, _ := splitProfile(path)
+	return stem != "" || filepath.Base(path) == "config"
 }
 
 // over lays an environment over each application, or gives it alone if there is none.
@@ -218,11 +236,21 @@ func over(apps []application, environment application) []application {
 
 // environment gives the variables of a container, in rising precedence.
 func (r *reader) environment(c *container) application {
-	environment := application(slices.Clone(c.envFiles))
+	var environment application
+	for _, file := range c.envFiles {
+		if given := r.namesake(file.name, c.own); given != nil && (file.source == nil || file.source.name == filepath.Clean(given.name)) {
+			file.source, given.imported = given, true
+		}
+		if file.source == nil {
+			c.own.unread = append(c.own.unread, unread{name: "env_file " + file.name})
+			continue
+		}
+		environment = append(environment, file.source)
+	}
 	for _, ref := range c.envFrom {
 		b := r.find(ref, c.namespace)
 		if b == nil {
-			c.own.unread = append(c.own.unread, ref.kind+" "+ref.name)
+			c.own.unread = append(c.own.unread, ref.unread())
 			continue
 		}
 		prefixed := &source{variables: true}

@@ -6,7 +6,7 @@
 //  1. Load. Every format becomes one flat form: entries with a key path, a value, a
 //     file and a line. A manifest also yields its containers and embedded files.
 //  2. Assemble. Sources that configure the same process are stacked into an
-//     application, with its profiles applied and its variables on top.
+//     application, with its profiles and imports applied and its variables on top.
 //  3. Map. Each framework is a small mapping from an application's entries to
 //     consumers. What no framework claims is searched for sections of Kafka settings.
 //
@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
@@ -60,6 +61,7 @@ func (r *reader) read(paths []string, stdin io.Reader) ([]snapshot.ConsumerConfi
 		names = append(names, name)
 		r.loadGiven(name, data)
 	}
+	r.importsCleared = slices.ContainsFunc(r.files, clearsImports)
 	configs := r.assemble()
 	r.checkProfiles()
 	switch {
@@ -75,6 +77,8 @@ func (r *reader) read(paths []string, stdin io.Reader) ([]snapshot.ConsumerConfi
 // so that the framework mappings need no error handling of their own.
 type reader struct {
 	profiles []string
+	// importsCleared says that the imports which cannot be read are to be taken as empty.
+	importsCleared bool
 
 	files      []*source
 	containers []*container
@@ -84,8 +88,8 @@ type reader struct {
 	// mentioned collects the profiles that the files know.
 	mentioned []string
 
-	entries, nodes, aliased, steps int
-	err                            error
+	documents, entries, nodes, aliased, steps int
+	err                                       error
 }
 
 func (r *reader) fail(format string, args ...any) {

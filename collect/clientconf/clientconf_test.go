@@ -108,6 +108,9 @@ func describe(configs []snapshot.ConsumerConfig, err error) string {
 			fmt.Fprintf(&out, "  %s ignored %s, meant %s=%s\n", ignored.Position(), ignored.Key, ignored.Meant, ignored.Value)
 		}
 		for _, unread := range c.Unread {
+			if slices.Contains(c.MayOverride, unread) {
+				unread += ", which may override"
+			}
 			fmt.Fprintf(&out, "  unread %s\n", unread)
 		}
 		fmt.Fprintf(&out, "  add to %s [%s] %s\n", c.Home.File, c.Home.Under, c.Home.Place(snapshot.KeySession).Set("1"))

@@ -17,8 +17,19 @@ type source struct {
 	variables bool
 	// lookupOnly says that it fills placeholders and configures nothing itself.
 	lookupOnly bool
-	// unread names what it refers to and was not given.
-	unread []string
+	// in is the bundle that holds it, if any.
+	in *bundle
+	// imported says that another source pulls it in, so that it is no application of its own.
+	imported bool
+	// unread is what it refers to and was not given.
+	unread []unread
+}
+
+// unread is a source of settings that was not given.
+type unread struct {
+	name string
+	// secret says that it is a Kubernetes Secret, whose values stay unknown even if it is given.
+	secret bool
 }
 
 // entry is one key and its value, in the form that all formats share.
@@ -43,6 +54,8 @@ type entry struct {
 	list bool
 	// lead is what stands before the key on its line, such as "-D" or "%prod.".
 	lead string
+	// document tells the documents of one file apart.
+	document int
 	// when is the profile expression under which the entry applies; empty for always.
 	when string
 	// opaque names where the value comes from, if the files do not hold it.

@@ -21,12 +21,18 @@ type container struct {
 	id        string
 	namespace string
 	// envFiles, envFrom and own are its variables, in rising precedence.
-	envFiles []*source
+	envFiles []envFile
 	envFrom  []reference
 	own      *source
 	// keyRefs holds those of own that take their value from a bundle.
 	keyRefs map[*entry]reference
 	mounts  []reference
+}
+
+// envFile is a file of variables that Compose reads. Its source is nil if it was not found there.
+type envFile struct {
+	name   string
+	source *source
 }
 
 // bundle is a ConfigMap, a Secret or a Compose config: variables and files under one name.
@@ -37,8 +43,13 @@ type bundle struct {
 	used                  bool
 }
 
-// reference points to a bundle. For a variable, key picks a value; for envFrom it is a prefix.
+// reference points to a bundle. For a variable, key picks a value; for envFrom it is a
+// prefix, and for a mount its path.
 type reference struct{ kind, name, key string }
+
+func (ref reference) unread() unread {
+	return unread{name: ref.kind + " " + ref.name, secret: ref.kind == kindSecret}
+}
 
 const (
 	kindConfigMap = "ConfigMap"
@@ -132,7 +143,8 @@ func (t tree) embed(b *bundle, name string, value *yaml.Node, encoded bool) {
 	}
 	if stem, _ := splitProfile(name); stem != "" || (mentionsKafka.MatchString(doc.text) && !templateAction.MatchString(doc.text)) ||
 		strings.Contains(doc.text, snapshot.KeyGroupID) {
-		b.files = append(b.files, t.load(doc))
+		file := t.load(doc)
+		file.in, b.files = b, append(b.files, file)
 	}
 }
 
@@ -216,18 +228,17 @@ func (t tree) loadContainer(node *yaml.Node, path []string, in workload) {
 		t.addOptions(c.own, argument.Value, t.doc.place(argument.Line, "", snapshot.SyntaxProperties))
 	}
 	for _, from := range items(field(node, "envFrom")) {
-		ref := refTo(field(from, "configMapRef", "name"), field(from, "secretRef", "name"))
-		ref.key = field(from, "prefix").Value
-		c.envFrom = append(c.envFrom, ref)
+		c.envFrom = append(c.envFrom, refTo(field(from, "configMapRef", "name"), field(from, "secretRef", "name"), field(from, "prefix").Value))
 	}
 	for _, mount := range items(field(node, "volumeMounts")) {
 		for _, volume := range items(resolved(in.volumes)) {
 			if !t.spend(1) || field(volume, "name").Value != field(mount, "name").Value {
 				continue
 			}
-			c.mounts = append(c.mounts, refTo(field(volume, "configMap", "name"), field(volume, "secret", "secretName")))
+			path := field(mount, "mountPath").Value
+			c.mount(refTo(field(volume, "configMap", "name"), field(volume, "secret", "secretName"), path))
 			for _, part := range items(field(volume, "projected", "sources")) {
-				c.mounts = append(c.mounts, refTo(field(part, "configMap", "name"), field(part, "secret", "name")))
+				c.mount(refTo(field(part, "configMap", "name"), field(part, "secret", "name"), path))
 			}
 		}
 	}
@@ -236,11 +247,18 @@ func (t tree) loadContainer(node *yaml.Node, path []string, in workload) {
 	}
 }
 
-func refTo(configMap, secret *yaml.Node) reference {
+func refTo(configMap, secret *yaml.Node, key string) reference {
 	if secret.Value != "" {
-		return reference{kind: kindSecret, name: secret.Value}
+		return reference{kindSecret, secret.Value, key}
 	}
-	return reference{kind: kindConfigMap, name: configMap.Value}
+	return reference{kindConfigMap, configMap.Value, key}
+}
+
+// mount passes over the volumes that are no bundle, such as an emptyDir.
+func (c *container) mount(ref reference) {
+	if ref.name != "" {
+		c.mounts = append(c.mounts, ref)
+	}
 }
 
 // loadComposeService loads what Compose gives a service from outside its environment block.
@@ -256,15 +274,11 @@ func (t tree) loadComposeService(node *yaml.Node, c *container) {
 		return t.loadCompanion(filepath.Join(filepath.Dir(t.doc.file), name), formatEnv)
 	}
 	if defaults := beside(".env"); defaults != nil && len(c.envFiles) == 0 {
-		c.envFiles = append(c.envFiles, &source{entries: defaults.entries, lookupOnly: true})
+		c.envFiles = append(c.envFiles, envFile{".env", &source{entries: defaults.entries, lookupOnly: true}})
 	}
 	for _, file := range items(field(node, "env_file")) {
 		name := file.Value + field(file, "path").Value
-		if loaded := beside(name); loaded != nil {
-			c.envFiles = append(c.envFiles, loaded)
-		} else {
-			c.own.unread = append(c.own.unread, "env_file "+name)
-		}
+		c.envFiles = append(c.envFiles, envFile{name, beside(name)})
 	}
 }
 

@@ -48,8 +48,9 @@ func (r *reader) markProfiles(document []*entry) {
 		return
 	}
 	r.mention(when)
+	r.documents++
 	for _, e := range document {
-		e.when = when
+		e.when, e.document = when, r.documents
 		if len(e.path) > 1 && strings.HasPrefix(e.path[0], "%") {
 			e.lead, e.when, e.block = e.path[0]+".", e.path[0][1:], max(e.block-1, 0)
 			e.setPath(e.path[1:])

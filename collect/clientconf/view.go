@@ -17,36 +17,55 @@ type view struct {
 	byName map[string][]*entry
 	// claimed holds the entries that a mapping has accounted for.
 	claimed map[*entry]bool
+	// unread is what the sources refer to and was not given.
+	unread []unread
+
+	active []string
+	// applies caches which profile expressions hold.
+	applies map[string]bool
 }
 
 // viewSteps is what indexing and searching one entry costs, in units of maxSteps.
 const viewSteps = 30
 
 func (r *reader) newView(app application, profiles []string) *view {
-	v := &view{reader: r, sources: app, byName: map[string][]*entry{}, claimed: map[*entry]bool{}}
-	applies := map[string]bool{"": true}
+	v := r.emptyView(profiles)
 	for _, s := range app {
-		if !r.spend(viewSteps * (len(s.entries) + 1)) {
-			break
-		}
-		// In one source, a key behind %profile or -D wins wherever it stands.
-		entries := slices.Clone(s.entries)
-		slices.SortStableFunc(entries, func(a, b *entry) int { return boolRank(a.lead != "") - boolRank(b.lead != "") })
-		for _, e := range entries {
-			if _, known := applies[e.when]; !known {
-				applies[e.when] = len(profiles) > 0 && matchesProfiles(e.when, profiles)
-			}
-			if !applies[e.when] {
-				continue
-			}
-			name := strings.Join(e.words, "")
-			v.byName[name] = append(v.byName[name], e)
-			if !s.lookupOnly {
-				v.entries = append(v.entries, e)
-			}
-		}
+		v.index(v.enter(s), s.lookupOnly)
 	}
-	return v
+	return v.withImports()
+}
+
+func (r *reader) emptyView(profiles []string) *view {
+	return &view{reader: r, active: profiles, byName: map[string][]*entry{}, claimed: map[*entry]bool{}, applies: map[string]bool{"": true}}
+}
+
+// enter adds a source, and gives those of its entries that apply, in rising precedence.
+func (v *view) enter(s *source) []*entry {
+	if !v.spend(viewSteps * (len(s.entries) + 1)) {
+		return nil
+	}
+	v.sources, v.unread = append(v.sources, s), append(v.unread, s.unread...)
+	entries := slices.DeleteFunc(slices.Clone(s.entries), func(e *entry) bool {
+		if _, known := v.applies[e.when]; !known {
+			v.applies[e.when] = len(v.active) > 0 && matchesProfiles(e.when, v.active)
+		}
+		return !v.applies[e.when]
+	})
+	// In one source, a key behind %profile or -D wins wherever it stands.
+	slices.SortStableFunc(entries, func(a, b *entry) int { return boolRank(a.lead != "") - boolRank(b.lead != "") })
+	return entries
+}
+
+// index lays entries over those that the view has.
+func (v *view) index(entries []*entry, lookupOnly bool) {
+	for _, e := range entries {
+		name := strings.Join(e.words, "")
+		v.byName[name] = append(v.byName[name], e)
+	}
+	if !lookupOnly {
+		v.entries = append(v.entries, entries...)
+	}
 }
 
 // match is an entry and the part of its key after a prefix.
@@ -143,13 +162,14 @@ func (r *reader) consumers(app application) []snapshot.ConsumerConfig {
 	found := slices.Concat(v.connect(), v.spring(), v.quarkus(), v.streams())
 	found = v.fold(found, v.sections())
 
-	var unread []string
-	for _, s := range app {
-		unread = append(unread, s.unread...)
-	}
 	var configs []snapshot.ConsumerConfig
 	for _, c := range found {
-		c.Unread = unread
+		for _, missing := range v.unread {
+			if c.Unread = append(c.Unread, missing.name); !missing.secret {
+				c.MayOverride = append(c.MayOverride, missing.name)
+			}
+		}
+		r.spend(len(v.unread))
 		configs = append(configs, c.finish())
 	}
 	return configs

@@ -69,6 +69,8 @@ type ConsumerConfig struct {
 	Ignored  []IgnoredKey      `json:"ignored,omitempty"`
 	// Unread names what the deployment also takes settings from, but was not given.
 	Unread []string `json:"unread,omitempty"`
+	// MayOverride is those of Unread that could change any setting, so that none can be judged.
+	MayOverride []string `json:"may_override,omitempty"`
 	// Home is where and how a setting that the files lack would be added.
 	Home Home `json:"home"`
 }
