@@ -11,9 +11,6 @@ import (
 )
 
 const (
-	// defaultProfile is active when no other is.
-	defaultProfile = "default"
-
 	stemSpring = "application"
 	stemDotNet = "appsettings"
 )
@@ -55,10 +52,6 @@ func (r *reader) markProfiles(document []*entry) {
 			e.lead, e.when, e.block = e.path[0]+".", e.path[0][1:], max(e.block-1, 0)
 			e.setPath(e.path[1:])
 			r.mention(e.when)
-			// A packaged Quarkus application runs as prod.
-			if slices.Contains(splitList(e.when), "prod") {
-				e.when += "," + defaultProfile
-			}
 		}
 	}
 }
@@ -107,29 +100,41 @@ func (r *reader) activate(app application) *view {
 // that lie beside the application's own. The framework would load them too.
 func (r *reader) withCompanions(app application, profile string) application {
 	for _, s := range app {
-		stem, own := splitProfile(s.name)
-		if stem == "" || !s.onDisk || own == profile {
+		stem, _ := splitProfile(s.name)
+		if stem == "" || !s.onDisk || !r.spend(comparisonSteps*len(app)) {
 			continue
 		}
-		names := []string{"application-" + profile + ".yaml", "application-" + profile + ".yml", "application-" + profile + ".properties"}
-		if stem == stemDotNet {
-			names = []string{"appsettings." + profile + ".json"}
-		}
-		var found application
-		for _, name := range names {
-			name = strings.NewReplacer("-.", ".", "..", ".").Replace(name)
+		var family application
+		for _, name := range profileFiles(stem, profile) {
 			path := filepath.Join(filepath.Dir(s.name), name)
-			isPath := func(other *source) bool { return filepath.Clean(other.name) == path }
-			if !profileFile.MatchString(name) || slices.ContainsFunc(app, isPath) {
-				continue
-			}
-			if loaded := r.loadCompanion(path, formatUnknown); loaded != nil {
-				found = append(found, loaded)
+			if at := slices.IndexFunc(app, func(other *source) bool { return filepath.Clean(other.name) == path }); at >= 0 {
+				family = append(family, app[at])
+			} else if loaded := r.loadCompanion(path, formatUnknown); loaded != nil {
+				family = append(family, loaded)
 			}
 		}
-		app = slices.Concat(found, app)
+		// The family takes the place of its first given file, in the framework's own order.
+		inFamily := func(other *source) bool { return slices.Contains(family, other) }
+		at := max(slices.IndexFunc(app, inFamily), 0)
+		app = slices.Insert(slices.DeleteFunc(slices.Clone(app), inFamily), at, family...)
 	}
 	return app
+}
+
+// profileFiles names the files of a profile, in rising precedence.
+func profileFiles(stem, profile string) []string {
+	separator, extensions := "-", []string{".yaml", ".yml", ".properties"}
+	if stem == stemDotNet {
+		separator, extensions = ".", []string{".json"}
+	}
+	var names []string
+	for _, extension := range extensions {
+		// A profile's name must not lead out of the directory.
+		if name := strings.TrimSuffix(stem+separator+profile, separator) + extension; filepath.Base(name) == name {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // activeProfiles are those that the user asked for, else those that the deployment sets,
@@ -158,8 +163,7 @@ func (r *reader) activeProfiles(app application) []string {
 		}
 	}
 	if len(active) == 0 {
-		// Production is the environment of a .NET application that is given none.
-		active = append(splitList(cmp.Or(v.text("spring.profiles.default"), defaultProfile)), "Production")
+		active = splitList(cmp.Or(v.text("spring.profiles.default"), defaultProfile(app)))
 	}
 
 	var all []string
@@ -171,6 +175,21 @@ func (r *reader) activeProfiles(app application) []string {
 		}
 	}
 	return all
+}
+
+// defaultProfile is the one that the application's framework runs with when it is given none.
+func defaultProfile(app application) string {
+	isQuarkus := func(e *entry) bool {
+		return strings.HasPrefix(e.lead, "%") || (len(e.words) > 1 && (e.words[0] == "quarkus" || e.words[0] == "mp"))
+	}
+	for _, s := range app {
+		if stem, _ := splitProfile(s.name); stem == stemDotNet {
+			return "Production"
+		} else if slices.ContainsFunc(s.entries, isQuarkus) {
+			return "prod"
+		}
+	}
+	return "default"
 }
 
 func boolRank(b bool) int {
