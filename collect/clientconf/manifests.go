@@ -224,7 +224,7 @@ func (t tree) loadContainer(node *yaml.Node, path []string, in workload) {
 			t.loadEnvironment(value, c)
 		}
 	}
-	for _, argument := range slices.Concat(items(field(node, "command")), items(field(node, "args"))) {
+	for _, argument := range slices.Concat(items(field(node, "entrypoint")), items(field(node, "command")), items(field(node, "args"))) {
 		t.addOptions(c.own, argument.Value, t.doc.place(argument.Line, "", snapshot.SyntaxProperties))
 	}
 	for _, from := range items(field(node, "envFrom")) {
