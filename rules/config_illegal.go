@@ -54,7 +54,7 @@ func (in Input) withTimeoutCures(s *setup, findings []Finding) []Finding {
 	for _, timeout := range slices.Concat(judgeHeartbeat(in).Findings, in.configuredSession(s).Findings) {
 		for i := range findings {
 			f, cure := &findings[i], timeout.Edits[0]
-			if f.Subject.File == cure.File && f.Subject.Line == cure.Line && cure.Line > 0 {
+			if f.Subject.Key == timeout.Subject.Key && f.Subject.Line == cure.Line {
 				f.Fix, f.Edits = timeout.Fix, timeout.Edits
 			}
 		}

@@ -52,8 +52,12 @@ func (s *setup) changeAssignors(f *Finding, list []string) {
 	s.change(f, snapshot.KeyAssignors, value)
 }
 
-// replace puts text in the place of a key and the lines that continue it. Empty text removes them.
+// replace puts text in the place of a key and the lines that continue it. Empty text removes
+// them, unless other keys would go with the line.
 func (f *Finding) replace(at snapshot.Place, text string) {
+	if at.Shared && text == "" {
+		return
+	}
 	f.Edits = append(f.Edits, report.Edit{File: at.File, Line: at.Line, Text: text})
 	for line := at.Line + 1; line <= at.Line+at.Continued; line++ {
 		f.Edits = append(f.Edits, report.Edit{File: at.File, Line: line})

@@ -129,6 +129,29 @@ func TestEditsClearTheirFindings(t *testing.T) {
 	}
 }
 
+func TestEditsTakeAWholeValueAndNoOtherKey(t *testing.T) {
+	const consumer = "spring.kafka.consumer:\n  group-id: g\n  properties:"
+	for text, want := range map[string][]int{
+		consumer + "\n    session.timeout.ms:\n      # too short\n      4000\n\n      # next\n    heartbeat.interval.ms: 1000": {4, 5, 6},
+		consumer + "\n    auto.offset.reset: >-\n      EARLIEST\n  client-id: a":                                               {4, 5},
+		consumer + "\n    group.protocol: consumer\n    session.timeout.ms: 9000":                                              {5},
+		consumer + " {group.protocol: consumer, session.timeout.ms: 9000}":                                                     nil,
+	} {
+		path := filepath.Join(t.TempDir(), "application.yml")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		result, _ := reportOn(t, path)
+		var lines []int
+		for _, edit := range result.Groups[0].Findings[0].Edits {
+			lines = append(lines, edit.Line)
+		}
+		if !slices.Equal(lines, want) {
+			t.Errorf("lines %v are edited, want %v in\n%s", lines, want, text)
+		}
+	}
+}
+
 func TestEveryFormatGivesTheSameExitCode(t *testing.T) {
 	shortSession := filepath.Join(t.TempDir(), "consumer.properties")
 	if err := os.WriteFile(shortSession, []byte("group.id=g\nsession.timeout.ms=4000\nheartbeat.interval.ms=1000"), 0o600); err != nil {

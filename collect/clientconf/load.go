@@ -203,10 +203,14 @@ func (r *reader) add(to *source, e *entry) {
 	if r.entries++; r.entries > maxEntries {
 		r.fail("%s: more than %d keys, the limit for one run", e.place.File, maxEntries)
 	}
-	if r.err == nil {
-		e.source = to
-		to.entries = append(to.entries, e)
+	if r.err != nil {
+		return
 	}
+	if n := len(to.entries); n > 0 && to.entries[n-1].place.Line == e.place.Line && to.entries[n-1].place.File == e.place.File {
+		to.entries[n-1].place.Shared, e.place.Shared = true, true
+	}
+	e.source = to
+	to.entries = append(to.entries, e)
 }
 
 func (r *reader) loadEnv(doc document, into *source) {

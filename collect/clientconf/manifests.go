@@ -114,7 +114,7 @@ func (t tree) loadBundle(root *yaml.Node, b *bundle) {
 				t.embed(b, key.Value, value, b.kind == kindSecret && section == "data")
 				continue
 			}
-			e := newVariable(scalar(value), t.doc.place(key.Line, key.Value, t.syntax))
+			e := newVariable(scalar(value), t.placeOf(key))
 			if b.kind == kindSecret {
 				e.value, e.opaque = "", "the Secret "+b.name
 			}
@@ -288,7 +288,7 @@ const fromOutside = "the environment in which the manifest is started"
 // loadEnvironment reads a mapping, a list of NAME=value, or a list of {name, value}.
 func (t tree) loadEnvironment(node *yaml.Node, c *container) {
 	for key, value := range pairs(node) {
-		e := newVariable(scalar(value), t.doc.place(key.Line, key.Value, t.syntax))
+		e := newVariable(scalar(value), t.placeOf(key))
 		if value.Tag == nullTag || isTemplate(value) {
 			e.opaque = fromOutside
 		}
@@ -348,7 +348,7 @@ func (r *reader) addVariable(doc document, to *source, e *entry) {
 // addOptions adds the --key=value and -Dkey=value of a command line. They override variables.
 func (r *reader) addOptions(to *source, commandLine string, at snapshot.Place) {
 	for _, match := range option.FindAllStringSubmatch(commandLine, maxEntries+1) {
-		at.Key = match[1] + match[2]
+		at.Key, at.Shared = match[1]+match[2], match[0] != commandLine
 		e := &entry{value: strings.Trim(match[3], `"'`), place: at, flat: true, lead: match[1]}
 		e.setPath(splitKey(match[2]))
 		r.add(to, e)

@@ -31,7 +31,7 @@ func (r *reader) loadTrees(doc document, into *source) {
 		r.fail("%s:%d: not valid %s: %s%s", doc.file, doc.line(problem.line), strings.ToUpper(string(syntax)), problem.reason, hint)
 		return
 	}
-	t := tree{reader: r, doc: doc, syntax: syntax}
+	t := tree{reader: r, doc: doc, syntax: syntax, lines: strings.Split(doc.text, "\n")}
 	for _, root := range roots {
 		if t.checkSize(root, 0, false); r.err != nil {
 			return
@@ -160,6 +160,24 @@ type tree struct {
 	*reader
 	doc    document
 	syntax snapshot.Syntax
+	lines  []string
+}
+
+// placeOf gives the place of a key whose value is a leaf. The parser does not say where
+// a value ends, but in YAML it takes the lines that are indented further than its key.
+func (t tree) placeOf(key *yaml.Node) snapshot.Place {
+	place := t.doc.place(key.Line, key.Value, t.syntax)
+	for at := key.Line; key.Column > 0 && at < len(t.lines) && t.spend(len(t.lines[at])+1); at++ {
+		text := strings.TrimLeft(t.lines[at], blanks)
+		if text == "" || text[0] == '#' {
+			continue
+		}
+		if len(t.lines[at])-len(text) < key.Column {
+			break
+		}
+		place.Continued = t.doc.line(at+1) - place.Line
+	}
+	return place
 }
 
 // checkSize holds a tree to the limits with its aliases expanded, so that no later walk has to.
@@ -289,7 +307,7 @@ func (t tree) flatten(block []string, key, node *yaml.Node, into *source) {
 	if t.err != nil || len(strings.Join(path, ".")) > maxKeyBytes {
 		return
 	}
-	e := &entry{value: scalar(node), block: len(block), place: t.doc.place(key.Line, key.Value, t.syntax)}
+	e := &entry{value: scalar(node), block: len(block), place: t.placeOf(key)}
 	isScalar := func(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode }
 	switch elements := items(node); {
 	case isTemplate(node):

@@ -142,6 +142,8 @@ type Place struct {
 	Line int `json:"line"`
 	// Continued counts the further lines that the value takes.
 	Continued int `json:"continued,omitzero"`
+	// Shared says that the line holds more than this key, as flow YAML or a command line does.
+	Shared bool `json:"shared,omitzero"`
 	// Key is as that line spells it, without the keys that it is nested under.
 	Key    string `json:"key"`
 	Syntax Syntax `json:"syntax"`
