@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/jsonc"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kdoctor/kdoctor/collect/snapshot"
@@ -92,29 +93,8 @@ func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
 	}
 }
 
-const jsonString = `"(?:[^"\\\n]|\\.)*"`
-
-var (
-	jsonComment       = regexp.MustCompile(jsonString + `|//.*|/\*(?s:.*?)(?:\*/|\z)`)
-	jsonTrailingComma = regexp.MustCompile(jsonString + `|,\s*[}\]]`)
-)
-
-// strictJSON drops the comments and trailing commas that .NET allows, and keeps the lines.
-func strictJSON(text string) string {
-	if json.Valid([]byte(text)) {
-		return text
-	}
-	text = jsonComment.ReplaceAllStringFunc(text, func(match string) string {
-		if match[0] == '"' {
-			return match
-		}
-		return strings.Repeat("\n", strings.Count(match, "\n"))
-	})
-	return jsonTrailingComma.ReplaceAllStringFunc(text, func(match string) string { return strings.TrimPrefix(match, ",") })
-}
-
 func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
-	text = strictJSON(text)
+	text = string(jsonc.ToJSON([]byte(text))) // .NET allows comments and trailing commas
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
