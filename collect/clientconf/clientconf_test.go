@@ -212,6 +212,8 @@ func lines(n int, format string) string {
 func TestLimits(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"size":              {strings.Repeat("#", maxFileBytes+1), "larger than 16 MiB"},
+		"lines":             {strings.Repeat("a=b\n", maxNodes+1), "more than 1000000 lines and commas"},
+		"commas":            {"---\na: [" + strings.Repeat("1,", maxNodes) + "]", "more than 1000000 lines and commas"},
 		"binary":            {"g\x00r\x00", "is not text"},
 		"YAML nesting":      {"---\na: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested more than 100"},
 		"JSON nesting":      {strings.Repeat(`{"a":`, 200), "nested more than 100"},
@@ -253,6 +255,17 @@ spec: {template: {spec: {containers: [{name: app, env: [{name: SPRING_KAFKA_CONS
 `)
 	if configs, err := readStdin([]byte(chart)); err != nil || len(configs) != services {
 		t.Errorf("got %d consumers, %v", len(configs), err)
+	}
+}
+
+func TestDeepNestingIsWithinTheLimits(t *testing.T) {
+	var block strings.Builder
+	for depth := 1; depth < maxNesting-1; depth++ {
+		block.WriteString(strings.Repeat(" ", depth) + "a:\n")
+	}
+	text := "kafka:\n group.id: g\n" + lines(400, "r%d_%d:\n"+block.String())
+	if configs, err := readStdin([]byte(text)); err != nil || configs[0].Group != "g" {
+		t.Error(describe(configs, err))
 	}
 }
 

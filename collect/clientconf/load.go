@@ -178,6 +178,10 @@ func (r *reader) load(doc document) *source {
 	if doc.embedding > maxEmbedding {
 		r.fail("%s:%d: files are embedded in files more than %d deep", doc.file, doc.line(1), maxEmbedding)
 	}
+	// Parsers hold a whole document in memory, so the other limits would come too late for it.
+	if strings.Count(doc.text, "\n")+strings.Count(doc.text, ",") > maxNodes {
+		r.fail("%s: more than %d lines and commas, the limit for a config file", doc.file, maxNodes)
+	}
 	if r.err != nil {
 		return loaded
 	}

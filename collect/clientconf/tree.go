@@ -53,19 +53,26 @@ type syntaxProblem struct {
 var (
 	templateAction = regexp.MustCompile(`\{\{-?\s*(\.|\$|if |range |with |include |toYaml )`)
 	// Maven replaces @name@ before Spring sees the file. As it stands it is not YAML.
-	mavenToken = regexp.MustCompile(`(?m)([:-] +)(@[\w.-]+@[^\s"]*)[ \t\r]*( #.*)?$`)
+	mavenToken = regexp.MustCompile(`([:-] +)(@[\w.-]+@[^\s"]*)[ \t\r]*( #.*)?$`)
 	// YAML takes a no-break space for text, and so silently reads another tree.
-	hardSpace     = regexp.MustCompile(`(?m)^ *(\x{a0}[ \x{a0}]*(- )?[\w.-]+:|(- )?[a-z][\w.-]*:\x{a0})`)
+	hardSpace     = regexp.MustCompile(`^ *(\x{a0}[ \x{a0}]*(- )?[\w.-]+:|(- )?[a-z][\w.-]*:\x{a0})`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)'`)
 	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 )
 
 func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
-	if at := hardSpace.FindStringIndex(text); at != nil {
-		return nil, &syntaxProblem{strings.Count(text[:at[0]], "\n") + 1, "a no-break space, as copied from a web page, stands where YAML needs a plain one"}
+	// The patterns are slow, so they see only the lines that could match.
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if strings.Contains(line, "\u00a0") && hardSpace.MatchString(line) {
+			return nil, &syntaxProblem{i + 1, "a no-break space, as copied from a web page, stands where YAML needs a plain one"}
+		}
+		if strings.Contains(line, " @") {
+			lines[i] = mavenToken.ReplaceAllString(line, `$1"$2"`)
+		}
 	}
 	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(mavenToken.ReplaceAllString(text, `$1"$2"`)))
+	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n")))
 	for {
 		var root yaml.Node
 		err := decoder.Decode(&root)
@@ -287,7 +294,8 @@ func (t tree) flatten(block []string, key, node *yaml.Node, into *source) {
 	if t.err != nil || len(strings.Join(path, ".")) > maxKeyBytes {
 		return
 	}
-	e := &entry{value: scalar(node), block: len(block), place: t.placeOf(key)}
+	e := &entry{value: scalar(node), block: len(block)}
+	lastLine := key.Line // a list need not be indented
 	isScalar := func(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode }
 	switch elements := items(node); {
 	case isTemplate(node):
@@ -308,10 +316,12 @@ func (t tree) flatten(block []string, key, node *yaml.Node, into *source) {
 		values := make([]string, len(elements))
 		for i, element := range elements {
 			values[i] = scalar(element)
-			e.place.Continued = t.doc.line(element.Line) - e.place.Line
+			lastLine = element.Line
 		}
 		e.value, e.list = strings.Join(values, ","), true
 	}
+	e.place = t.placeOf(key)
+	e.place.Continued = max(e.place.Continued, t.doc.line(lastLine)-e.place.Line)
 	e.setPath(path)
 	t.add(into, e)
 }
