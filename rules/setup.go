@@ -153,7 +153,7 @@ func (s *setup) assignors() []string { return clients.Protocols(s.value(snapshot
 // A source that was not read leaves all of them open.
 func (s *setup) open(keys ...string) (Outcome, bool) {
 	if len(s.MayOverride) > 0 {
-		return unknown(words.List(s.MayOverride)+" may override any setting; add what it holds with --consumer-config", report.Critical), true
+		return unknown("any setting may be overridden by "+words.List(s.MayOverride)+", which was not given", report.Critical), true
 	}
 	for _, key := range keys {
 		setting, isSet := s.Settings[key]

@@ -187,7 +187,7 @@ func javaList(protocols string) string {
 
 func TestNothingIsJudgedUnderAnUnreadImport(t *testing.T) {
 	const unread = "spring.config.import=optional:configserver:;spring.kafka.consumer.group-id=g;spring.kafka.consumer.properties."
-	const why = "the import of configserver at (standard input):1 may override"
+	const why = "overridden by the import of configserver at (standard input):1"
 	for _, rule := range []*Rule{&configIllegal, &configIgnoredKey, &timeoutHeartbeat, &timeoutSession, &timeoutPollInterval, &assignorMismatch} {
 		checkVerdicts(t, rule, map[string]verdictCase{
 			rule.ID + " on good values":      {deploy{file: unread + "max.poll.records=10", rounds: onRange}, "unknown", why},

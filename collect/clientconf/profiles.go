@@ -2,6 +2,8 @@ package clientconf
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -68,7 +70,7 @@ func (r *reader) mention(expression string) {
 // precedence of Spring, Quarkus and .NET alike: base files, profile files, variables.
 func (r *reader) activate(app application) *view {
 	app = r.withCompanions(app, "")
-	active := r.activeProfiles(app)
+	active, undecided := r.activeProfiles(app)
 	for _, profile := range active {
 		app = r.withCompanions(app, profile)
 	}
@@ -93,7 +95,9 @@ func (r *reader) activate(app application) *view {
 	}
 	app = slices.DeleteFunc(slices.Clone(app), func(s *source) bool { return rank(s) == inactive })
 	slices.SortStableFunc(app, func(a, b *source) int { return cmp.Compare(rank(a), rank(b)) })
-	return r.newView(app, active)
+	v := r.newView(app, active)
+	v.unread = append(v.unread, undecided...)
+	return v
 }
 
 // withCompanions adds the files of a profile, or the base files for the empty profile,
@@ -138,8 +142,9 @@ func profileFiles(stem, profile string) []string {
 }
 
 // activeProfiles are those that the user asked for, else those that the deployment sets,
-// else those whose files were given, else those that the base files set.
-func (r *reader) activeProfiles(app application) []string {
+// else those whose files were given, else those that the base files set. A profile that an
+// unresolved placeholder picks comes back as unread.
+func (r *reader) activeProfiles(app application) (all []string, undecided []unread) {
 	var base application
 	var given []string
 	for _, s := range app {
@@ -156,8 +161,16 @@ func (r *reader) activeProfiles(app application) []string {
 	if len(active) == 0 {
 		active = given
 		for _, key := range []string{"spring.profiles.active", "quarkus.profile", "aspnetcore.environment", "dotnet.environment"} {
-			declared := splitList(v.text(key))
-			if len(declared) > 0 && (len(given) == 0 || v.get(key).source.variables || overlap(declared, given)) {
+			e := v.get(key)
+			if e == nil {
+				continue
+			}
+			value := v.expand(e, true)
+			switch declared := splitList(tidy(value.text)); {
+			case value.unresolved != "" && len(given) == 0 && slices.ContainsFunc(app, hasProfiles):
+				name := fmt.Sprintf("the --profile that %s picks at %s", value.unresolved, e.place.Position())
+				undecided = append(undecided, unread{name: name})
+			case len(declared) > 0 && (len(given) == 0 || e.source.variables || overlap(declared, given)):
 				active = declared
 			}
 		}
@@ -166,7 +179,6 @@ func (r *reader) activeProfiles(app application) []string {
 		active = splitList(cmp.Or(v.text("spring.profiles.default"), defaultProfile(app)))
 	}
 
-	var all []string
 	for queue := append(splitList(v.text("spring.profiles.include")), active...); len(queue) > 0 && r.spend(len(queue)+len(all)); {
 		profile := queue[0]
 		if queue = queue[1:]; !slices.Contains(all, profile) {
@@ -174,7 +186,20 @@ func (r *reader) activeProfiles(app application) []string {
 			queue = append(splitList(v.text("spring.profiles.group."+profile)), queue...)
 		}
 	}
-	return all
+	return all, undecided
+}
+
+// hasProfiles reports whether a file, or one beside it, has settings for some profile.
+func hasProfiles(s *source) bool {
+	if stem, _ := splitProfile(s.name); stem != "" && s.onDisk {
+		neighbours, _ := os.ReadDir(filepath.Dir(s.name)) // what cannot be listed shows no profile
+		for _, file := range neighbours {
+			if otherStem, profile := splitProfile(file.Name()); otherStem == stem && profile != "" {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(s.entries, func(e *entry) bool { return e.when != "" })
 }
 
 // defaultProfile is the one that the application's framework runs with when it is given none.
