@@ -44,7 +44,7 @@ func (s *setup) changeDuration(f *Finding, key string, d time.Duration) {
 func (s *setup) changeAssignors(f *Finding, list []string) {
 	value := s.client.Spell(list...)
 	switch {
-	case s.Framework == snapshot.DotNet:
+	case s.Framework == snapshot.DotNet && s.Home.Naming != "": // under Kafka's own key it is no enum
 		value = strings.NewReplacer(clients.Range, "Range", clients.RoundRobin, "RoundRobin", clients.CooperativeSticky, "CooperativeSticky").Replace(value)
 	case s.converted() && s.sets(snapshot.KeyAssignors) && !strings.Contains(s.value(snapshot.KeyAssignors), "."):
 		value = strings.Join(list, ",")

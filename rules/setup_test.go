@@ -185,6 +185,13 @@ func javaList(protocols string) string {
 	return "group.id=g;partition.assignment.strategy=" + clients.Client{Family: clients.Java}.Spell(clients.Protocols(protocols)...)
 }
 
+func TestDotNetEditsSpellAssignorsAsTheirKeyTakesThem(t *testing.T) {
+	checkVerdicts(t, &assignorEager, map[string]verdictCase{
+		"a typed key": {deploy{file: "Kafka__GroupId=g"}, "info", "Kafka__PartitionAssignmentStrategy=CooperativeSticky"},
+		"a raw key":   {deploy{file: "Kafka__GroupId=g;Kafka__session.timeout.ms=20000"}, "info", "Kafka__partition.assignment.strategy=cooperative-sticky"},
+	})
+}
+
 func TestNothingIsJudgedUnderAnUnreadImport(t *testing.T) {
 	const unread = "spring.config.import=optional:configserver:;spring.kafka.consumer.group-id=g;spring.kafka.consumer.properties."
 	const why = "overridden by the import of configserver at (standard input):1"
