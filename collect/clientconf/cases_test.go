@@ -152,6 +152,19 @@ func TestEditsTakeAWholeValueAndNoOtherKey(t *testing.T) {
 	}
 }
 
+func TestAnUnreadImportIsInconclusiveAlsoFromASnapshot(t *testing.T) {
+	dir := t.TempDir()
+	path, saved := filepath.Join(dir, "application.properties"), filepath.Join(dir, "saved.json")
+	if err := os.WriteFile(path, []byte("spring.config.import=configserver:\nspring.kafka.consumer.group-id=g"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, offline := checkOffline(path, "--save", saved)
+	env := cli.Environment{Stdout: io.Discard, Stderr: io.Discard, Getenv: func(string) string { return "" }}
+	if replayed := cli.Run(context.Background(), []string{"check", "--from", saved}, env); offline != 3 || replayed != 3 {
+		t.Errorf("exit codes %d and %d, want 3", offline, replayed)
+	}
+}
+
 func TestEveryFormatGivesTheSameExitCode(t *testing.T) {
 	shortSession := filepath.Join(t.TempDir(), "consumer.properties")
 	if err := os.WriteFile(shortSession, []byte("group.id=g\nsession.timeout.ms=4000\nheartbeat.interval.ms=1000"), 0o600); err != nil {
