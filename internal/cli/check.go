@@ -14,6 +14,7 @@ import (
 	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/render"
+	"github.com/kdoctor/kdoctor/rules"
 )
 
 // heapFloor is reserved and never touched, so it takes no memory. It spares a check
@@ -105,6 +106,14 @@ func (c *check) run(ctx context.Context) error {
 		return err
 	}
 
+	if len(options.Given.Consumers) > 0 && len(options.Given.Named) == 0 && !c.offline {
+		return fmt.Errorf("%s; say which with --group, or judge them alone with --offline", options.Given.Consumers[0].WhyUnnamed())
+	}
+	readsConfig := func(rule *rules.Rule) bool { return slices.Contains(rule.Reads, rules.ConsumerConfig) }
+	if options.GateConfig && len(options.Rules) > 0 && !slices.ContainsFunc(options.Rules, readsConfig) {
+		return errors.New("--only and --ignore leave no rule about the config, so nothing could fail --gate config")
+	}
+
 	if c.cluster.searches() {
 		defer runtime.KeepAlive(make([]byte, heapFloor))
 	}
@@ -158,9 +167,6 @@ func (c *check) validate() error {
 
 func (c *check) examine(ctx context.Context, options checks.Options) (*snapshot.Snapshot, *report.Report, error) {
 	c.cluster.collect.Groups = options.Given.Named
-	if !c.cluster.selected() {
-		return nil, nil, fmt.Errorf("%s; say which with --group, or judge them alone with --offline", options.Given.Consumers[0].WhyUnnamed())
-	}
 	for _, consumer := range options.Given.Consumers {
 		c.cluster.collect.ExtraTopics = append(c.cluster.collect.ExtraTopics, consumer.Topics...)
 	}
