@@ -4,16 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks/report"
-	"github.com/kdoctor/kdoctor/collect/clientconf/properties"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
 	"github.com/kdoctor/kdoctor/collect/vitals"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 	"github.com/kdoctor/kdoctor/internal/words"
 )
 
@@ -57,17 +55,9 @@ func ReadBaseline(path string) (*Baseline, error) {
 }
 
 // readText reads a file in UTF-8 or, as Windows PowerShell saves it, UTF-16.
-func readText(path string, limit int64) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err) // the caller names the path
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return "", fmt.Errorf("it is larger than %d MiB", limit>>20)
-	}
-	return properties.Decode(data), err
+func readText(path string, limit int) (string, error) {
+	data, err := inputfile.Read(path, limit)
+	return inputfile.Decode(data), err
 }
 
 func parseBaseline(text string) (*Baseline, error) {

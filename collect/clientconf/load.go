@@ -2,10 +2,8 @@ package clientconf
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/collect/clientconf/properties"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 const stdinName = "(standard input)"
@@ -39,10 +38,7 @@ func readFile(path string, stdin io.Reader) (name string, data []byte, err error
 }
 
 func unreadable(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("cannot read the consumer config %s: %w", name, err)
+	return fmt.Errorf("cannot read the consumer config %s: %w", name, inputfile.WithoutPath(err))
 }
 
 // document is text to be parsed, and where it stands.
@@ -150,7 +146,7 @@ func (r *reader) loadCompanion(path string, format format) *source {
 }
 
 func (r *reader) loadBytes(name string, data []byte, format format) *source {
-	text := properties.Decode(data)
+	text := inputfile.Decode(data)
 	if strings.ContainsRune(text, 0) {
 		r.fail("%s is not text, or is UTF-16 without a byte order mark: save it as UTF-8", name)
 	}

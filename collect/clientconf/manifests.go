@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kdoctor/kdoctor/collect/clientconf/properties"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 )
 
 // container is a process that a manifest starts: a Kubernetes container, a Compose
@@ -139,7 +139,7 @@ func (t tree) embed(b *bundle, name string, value *yaml.Node, encoded bool) {
 	}
 	if encoded {
 		data, _ := base64.StdEncoding.DecodeString(doc.text) // what is not base64 is no file
-		doc.text = properties.Decode(data)
+		doc.text = inputfile.Decode(data)
 	}
 	if stem, _ := splitProfile(name); stem != "" || (mentionsKafka.MatchString(doc.text) && !templateAction.MatchString(doc.text)) ||
 		strings.Contains(doc.text, snapshot.KeyGroupID) {

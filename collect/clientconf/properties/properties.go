@@ -11,9 +11,6 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Entry is one key and its value.
@@ -23,14 +20,6 @@ type Entry struct {
 	Line int
 	// Continued counts the further lines that it takes.
 	Continued int
-}
-
-// Decode turns a file into text: UTF-8, or UTF-16 if a byte order mark says so.
-// The mark is dropped.
-func Decode(data []byte) string {
-	// These decoders replace what they cannot read, so they do not fail.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	return string(text)
 }
 
 // blanks are the characters that java.util.Properties takes for white space.

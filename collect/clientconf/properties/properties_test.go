@@ -47,14 +47,6 @@ func TestErrorsNameTheLineAndQuoteNothing(t *testing.T) {
 	}
 }
 
-func TestDecode(t *testing.T) {
-	for _, data := range []string{"a=é", "\xef\xbb\xbfa=é", "\xff\xfea\x00=\x00\xe9\x00", "\xfe\xff\x00a\x00=\x00\xe9"} {
-		if got := Decode([]byte(data)); got != "a=é" {
-			t.Errorf("Decode(%q) = %q", data, got)
-		}
-	}
-}
-
 // FuzzScanners checks that any text scans, in line order, and the same with Windows line ends.
 func FuzzScanners(f *testing.F) {
 	for _, cases := range []map[string][]Entry{propertiesCases, envCases} {
