@@ -71,17 +71,11 @@ func readPath(ctx context.Context, path string, stdin io.Reader, kept *store) (s
 	return readStream(ctx, file, f, kept)
 }
 
-// readStream is for a terminal or a followed log, which may never end and whose
-// Read cannot be interrupted.
+// readStream is for a terminal or a followed log, which may never end.
 func readStream(ctx context.Context, file snapshot.LogFile, source io.Reader, kept *store) (snapshot.LogFile, error) {
-	piped, w := io.Pipe()
-	defer piped.Close()
-	defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
-	go func() {
-		_, err := io.Copy(w, source)
-		w.CloseWithError(err)
-	}()
-	return readLog(ctx, file, piped, kept)
+	stream := inputfile.Interruptible(ctx, source)
+	defer stream.Close()
+	return readLog(ctx, file, stream, kept)
 }
 
 func readLog(ctx context.Context, file snapshot.LogFile, source io.Reader, kept *store) (snapshot.LogFile, error) {

@@ -105,13 +105,8 @@ func (c *check) run(ctx context.Context) error {
 	if options.Given, err = c.files.read(ctx, c.env, &c.cluster); err != nil {
 		return err
 	}
-
-	if len(options.Given.Consumers) > 0 && len(options.Given.Named) == 0 && !c.offline {
-		return fmt.Errorf("%s; say which with --group, or judge them alone with --offline", options.Given.Consumers[0].WhyUnnamed())
-	}
-	readsConfig := func(rule *rules.Rule) bool { return slices.Contains(rule.Reads, rules.ConsumerConfig) }
-	if options.GateConfig && len(options.Rules) > 0 && !slices.ContainsFunc(options.Rules, readsConfig) {
-		return errors.New("--only and --ignore leave no rule about the config, so nothing could fail --gate config")
+	if err := c.validateGate(options); err != nil {
+		return err
 	}
 
 	if c.cluster.searches() {
@@ -161,6 +156,18 @@ func (c *check) validate() error {
 		return errors.New("--show-keys needs --sample-keys")
 	case c.cluster.collect.AllowMissing && len(c.files.configs) == 0:
 		return errors.New("--allow-new-group needs --consumer-config: a group that does not exist has nothing else to judge")
+	}
+	return nil
+}
+
+// validateGate refuses a run in which the given config would be held against nothing.
+func (c *check) validateGate(options checks.Options) error {
+	readsConfig := func(rule *rules.Rule) bool { return slices.Contains(rule.Reads, rules.ConsumerConfig) }
+	switch given := options.Given; {
+	case len(given.Consumers) > 0 && len(given.Named) == 0 && !c.offline:
+		return fmt.Errorf("%s; say which with --group, or judge them alone with --offline", given.Consumers[0].WhyUnnamed())
+	case options.GateConfig && len(options.Rules) > 0 && !slices.ContainsFunc(options.Rules, readsConfig):
+		return errors.New("--only and --ignore leave no rule about the config, so nothing could fail --gate config")
 	}
 	return nil
 }

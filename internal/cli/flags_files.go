@@ -13,6 +13,7 @@ import (
 	"github.com/kdoctor/kdoctor/collect/clientconf"
 	"github.com/kdoctor/kdoctor/collect/logs"
 	"github.com/kdoctor/kdoctor/collect/snapshot"
+	"github.com/kdoctor/kdoctor/internal/inputfile"
 	"github.com/kdoctor/kdoctor/internal/words"
 )
 
@@ -40,7 +41,11 @@ func (f *fileFlags) read(ctx context.Context, env Environment, cluster *clusterF
 		return given, errors.New("only one of --consumer-config and --log can read standard input")
 	}
 	if len(f.configs) > 0 {
-		consumers, err := clientconf.Read(f.configs, env.Stdin, f.profiles)
+		stdin := env.Stdin
+		if slices.Contains(f.configs, "-") {
+			stdin = inputfile.Interruptible(ctx, stdin)
+		}
+		consumers, err := clientconf.Read(f.configs, stdin, f.profiles)
 		if err != nil {
 			return given, err
 		}

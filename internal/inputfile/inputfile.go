@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -55,6 +56,18 @@ func Gunzip(r *bufio.Reader) (content io.Reader, zipped bool, err error) {
 	}
 	content, err = gzip.NewReader(r)
 	return content, true, err
+}
+
+// Interruptible reads a terminal or a pipe, whose own Read outlasts a cancelled context.
+func Interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
+	piped, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(w, r)
+		w.CloseWithError(err)
+	}()
+	return piped
 }
 
 // WithoutPath gives the cause of an error of package os.
