@@ -3,6 +3,7 @@ package ordered_test
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -66,6 +67,30 @@ func TestAResumedPartitionDoesNotWaitLongForAnIdleOne(t *testing.T) {
 	if pauses := m.Stats().Pauses; pauses < 2 || longest.Load() > 100 {
 		t.Errorf("%d pauses, with fetches that wait up to %d ms", pauses, longest.Load())
 	}
+}
+
+// The handlers stop with half a buffer left, and the fetch in flight is waiting
+// on an idle partition. The buffer has to fill again all the same.
+func TestWorkersHaveRecordsLeftWhenAResumedPartitionIsFetchedAgain(t *testing.T) {
+	const limit = 2 * recordsPerBatch
+	w := newWorld(t, 2)
+	w.produce(0, keys(5*limit, 10)...)
+	permits := make(chan struct{}, 5*limit)
+	m := w.start(ordered.Config{MaxPartitionRecords: limit, Handler: func(context.Context, *kgo.Record) error {
+		<-permits
+		return nil
+	}}, oneBatch)
+	finishAll := sync.OnceFunc(func() { close(permits) })
+	defer finishAll()
+	w.await("the first pause", func() bool { return m.partition(0).Paused })
+	for pauses := int64(2); pauses <= 4; pauses++ {
+		for range m.partition(0).Records - limit/2 {
+			permits <- struct{}{}
+		}
+		w.await("a refill while half of the records wait", func() bool { return m.Stats().Pauses == pauses })
+	}
+	finishAll()
+	w.expect(0)
 }
 
 func TestTheMemberKeepsPollingWhileEveryWorkerIsBlocked(t *testing.T) {

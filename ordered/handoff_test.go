@@ -226,6 +226,20 @@ func TestACommitThatWaitsForAJoinIsDroppedWithItsPartition(t *testing.T) {
 	}
 }
 
+// The client repeats a commit by itself, and does not join again before it ends.
+func TestACommitInFlightIsCancelledWithItsPartition(t *testing.T) {
+	w := newWorld(t, 1)
+	w.fill(5, 5)
+	fault := w.failCommits(kerr.CoordinatorLoadInProgress, -1)
+	m := w.start(ordered.Config{CommitTimeout: time.Hour}, kgo.RequestRetries(1<<30), kgo.RetryTimeout(time.Hour))
+	defer fault.Remove()
+	w.await("a commit in flight", func() bool { return fault.Hits() > 1 })
+	w.evict()
+	w.await("the next assignment", func() bool { return m.Stats().Assigned == 2 })
+	fault.Remove()
+	w.expect(anyRepeats)
+}
+
 // heldPoll is a client hook that stops one poll after it has taken its records
 // from the client, and before it returns them.
 type heldPoll struct {
@@ -246,7 +260,7 @@ func TestABatchFromAnEarlierAssignmentIsDropped(t *testing.T) {
 	m := w.start(ordered.Config{}, kgo.WithHooks(poll))
 	w.await("a poll", poll.held.Load)
 
-	reassigned := w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Observe: true, Count: -1})
+	reassigned := w.observe(kmsg.OffsetFetch)
 	w.evict()
 	w.await("the partition to come back", func() bool { return reassigned.Hits() > 0 })
 	w.fill(50, 5)

@@ -255,6 +255,11 @@ func (m *member) partition(number int32) ordered.PartitionStats {
 	return ordered.PartitionStats{}
 }
 
+// observe counts the requests of one kind from now on.
+func (w *world) observe(key kmsg.Key) *kfake.FaultHandle {
+	return w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Observe: true, Count: -1})
+}
+
 func (w *world) await(what string, condition func() bool) {
 	w.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
