@@ -1,0 +1,87 @@
+package ordered
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// assigned takes on new partitions. franz-go calls it with their committed
+// offsets, before it fetches from them.
+func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.OffsetFetchResponse) error {
+	if c.clusterID == nil {
+		req := kmsg.NewPtrMetadataRequest()
+		req.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for every topic.
+		cluster, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		c.clusterID = new(orEmpty(cluster.ClusterID))
+	}
+
+	// Records do not say which assignment they were fetched under. A poll from
+	// before an earlier revoke may still hold some, so it has to end, and have
+	// them dropped as unowned, before the partitions are owned again.
+	if poll := c.poll.Load(); poll != nil {
+		poll.cancel()
+		<-poll.done
+	}
+
+	var assignments []assignment
+	names := map[string][]int32{}
+	for _, topic := range resp.Topics {
+		for _, p := range topic.Partitions {
+			if p.ErrorCode != 0 {
+				continue // The client reports it through the poll, and does not fetch.
+			}
+			assignments = append(assignments, assignment{
+				log:      logID{cluster: *c.clusterID, topicPartition: topicPartition{topic.Topic, p.Partition}},
+				offset:   p.Offset,
+				metadata: orEmpty(p.Metadata),
+			})
+			names[topic.Topic] = append(names[topic.Topic], p.Partition)
+		}
+	}
+	c.hooks.Lock()
+	defer c.hooks.Unlock()
+	if c.sched.assign(assignments) && len(names) > 0 && c.cfg.OnAssigned != nil {
+		c.cfg.OnAssigned(names)
+	}
+	return nil
+}
+
+func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, names map[string][]int32) {
+	if err := c.handOff(ctx, client, c.sched.drain(names)); err != nil {
+		c.cfg.Logger.Warn("the next owner will repeat records", "error", err)
+	}
+}
+
+func (c *Consumer) lost(_ context.Context, _ *kgo.Client, names map[string][]int32) {
+	released := c.sched.lose(names)
+	// No commit may still be waiting when the member rejoins: under the next
+	// generation the broker would accept it for another member's partitions.
+	c.commits.interrupt()
+	c.notifyReleased(released)
+}
+
+// handOff gives up draining partitions: it waits for their handlers, commits
+// what is finished and forgets the rest. A revoke and a shutdown may both be
+// handing off the same partition; neither returns before its last commit.
+func (c *Consumer) handOff(ctx context.Context, client *kgo.Client, partitions []*partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	c.sched.awaitHandlers(partitions)
+	released, err := c.commits.final(ctx, client, partitions)
+	c.notifyReleased(released)
+	return err
+}
+
+func (c *Consumer) notifyReleased(names map[string][]int32) {
+	c.hooks.Lock()
+	defer c.hooks.Unlock()
+	if len(names) > 0 && c.cfg.OnReleased != nil {
+		c.cfg.OnReleased(names)
+	}
+}
