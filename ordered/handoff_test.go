@@ -240,6 +240,27 @@ func TestACommitInFlightIsCancelledWithItsPartition(t *testing.T) {
 	w.expect(anyRepeats)
 }
 
+// latePoll is a client hook that holds polls before they begin.
+type latePoll struct{ gate }
+
+func (l latePoll) OnPollStart(context.Context) { <-l.opened }
+
+// With BlockRebalanceOnPoll a poll waits for a revoke, which waits for the
+// assignment before it, which waits for the poll.
+func TestARevokeDuringAnAssignmentDoesNotDeadlock(t *testing.T) {
+	w := newWorld(t, 1)
+	w.fill(5, 5)
+	poll, heartbeats := latePoll{w.newGate()}, w.observe(kmsg.Heartbeat)
+	w.start(ordered.Config{}, kgo.WithHooks(poll), kgo.BlockRebalanceOnPoll())
+	w.await("the assignment", func() bool { return heartbeats.Hits() >= 2 })
+	rebalance := w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, TopLevel: true, Err: kerr.RebalanceInProgress})
+	w.await("the rebalance", func() bool { return rebalance.Hits() > 0 })
+	before := heartbeats.Hits()
+	w.await("the revoke", func() bool { return heartbeats.Hits() > before })
+	poll.open()
+	w.expect(0)
+}
+
 // heldPoll is a client hook that stops one poll after it has taken its records
 // from the client, and before it returns them.
 type heldPoll struct {

@@ -25,7 +25,12 @@ func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.
 	// them dropped as unowned, before the partitions are owned again.
 	if poll := c.poll.Load(); poll != nil {
 		poll.cancel()
-		<-poll.done
+		select {
+		case <-poll.done:
+		case <-ctx.Done():
+			// A revoke is waiting, and under kgo.BlockRebalanceOnPoll the poll waits for it.
+			return ctx.Err()
+		}
 	}
 
 	var assignments []assignment
