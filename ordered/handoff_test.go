@@ -261,6 +261,17 @@ func TestARevokeDuringAnAssignmentDoesNotDeadlock(t *testing.T) {
 	w.expect(0)
 }
 
+func TestAPartitionWhoseCommitCannotBeReadIsNotLeftIdle(t *testing.T) {
+	w := newWorld(t, 1)
+	w.fill(5, 5)
+	w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Topic: topic, Partitions: []int32{0}, Err: kerr.UnknownServerError})
+	m := w.start(ordered.Config{})
+	w.expect(0)
+	if m.Stats().FetchErrors == 0 {
+		t.Error("the error was not counted")
+	}
+}
+
 // heldPoll is a client hook that stops one poll after it has taken its records
 // from the client, and before it returns them.
 type heldPoll struct {

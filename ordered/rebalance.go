@@ -2,7 +2,10 @@ package ordered
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -37,8 +40,12 @@ func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.
 	names := map[string][]int32{}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
-			if p.ErrorCode != 0 {
-				continue // The client reports it through the poll, and does not fetch.
+			switch err := kerr.ErrorForCode(p.ErrorCode); {
+			case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+				continue // A deleted topic must not stop the others.
+			case err != nil:
+				// The client would keep the partition and never fetch it. This has it join again.
+				return fmt.Errorf("reading the commit of %v: %w", topicPartition{topic.Topic, p.Partition}, err)
 			}
 			assignments = append(assignments, assignment{
 				log:      logID{cluster: *c.clusterID, topicPartition: topicPartition{topic.Topic, p.Partition}},
