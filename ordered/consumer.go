@@ -66,8 +66,9 @@ type activePoll struct {
 // [kgo.InstanceID], [kgo.ConsumeStartOffset] or, for the KIP-848 protocol,
 // [kgo.ServerSideBalancer]. They override this package's defaults, which are
 // cooperative-sticky, read-committed, a 200 ms heartbeat and short
-// fetches. The group, the topics, commits, the OnPartitions callbacks and
-// OnOffsetsFetched belong to the consumer, and cannot be set through options.
+// fetches. Commit options and the OnPartitions callbacks are refused. The
+// consumer replaces [kgo.ConsumerGroup], [kgo.ConsumeTopics],
+// [kgo.OnOffsetsFetched] and [kgo.WithContext] with its own.
 func New(cfg Config, opts ...kgo.Opt) (*Consumer, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
@@ -76,9 +77,9 @@ func New(cfg Config, opts ...kgo.Opt) (*Consumer, error) {
 	c := &Consumer{cfg: cfg, sched: newScheduler(cfg)}
 	c.commits = newCommitter(cfg, c.sched)
 	c.opts = slices.Concat(cfg.clientDefaults(), opts)
-	// Before the group is added, franz-go refuses callbacks and commit options,
-	// which would otherwise be replaced without a word.
-	if err := kgo.ValidateOpts(c.opts...); err != nil {
+	// Without a group, franz-go refuses callbacks and commit options, which would
+	// otherwise be replaced without a word.
+	if err := kgo.ValidateOpts(append(c.opts, kgo.ConsumerGroup(""))...); err != nil {
 		return nil, fmt.Errorf("ordered: client options (commits and rebalance hooks are set in Config): %w", err)
 	}
 	c.opts = append(c.opts,

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -47,6 +48,15 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		if _, err := ordered.New(cfg, opts...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error that says %q", err, want)
 		}
+	}
+}
+
+// Options that were written for a plain franz-go consumer name the group too.
+func TestNewRefusesCallbacksThatComeWithAGroup(t *testing.T) {
+	_, err := ordered.New(ordered.Config{Group: group, Topics: []string{topic}, Handler: failing("bad")},
+		kgo.ConsumerGroup(group), kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {}))
+	if err == nil {
+		t.Error("the callback would never be called")
 	}
 }
 
@@ -105,20 +115,25 @@ func TestRunEndsWhenTheClusterRefusesTheMember(t *testing.T) {
 	}
 }
 
-// logged is the latest line of a log.
-type logged struct{ last atomic.Value }
+// logged is a log that can be read while it is written.
+type logged struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
 
 func (l *logged) Write(line []byte) (int, error) {
-	l.last.Store(string(line))
-	return len(line), nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
 }
 
 func (l *logged) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
 
 func (l *logged) says(text string) func() bool {
 	return func() bool {
-		line, _ := l.last.Load().(string)
-		return strings.Contains(line, text)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return strings.Contains(l.text.String(), text)
 	}
 }
 
