@@ -37,15 +37,17 @@ type committer struct {
 	sched *scheduler
 
 	// turn is held from reading checkpoints until the broker has answered, so an
-	// old checkpoint cannot land after a newer one or after a handoff.
-	turn sync.Mutex
+	// old checkpoint cannot land after a newer one or after a handoff. Unlike
+	// a mutex, a channel serves its waiters in order, so each waits only for
+	// commits whose timeouts end before its own.
+	turn chan struct{}
 
 	cancelMu sync.Mutex
 	cancel   context.CancelFunc // Ends the commit that holds turn.
 }
 
 func newCommitter(cfg Config, sched *scheduler) *committer {
-	return &committer{cfg: cfg, sched: sched, cancel: func() {}}
+	return &committer{cfg: cfg, sched: sched, turn: make(chan struct{}, 1), cancel: func() {}}
 }
 
 // loop commits at every interval until ctx is done. What fails stays due.
@@ -59,9 +61,9 @@ func (c *committer) loop(ctx context.Context, client *kgo.Client) {
 		case <-ticker.C:
 		}
 		attempt, cancel := context.WithTimeout(ctx, c.cfg.CommitTimeout)
-		c.turn.Lock()
+		c.turn <- struct{}{}
 		err := c.send(attempt, client, c.sched.dueCheckpoints)
-		c.turn.Unlock()
+		<-c.turn
 		cancel()
 		if err != nil && !errors.Is(err, context.Canceled) {
 			c.cfg.Logger.Warn("commit failed and will be repeated", "error", err)
@@ -74,18 +76,16 @@ func (c *committer) loop(ctx context.Context, client *kgo.Client) {
 func (c *committer) final(ctx context.Context, client *kgo.Client, partitions []*partition) (map[string][]int32, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.CommitTimeout)
 	defer cancel()
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
 	for {
-		c.turn.Lock()
 		err := c.send(ctx, client, func() []checkpoint { return c.sched.finalCheckpoints(partitions) })
 		if err == nil || ctx.Err() != nil || !worthRetrying(err) {
-			released := c.sched.release(partitions)
-			c.turn.Unlock()
 			if err != nil {
 				err = fmt.Errorf("ordered: last commit: %w", err)
 			}
-			return released, err
+			return c.sched.release(partitions), err
 		}
-		c.turn.Unlock()
 		time.Sleep(finalCommitBackoff)
 	}
 }
@@ -103,8 +103,8 @@ func (c *committer) interrupt() {
 	c.cancelMu.Lock()
 	c.cancel()
 	c.cancelMu.Unlock()
-	c.turn.Lock()
-	defer c.turn.Unlock()
+	c.turn <- struct{}{}
+	<-c.turn
 }
 
 // send commits the checkpoints that read returns, and gives the first error.

@@ -94,6 +94,32 @@ func TestTheLastCommitOutlastsARebalance(t *testing.T) {
 	w.expect(0)
 }
 
+// A periodic commit that came between two attempts could hang for a
+// CommitTimeout of its own, and so double the time that a shutdown may take.
+func TestNoOtherCommitComesBetweenTheAttemptsAtTheLast(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(0, "a", "bad", "b")
+	fault := w.failCommits(kerr.RebalanceInProgress, -1)
+	m := w.start(ordered.Config{Handler: failing("bad"), CommitInterval: time.Millisecond})
+	w.awaitHandled(m, 2)
+	m.cancel()
+	isPeriodic := func(commit kmsg.OffsetCommitRequestTopicPartition) bool { return *commit.Metadata == "ordered/1" }
+	var sinceTheFirst []kmsg.OffsetCommitRequestTopicPartition
+	w.await("a few attempts", func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for sinceTheFirst = w.commits; len(sinceTheFirst) > 0 && isPeriodic(sinceTheFirst[0]); {
+			sinceTheFirst = sinceTheFirst[1:]
+		}
+		return len(sinceTheFirst) >= 3
+	})
+	fault.Remove()
+	w.must(m.stop())
+	if slices.ContainsFunc(sinceTheFirst, isPeriodic) {
+		t.Error("a periodic commit came between them")
+	}
+}
+
 func TestRunReportsAFailedLastCommit(t *testing.T) {
 	for _, err := range []*kerr.Error{kerr.GroupAuthorizationFailed, kerr.RebalanceInProgress} {
 		t.Run(err.Message, func(t *testing.T) {
