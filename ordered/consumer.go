@@ -11,7 +11,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A member that cannot say goodbye is removed by its session timeout anyway.
@@ -35,6 +34,7 @@ var refusals = []error{
 	kerr.InvalidGroupID,
 	kerr.InvalidTopicException,
 	kerr.FencedInstanceID,
+	kerr.OffsetOutOfRange, // The client reports it only under kgo.NoResetOffset.
 }
 
 // Consumer is one member of a consumer group. Its methods are safe for
@@ -103,7 +103,8 @@ func New(cfg Config, opts ...kgo.Opt) (*Consumer, error) {
 //
 // Run outlasts unreachable brokers, lost sessions and failed commits, and logs
 // them. It returns an error if the cluster refuses the member (its login, ACLs,
-// assignor or instance id), if the last commit fails, or with
+// assignor or instance id), if an offset is out of range under
+// [kgo.NoResetOffset], if the last commit fails, or with [ErrTopicRecreated] or
 // [ErrHandlersRunning]. A Consumer runs once.
 func (c *Consumer) Run(ctx context.Context) error {
 	if c.started.Swap(true) {
@@ -118,14 +119,21 @@ func (c *Consumer) Run(ctx context.Context) error {
 		return fmt.Errorf("ordered: %w", err)
 	}
 	c.sched.start(client)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	// Dispatch stops at once, even while the poll loop is busy queueing.
 	defer context.AfterFunc(ctx, func() { c.sched.close() })()
 
 	var background sync.WaitGroup
 	background.Go(func() { c.commits.loop(lifetime, client) })
-	background.Go(func() { c.warnIfNothingToJoin(lifetime, client) })
+	var recreated error
+	background.Go(func() {
+		defer stop()
+		recreated = c.watchTopics(ctx, client)
+	})
 
 	refusal := c.pollLoop(ctx, client)
+	stop()
 	// The handoff comes before leaving, while heartbeats keep the member's
 	// generation current.
 	commitErr := c.handOff(lifetime, client, c.sched.close())
@@ -138,31 +146,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 	end()
 	client.Close()
 	background.Wait()
-	return errors.Join(refusal, commitErr, c.sched.wait())
-}
-
-// warnIfNothingToJoin names the two causes for which the client would wait in
-// silence: a cluster that it cannot reach, and a topic that does not exist.
-func (c *Consumer) warnIfNothingToJoin(ctx context.Context, client *kgo.Client) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for every topic.
-	if client.OptValue(kgo.ConsumeRegex) != true {
-		for _, topic := range c.cfg.Topics {
-			req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-		}
-	}
-	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
-		if ctx.Err() == nil {
-			c.cfg.Logger.Warn("cannot reach the cluster; still trying", "error", err)
-		}
-		return
-	}
-	for _, topic := range resp.Topics {
-		if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
-			c.cfg.Logger.Warn("the topic does not exist; waiting for it", "topic", orEmpty(topic.Topic))
-		}
-	}
+	return errors.Join(refusal, recreated, commitErr, c.sched.wait())
 }
 
 // pollLoop queues everything that the client fetches. It returns nil when ctx

@@ -198,7 +198,7 @@ type member struct {
 // start runs a member. A nil Handler succeeds at once.
 func (w *world) start(cfg ordered.Config, opts ...kgo.Opt) *member {
 	w.Helper()
-	cfg.Group, cfg.Topics, cfg.Handler = group, []string{topic}, w.recorded(cfg.Handler)
+	cfg.Group, cfg.Topics, cfg.Handler = group, append(cfg.Topics, topic), w.recorded(cfg.Handler)
 	if cfg.DeadLetter != nil {
 		deadLetter := cfg.DeadLetter
 		cfg.DeadLetter = func(ctx context.Context, r *kgo.Record, cause error) error {

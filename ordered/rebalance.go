@@ -14,9 +14,7 @@ import (
 // offsets, before it fetches from them.
 func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.OffsetFetchResponse) error {
 	if c.clusterID == nil {
-		req := kmsg.NewPtrMetadataRequest()
-		req.Topics = []kmsg.MetadataRequestTopic{} // Nil would ask for every topic.
-		cluster, err := req.RequestWith(ctx, client)
+		cluster, err := requestMetadata(ctx, client)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,105 @@
+package ordered_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdoctor/kdoctor/ordered"
+)
+
+// deleteRecords empties partition 0, as retention would. Only the offsets below
+// fetched still have to be handled.
+func (w *world) deleteRecords(fetched int64) {
+	w.mu.Lock()
+	w.produced[0] = slices.DeleteFunc(w.produced[0], func(offset int64) bool { return offset >= fetched })
+	w.mu.Unlock()
+	w.must(w.cluster.DeleteRecords(topic, 0, w.cluster.PartitionInfos(topic)[0].HighWatermark))
+}
+
+func TestTheCommitAdvancesWhenEveryPendingRecordWasDeleted(t *testing.T) {
+	w := newWorld(t, 1)
+	w.savedProgress()
+	w.deleteRecords(1)
+	var log logged
+	w.start(ordered.Config{Logger: log.logger()})
+	w.awaitCommit(0, 5)
+	w.await("the warning", log.says("deleted before"))
+	w.fill(5, 5)
+	w.expect(0)
+}
+
+func TestTheCommitAdvancesWhenThePartitionIsEmptiedDuringAPause(t *testing.T) {
+	w := newWorld(t, 1)
+	w.produce(0, slices.Repeat([]string{"slow"}, 3*recordsPerBatch)...)
+	slow := w.newGate()
+	m := w.start(ordered.Config{MaxPartitionRecords: 1, Handler: slow.holding("slow")}, oneBatch)
+	w.await("the pause", func() bool { return m.partition(0).Paused && m.partition(0).Committed == 0 })
+	w.deleteRecords(int64(m.partition(0).Records))
+	// What is in memory is not given up.
+	looks := w.observe(kmsg.Metadata)
+	w.await("a few looks at the topic", func() bool { return looks.Hits() >= 3 })
+	slow.open()
+	w.expect(0)
+}
+
+func TestRunEndsWhenATopicIsCreatedAgain(t *testing.T) {
+	for name, opts := range map[string][]kgo.Opt{"classic": nil, "KIP-848": {kgo.ServerSideBalancer()}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1)
+			w.fill(5, 5)
+			var log logged
+			// Under KIP-848 the deletion is a handoff, whose commit cannot succeed.
+			m := w.start(ordered.Config{Logger: log.logger(), CommitTimeout: time.Second}, opts...)
+			w.expect(0)
+			w.must(w.cluster.DeleteTopic(topic))
+			w.await("the warning", log.says("does not exist"))
+			w.must(w.cluster.CreateTopic(topic, 1, nil))
+			w.await("Run to return", m.exited)
+			if !errors.Is(m.err, ordered.ErrTopicRecreated) || strings.Contains(m.err.Error(), "last commit") {
+				t.Errorf("Run returned %v", m.err)
+			}
+
+			w.producer = w.client()
+			w.fill(10, 5)
+			w.awaitHandled(w.start(ordered.Config{}, opts...), 10)
+		})
+	}
+}
+
+func TestADeletedTopicDoesNotStopTheOthers(t *testing.T) {
+	w := newWorld(t, 1)
+	w.must(w.cluster.CreateTopic("refunds", 1, nil))
+	m := w.start(ordered.Config{Topics: []string{"refunds"}})
+	w.await("both topics", func() bool { return len(m.Stats().Partitions) == 2 })
+	w.must(w.cluster.DeleteTopic("refunds"))
+	w.evict()
+	w.await("the loss", func() bool { return m.Stats().Lost == 2 })
+	w.fill(5, 5)
+	w.expect(0)
+}
+
+func TestACommitBeyondTheLogEndStartsAgainAtTheLogStart(t *testing.T) {
+	w := newWorld(t, 1)
+	w.fill(5, 5)
+	w.setCommit(0, 100, "")
+	w.start(ordered.Config{})
+	w.expect(0)
+}
+
+func TestRunEndsOnAnOffsetOutOfRangeThatItMayNotReset(t *testing.T) {
+	w := newWorld(t, 1)
+	w.fill(5, 5)
+	w.setCommit(0, 100, "")
+	m := w.start(ordered.Config{}, kgo.ConsumeResetOffset(kgo.NoResetOffset()))
+	w.await("Run to return", m.exited)
+	if !errors.Is(m.err, kerr.OffsetOutOfRange) || w.committed(0).Offset != 100 {
+		t.Errorf("Run returned %v, and the commit is %+v", m.err, w.committed(0))
+	}
+}
