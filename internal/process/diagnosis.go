@@ -21,23 +21,18 @@ var symptoms = []string{"rebalance/frequent", "assignor/eager", "lag/growing"}
 
 // diagnose checks the sick group, and returns the span for which it had run.
 func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err error) {
-	var g report.Group
-	for b.Attempts = 1; ; b.Attempts++ {
+	err = b.examine(func() (*report.Report, error) {
 		before = since(orders.began)
-		if b.Diagnosis, err = p.check(orders.Group()); err != nil {
-			return before, err
-		}
-		g = b.Diagnosis.Groups[0]
-		// Without history a check starts from nothing, so a later one knows no more.
-		if (blamesTheFault(g) && hasSymptoms(g)) || !hasHistory(g) || b.Attempts == mostAttempts {
-			break
-		}
+		return p.check(orders.Group())
+	}, func(evictions int) error {
 		p.liveStep("Letting the fault run for longer", orders.figuresSince(orders.began))
-		if err := orders.sicken((b.Attempts + 1) * patternEvictions); err != nil {
-			return before, err
-		}
+		return orders.sicken(evictions)
+	})
+	if err != nil {
+		return before, err
 	}
 
+	g := b.Diagnosis.Groups[0]
 	heading := "2. The diagnosis"
 	if b.Attempts > 1 {
 		heading += " (after " + words.Count(b.Attempts-1, "earlier check") + " that did not show all of it)"
@@ -46,6 +41,24 @@ func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err
 	p.expect(blamesTheFault(g), "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
 	p.expect(blamesTheFault(g) || hasHistory(g), "It could not read history, and without that so short a stall can look like a restart.")
 	return before, nil
+}
+
+// examine checks until the whole fault shows, and waits for more evictions
+// before each further check.
+func (b *BlockedPoll) examine(check func() (*report.Report, error), sicken func(evictions int) error) (err error) {
+	for b.Attempts = 1; ; b.Attempts++ {
+		if b.Diagnosis, err = check(); err != nil {
+			return err
+		}
+		g := b.Diagnosis.Groups[0]
+		// Without history a check starts from nothing, so a later one knows no more.
+		if (blamesTheFault(g) && hasSymptoms(g)) || !hasHistory(g) || b.Attempts == mostAttempts {
+			return nil
+		}
+		if err := sicken((b.Attempts + 1) * patternEvictions); err != nil {
+			return err
+		}
+	}
 }
 
 func blamesTheFault(g report.Group) bool {
