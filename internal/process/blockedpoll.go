@@ -102,7 +102,7 @@ func (p *performance) showFault(heading string) (*Orders, error) {
 		orderMembers, orderPartitions, words.Rate(orderBurst/orderEvery.Seconds()), orderWorkers,
 		FaultyMember, words.Duration(hangTime), words.Duration(hangEvery), words.Duration(pollLimit))
 	p.step("Starting the group")
-	orders, err := startOrders(p.stage, (*Orders).listener)
+	orders, err := startOrders(p.stage)
 	if err != nil {
 		return nil, err
 	}

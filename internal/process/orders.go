@@ -49,36 +49,14 @@ type Orders struct {
 	evictions map[string][]time.Time // by member
 }
 
-// StartSick starts the order service with a poll loop that blocks, and returns
-// when [FaultyMember] has been evicted three times: after about eight seconds.
-func StartSick(stage *Stage) (*Orders, error) {
-	o, err := startOrders(stage, (*Orders).listener)
-	if err != nil {
-		return nil, err
-	}
-	return o, o.sicken(patternEvictions)
-}
-
-// StartHealthy starts the order service on package ordered, without the fault,
-// and returns when every partition is being consumed and has a commit.
-func StartHealthy(stage *Stage) (*Orders, error) {
-	o, err := startOrders(stage, (*Orders).cure)
-	if err != nil {
-		return nil, err
-	}
-	return o, stage.await("the first commits", func() bool {
-		commits, err := stage.admin.FetchOffsets(stage.ctx, o.Group())
-		return err == nil && len(commits[o.Topic()]) == orderPartitions
-	})
-}
-
 // Group is the name of the service's consumer group.
 func (o *Orders) Group() string { return o.group.name }
 
 // Topic is the name of the topic that it reads.
 func (o *Orders) Topic() string { return o.group.topic }
 
-func startOrders(stage *Stage, kind func(*Orders) consumer) (*Orders, error) {
+// startOrders starts the service on the poll loop that blocks, as yet without the fault.
+func startOrders(stage *Stage) (*Orders, error) {
 	feed, err := stage.newFeed("order_topic", orderPartitions)
 	if err != nil {
 		return nil, err
@@ -88,7 +66,7 @@ func startOrders(stage *Stage, kind func(*Orders) consumer) (*Orders, error) {
 		return nil, err
 	}
 	// Traffic waits for the group, so that the run starts without a backlog.
-	if err := o.deploy(kind(o)); err != nil {
+	if err := o.deploy(o.listener()); err != nil {
 		return nil, err
 	}
 	o.began = time.Now()

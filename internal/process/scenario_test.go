@@ -53,13 +53,15 @@ func scenario(name string) process.Scenario {
 func play(t *testing.T, name string, options ...kfake.Opt) (*process.Result, string) {
 	t.Helper()
 	var story strings.Builder
-	stage := openStage(t.Context(), t, startCluster(t, options...))
+	cluster := startCluster(t, options...)
+	stage := openStage(t.Context(), t, cluster)
 	result, err := scenario(name).Play(stage, process.Audience{
 		Story: &story, Style: render.Options{Width: width}, Progress: func(_, _ string) {},
 	})
 	t.Log("\n" + story.String())
 	must(t, err)
 	must(t, stage.Close())
+	wantRemains(t, cluster, false, false)
 	if result.Verdict != report.Pass {
 		t.Fatalf("missed: %q", result.Misses)
 	}

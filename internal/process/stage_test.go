@@ -27,17 +27,20 @@ func wantRemains(t *testing.T, cluster *embedded.Cluster, topic, group bool) {
 	}
 }
 
-func TestClosingRemovesAHealthyService(t *testing.T) {
-	t.Parallel()
-	cluster := startCluster(t)
-	stage := openStage(t.Context(), t, cluster)
-	orders, err := process.StartHealthy(stage)
-	must(t, err)
-	if g := cluster.GroupInfo(orders.Group()); len(g.Members) != 8 || len(g.Commits[orders.Topic()]) != 32 {
-		t.Errorf("%d members have committed %d partitions", len(g.Members), len(g.Commits[orders.Topic()]))
-	}
-	must(t, stage.Close())
-	wantRemains(t, cluster, false, false)
+func playUnwatched(stage *process.Stage) error {
+	_, err := scenario("blocked-poll").Play(stage, process.Audience{Story: io.Discard, Progress: func(_, _ string) {}})
+	return err
+}
+
+// cancelAt returns a context that ends when the cluster gets such a request.
+func cancelAt(t *testing.T, cluster *embedded.Cluster, key kmsg.Key) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(cancel)
+	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Count: -1, When: func(kmsg.Request) bool {
+		cancel()
+		return false
+	}})
+	return ctx
 }
 
 func TestCancellingAtAnyRequestLeavesNothing(t *testing.T) {
@@ -45,14 +48,8 @@ func TestCancellingAtAnyRequestLeavesNothing(t *testing.T) {
 	for _, key := range []kmsg.Key{kmsg.CreateTopics, kmsg.ListGroups, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Produce, kmsg.OffsetCommit} {
 		t.Run(key.Name(), func(t *testing.T) {
 			cluster := startCluster(t)
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Count: -1, When: func(kmsg.Request) bool {
-				cancel()
-				return false
-			}})
-			stage := openStage(ctx, t, cluster)
-			if _, err := process.StartSick(stage); !errors.Is(err, context.Canceled) {
+			stage := openStage(cancelAt(t, cluster, key), t, cluster)
+			if err := playUnwatched(stage); !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v, want it cancelled", err)
 			}
 			must(t, stage.Close())
@@ -65,7 +62,7 @@ func TestATopicThatExistsIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t, kfake.SeedTopics(1, "order_topic"))
 	stage := openStage(t.Context(), t, cluster)
-	if _, err := process.StartSick(stage); !errors.Is(err, kerr.TopicAlreadyExists) {
+	if err := playUnwatched(stage); !errors.Is(err, kerr.TopicAlreadyExists) {
 		t.Errorf("got %v", err)
 	}
 	must(t, stage.Close())
@@ -83,7 +80,7 @@ func TestAGroupThatExistsIsLeftAlone(t *testing.T) {
 	must(t, kadm.NewClient(client).CommitAllOffsets(t.Context(), "order_group", offsets))
 
 	stage := openStage(t.Context(), t, cluster)
-	if _, err := process.StartSick(stage); err == nil || !strings.Contains(err.Error(), "exists already") {
+	if err := playUnwatched(stage); err == nil || !strings.Contains(err.Error(), "exists already") {
 		t.Errorf("got %v", err)
 	}
 	must(t, stage.Close())
@@ -103,7 +100,7 @@ func TestARefusalEndsTheRunWithItsReason(t *testing.T) {
 			fault.Count = -1
 			cluster.Fault(fault)
 			stage := openStage(t.Context(), t, cluster)
-			_, err := scenario("blocked-poll").Play(stage, process.Audience{Story: io.Discard, Progress: func(_, _ string) {}})
+			err := playUnwatched(stage)
 			if !errors.Is(err, fault.Err) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
@@ -117,9 +114,10 @@ func TestWhatCannotBeRemovedIsNamed(t *testing.T) {
 	t.Parallel()
 	cluster := startCluster(t)
 	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DeleteTopics}, Err: kerr.TopicDeletionDisabled, Count: -1})
-	stage := openStage(t.Context(), t, cluster)
-	_, err := process.StartHealthy(stage)
-	must(t, err)
+	stage := openStage(cancelAt(t, cluster, kmsg.OffsetCommit), t, cluster)
+	if err := playUnwatched(stage); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want it cancelled", err)
+	}
 	if err := stage.Close(); err == nil || !strings.Contains(err.Error(), "topic order_topic is left") {
 		t.Errorf("got %v", err)
 	}

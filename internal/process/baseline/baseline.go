@@ -6,6 +6,9 @@
 // are given every advantage: no barrier between polls, deep queues, and no work
 // spent on rebalances or retries. That makes them fit for measuring a single
 // member and not for production.
+//
+// Each runs until its context is cancelled, and then returns nil. It commits only
+// if it ends with everything that it polled handled.
 package baseline
 
 import (
@@ -32,13 +35,6 @@ type Config struct {
 	Topics []string
 	// Handler has the signature of ordered's. An error ends the run.
 	Handler func(ctx context.Context, r *kgo.Record) error
-}
-
-// OneWorker handles one record at a time. Like the other baselines, it runs
-// until ctx is cancelled, and then returns nil. It commits only if it ends with
-// everything that it polled handled.
-func OneWorker(ctx context.Context, cfg Config, opts ...kgo.Opt) error {
-	return HashLanes(ctx, cfg, 1, opts...)
 }
 
 // PerPartition runs a worker for each partition number below partitions.

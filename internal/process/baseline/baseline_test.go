@@ -17,7 +17,7 @@ const records, partitions = 2000, 4
 
 var engines = map[string]func(context.Context, baseline.Config, kgo.Opt) error{
 	"one worker": func(ctx context.Context, cfg baseline.Config, seeds kgo.Opt) error {
-		return baseline.OneWorker(ctx, cfg, seeds)
+		return baseline.HashLanes(ctx, cfg, 1, seeds)
 	},
 	"per partition": func(ctx context.Context, cfg baseline.Config, seeds kgo.Opt) error {
 		return baseline.PerPartition(ctx, cfg, partitions, seeds)
