@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kdoctor/kdoctor/internal/words"
 	"github.com/kdoctor/kdoctor/render"
@@ -114,5 +113,3 @@ func bars(values []int64, top int64) [plotRows][]rune {
 	}
 	return rows
 }
-
-func seconds(s float64) string { return words.Duration(time.Duration(s * float64(time.Second))) }
