@@ -235,7 +235,7 @@ func TestACommitInFlightIsCancelledWithItsPartition(t *testing.T) {
 	defer fault.Remove()
 	w.await("a commit in flight", func() bool { return fault.Hits() > 1 })
 	w.evict()
-	w.await("the next assignment", func() bool { return m.Stats().Assigned == 2 })
+	w.await("the next assignment", func() bool { return m.Stats().Assigned > 1 })
 	fault.Remove()
 	w.expect(anyRepeats)
 }

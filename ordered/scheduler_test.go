@@ -118,6 +118,41 @@ func TestARewindKeepsTheRecordsThatWillNotBeFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestARewindDoesNotReviveADrainingPartition(t *testing.T) {
+	s := newStepped(Config{})
+	s.own(0, -1, "")
+	s.deliver(0, 2, recordsFrom(0, "a", "b")...)
+	s.drain(named(0))
+	s.deliver(0, 2, recordsFrom(0, "a", "b")...)
+	if got := s.runAll(); len(got) > 0 {
+		t.Errorf("offsets %v ran", got)
+	}
+}
+
+func TestAnEmptiedPartitionIsNotSkippedWhileItHasRecords(t *testing.T) {
+	s := newStepped(Config{})
+	s.own(0, 0, "")
+	s.deliver(0, 10, recordsFrom(0, "a")...)
+	if s.skipTo(logOf(0).topicPartition, 10) {
+		t.Error("it was skipped")
+	}
+}
+
+func TestAChangedShareOfMemoryPausesAndResumes(t *testing.T) {
+	s := newStepped(Config{MaxBytes: 25 * int64(recordOverhead)})
+	s.own(0, -1, "")
+	s.deliver(0, 10, recordsFrom(0, make([]string, 10)...)...)
+	s.own(1, -1, "")
+	s.own(2, -1, "")
+	if !s.paused[0] {
+		t.Error("a partition above its new share is not paused")
+	}
+	s.lose(map[string][]int32{testLog.topic: {1, 2}})
+	if s.paused[0] {
+		t.Error("a partition below half of its new share is still paused")
+	}
+}
+
 // Behind a stuck key a partition runs on for as long as a handoff could say so.
 func TestWhateverFinishesBehindAStuckKeyIsHandedOn(t *testing.T) {
 	for _, every := range []int{2, 3, 10, 100} {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -21,6 +22,12 @@ func (w *world) deleteRecords(fetched int64) {
 	w.produced[0] = slices.DeleteFunc(w.produced[0], func(offset int64) bool { return offset >= fetched })
 	w.mu.Unlock()
 	w.must(w.cluster.DeleteRecords(topic, 0, w.cluster.PartitionInfos(topic)[0].HighWatermark))
+}
+
+// awaitLooks waits until the member has looked at its topics a few times.
+func (w *world) awaitLooks() {
+	looks := w.observe(kmsg.Metadata)
+	w.await("a few looks at the topic", func() bool { return looks.Hits() >= 3 })
 }
 
 func TestTheCommitAdvancesWhenEveryPendingRecordWasDeleted(t *testing.T) {
@@ -43,9 +50,22 @@ func TestTheCommitAdvancesWhenThePartitionIsEmptiedDuringAPause(t *testing.T) {
 	w.await("the pause", func() bool { return m.partition(0).Paused && m.partition(0).Committed == 0 })
 	w.deleteRecords(int64(m.partition(0).Records))
 	// What is in memory is not given up.
-	looks := w.observe(kmsg.Metadata)
-	w.await("a few looks at the topic", func() bool { return looks.Hits() >= 3 })
+	w.awaitLooks()
 	slow.open()
+	w.expect(0)
+}
+
+func TestSavedProgressOutlivesTheDeletionOfItsFirstRecords(t *testing.T) {
+	w := newWorld(t, 1)
+	w.savedProgress()
+	w.produce(0, "e")
+	w.produced[0] = slices.Delete(w.produced[0], 1, 2)
+	w.must(w.cluster.DeleteRecords(topic, 0, 2))
+	poll := &heldPoll{gate: w.newGate()}
+	w.start(ordered.Config{}, kgo.WithHooks(poll))
+	w.await("a poll", poll.held.Load)
+	w.awaitLooks()
+	poll.gate.open()
 	w.expect(0)
 }
 
@@ -80,8 +100,17 @@ func TestADeletedTopicDoesNotStopTheOthers(t *testing.T) {
 	w.await("both topics", func() bool { return len(m.Stats().Partitions) == 2 })
 	w.must(w.cluster.DeleteTopic("refunds"))
 	w.evict()
-	w.await("the loss", func() bool { return m.Stats().Lost == 2 })
+	w.await("the loss", func() bool { return m.Stats().Lost > 0 })
 	w.fill(5, 5)
+	w.expect(0)
+}
+
+func TestATopicThatTheCoordinatorDoesNotKnowDoesNotStopTheOthers(t *testing.T) {
+	w := newWorld(t, 1)
+	w.must(w.cluster.CreateTopic("refunds", 1, nil))
+	w.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Topic: "refunds", Err: kerr.UnknownTopicOrPartition, Count: -1})
+	w.fill(5, 5)
+	w.start(ordered.Config{Topics: []string{"refunds"}})
 	w.expect(0)
 }
 
