@@ -165,7 +165,9 @@ func inRebalance(state snapshot.State) bool {
 func (g *Group) Rebalancing() bool { return inRebalance(g.State) }
 
 // BeganRebalancing reports whether one was under way at the first sample.
-func (g *Group) BeganRebalancing() bool { return len(g.Live.Views) > 0 && inRebalance(g.Live.Views[0].State) }
+func (g *Group) BeganRebalancing() bool {
+	return len(g.Live.Views) > 0 && inRebalance(g.Live.Views[0].State)
+}
 
 // Halted reports whether a rebalance keeps every member from committing, as a
 // classic one does, eager or not.
