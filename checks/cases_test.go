@@ -395,6 +395,10 @@ func TestSickGroups(t *testing.T) {
 			}
 			w.all(func(c *consumer) { c.speed = 9 })
 		}},
+		{name: "too slow, and looked at between two bursts", want: want{first: "lag/growing"}, stage: func(w *model) {
+			w.born, w.topics[0].rate = -4*minute, inBursts(20, 18*second, second)
+			w.all(func(c *consumer) { c.speed, c.interval = 24, second })
+		}},
 		{name: "far behind, with no partition to spare", want: want{verdict: fail, first: "lag/growing", says: []string{"More than 8 members"}}, stage: func(w *model) {
 			w.all(func(c *consumer) { c.speed = 3 })
 		}},

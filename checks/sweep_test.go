@@ -106,6 +106,9 @@ func TestRandomHealthyGroupsPass(t *testing.T) {
 		case 3:
 			name = "wrong clock"
 			w.topics[0].stampError = []time.Duration{-48 * time.Hour, -10 * minute, 10 * minute}[d.IntN(3)]
+		case 4:
+			name = "transactions"
+			w.topics[0].checkpoint = d.span(second, 25*second)
 		}
 		return w, name, want{}, want{}
 	})

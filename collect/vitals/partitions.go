@@ -62,6 +62,8 @@ type Partition struct {
 	Silence Silence
 
 	sampled snapshot.Series
+	// readsCommitted says that a commit was seen to stop at the last stable offset.
+	readsCommitted bool
 }
 
 // Name is the partition as Kafka's logs write it: orders-12.
@@ -98,6 +100,13 @@ func (p *Partition) CommittedAt(t snapshot.Time) int64 {
 
 // LagAt estimates the lag at a past time. It needs LagKnown.
 func (p *Partition) LagAt(t snapshot.Time) int64 { return max(0, p.EndAt(t)-p.CommittedAt(t)) }
+
+func (p *Partition) waitedForTransaction() bool {
+	return slices.ContainsFunc(p.sampled, func(commit snapshot.Point) bool {
+		stable := p.Log.Stable.Until(commit.At).Last().Offset
+		return commit.Offset <= stable && stable-commit.Offset <= MarkerLag && stable+MarkerLag < p.EndAt(commit.At)
+	})
+}
 
 // A finder finds partitions, without a search if they are asked for in order.
 type finder struct {
@@ -313,6 +322,7 @@ func (g *Group) measurePosition(p *Partition, neverStarted bool) {
 	if len(p.Log.Stable) > 0 {
 		p.Stable = min(p.End, p.Log.Stable.Last().Offset)
 	}
+	p.readsCommitted = p.waitedForTransaction()
 	p.Stamps = gradeStamps(p.Topic, p.Log, g.Now)
 	p.ProduceRate, p.RateKnown = p.produceRate()
 

@@ -23,8 +23,6 @@ const (
 	// and leastRecords the same in records, to count as a change.
 	leastRise    = 0.02
 	leastRecords = 20
-	// fewCommits are too few to even out a batch that is committed early or late.
-	fewCommits = 3
 	// mostTroughs bounds the work on a consumer that commits very often.
 	mostTroughs = 90
 )
@@ -67,9 +65,14 @@ type trough struct {
 // course is the partitions of a load that have a lag to follow.
 type course []*Partition
 
+// lagAt leaves out what open transactions were seen to hold back from the consumer.
 func (c course) lagAt(t snapshot.Time) (lag int64) {
 	for _, p := range c {
-		lag += p.LagAt(t)
+		if stable := p.Log.Stable.Until(t); p.readsCommitted && len(stable) > 0 {
+			lag += max(0, stable.Last().Offset-p.CommittedAt(t))
+		} else {
+			lag += p.LagAt(t)
+		}
 	}
 	return lag
 }
@@ -132,7 +135,9 @@ func (g *Group) trendOf(l *Load) Trend {
 		jitter /= 4
 	}
 	t := c.compare(troughs, max(caughtUpWithin, jitter))
-	if flatOut && t.Direction != Growing && len(times) <= fewCommits {
+	if flatOut && t.Direction != Growing && !g.HasHistory() {
+		// Lag also falls between two bursts, at a speed that does not match the last minute's traffic.
+		t.Proven = t.Proven && t.Consume >= produce
 		t = cmp.Or(g.trendAtBest(c, times[len(times)-1].Sub(g.Started()), produce), t)
 	}
 	// Past log ends are interpolated, which makes a burst that has just come look like the end of a long rise.
@@ -153,9 +158,9 @@ func (c course) flatOut(troughs []trough) bool {
 	return true
 }
 
-// trendAtBest serves a slow committer of which a window shows few commits. The
-// work that they cover took at least span, which caps its speed: that can prove
-// lag to grow, but never that it does not.
+// trendAtBest serves where long batches or bursts hide a trend in a short window.
+// The work that the window's commits cover took at least span, which caps the
+// consumer's speed: that can prove lag to grow, but never that it does not.
 func (g *Group) trendAtBest(c course, span time.Duration, produce float64) Trend {
 	const margin = 0.85
 	t := Trend{Direction: Growing, Produce: produce, Span: span}
@@ -165,7 +170,7 @@ func (g *Group) trendAtBest(c course, span time.Duration, produce float64) Trend
 	for _, p := range c {
 		t.Consume += float64(p.Committed-p.CommittedAt(g.Started())) / t.Span.Seconds()
 	}
-	if t.Consume >= margin*produce {
+	if watched := c.measure(Steady, g.Started(), g.Now); t.Consume >= margin*produce || t.Consume >= watched.Produce {
 		return Trend{}
 	}
 	return t
