@@ -31,6 +31,8 @@ func TestNewestBroker(t *testing.T) {
 		parallel(t, "KIP-848", func(t *testing.T) { testHandoffs(t, cluster, memberSpec{KIP848: true}) })
 		parallel(t, "transactions", func(t *testing.T) { testTransactions(t, cluster) })
 		parallel(t, "compaction", func(t *testing.T) { testCompaction(t, cluster) })
+		parallel(t, "recreated topic", func(t *testing.T) { testRecreatedTopic(t, cluster) })
+		parallel(t, "deleted backlog", func(t *testing.T) { testDeletedBacklog(t, cluster) })
 	})
 	t.Run("kills", func(t *testing.T) { testKills(t, cluster) })
 }
