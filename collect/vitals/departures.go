@@ -146,11 +146,15 @@ func (c *Churn) endsShortRun(i int, joined, now snapshot.Time) bool {
 	return next-c.Rounds[i].At > run || restedBefore
 }
 
+// eve is the last instant at which a commit cannot be that of a round's new owners.
+// A sample's commits may be answered just before the description that shows the round.
+func (g *Group) eve(round *Round) snapshot.Time { return round.At.Add(-g.sampleGap()/2) - 1 }
+
 func (g *Group) explain(d *Departure, before, round *Round) {
 	active := d.Joined
 	partitions := g.partitionsOf(d.Member.Assigned)
 	for _, p := range partitions {
-		active = max(active, p.Writes.Until(round.At-1).Last().At, g.movesOf(p).Until(round.At-1).Last().At)
+		active = max(active, p.Writes.Until(g.eve(round)).Last().At, g.movesOf(p).Until(g.eve(round)).Last().At)
 	}
 	arrived, backlog := g.waitingAt(partitions, round)
 	waited := round.Began.Sub(max(active, arrived))
@@ -167,7 +171,10 @@ func (g *Group) explain(d *Departure, before, round *Round) {
 	switch {
 	case len(partitions) == 0:
 	case d.Member.RebalanceTimeout > 0:
-		d.Manner = g.mannerByTimeouts(d, round.Began.Sub(max(active, before.At)), g.haltedBefore(round), backlog, waited)
+		d.Manner = g.mannerByTimeouts(d, ending{
+			sinceRound: round.Began.Sub(max(active, before.At)), halted: g.haltedBefore(round), leavers: len(round.Left),
+			backlog: backlog, waited: waited, age: round.Began.Sub(max(arrived, before.At)),
+		})
 	case !g.Rhythm.Known() && d.Joined == 0 && stopped <= noticeDelay, g.Rhythm.Known() && stopped <= g.Rhythm.Usual+time.Second:
 		d.Manner = Clean
 	case !backlog || waited < g.tellingWait(d):
@@ -195,8 +202,8 @@ func (g *Group) waitingAt(partitions []*Partition, round *Round) (since snapshot
 		if p.Log == nil {
 			continue
 		}
-		next := max(p.Start, p.CommittedAt(round.At-1))
-		if len(p.Moves) > 0 && p.Moves[0].At >= round.At && p.Moves[0].At > g.Live.History.From {
+		next := max(p.Start, p.CommittedAt(g.eve(round)))
+		if len(p.Moves) > 0 && p.Moves[0].At > g.eve(round) && p.Moves[0].At > g.Live.History.From {
 			next = p.Start // nothing had been committed yet
 		}
 		if p.EndAt(round.Began)-next > MarkerLag {
@@ -223,10 +230,20 @@ func (g *Group) haltedBefore(round *Round) time.Duration {
 	return round.At.Sub(max(last, g.Churn.From))
 }
 
+// ending is what history shows of the time before a member left.
+type ending struct {
+	// sinceRound is the part of its quiet after the last rebalance that it took part in,
+	// and halted the part in which it may already have been gone.
+	sinceRound, halted time.Duration
+	// leavers counts it and those that left in the same round.
+	leavers int
+	// backlog says that records were waiting: for waited since its last commit, and for age in all.
+	backlog     bool
+	waited, age time.Duration
+}
+
 // mannerByTimeouts matches a member's quiet against its own timeouts.
-// sinceRound is the part of the quiet after the last rebalance that it took part in,
-// and halted the part in which it may already have been gone.
-func (g *Group) mannerByTimeouts(d *Departure, sinceRound, halted time.Duration, backlog bool, waited time.Duration) Manner {
+func (g *Group) mannerByTimeouts(d *Departure, e ending) Manner {
 	limit, session := d.Member.RebalanceTimeout, d.Member.SessionTimeout
 	if session == 0 {
 		session = g.SessionTimeout()
@@ -244,14 +261,19 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound, halted time.Duration,
 		latest += session // a static member does not leave; it stops heartbeating
 	}
 	// A member that was idle at first can have blocked only on the record that ended that.
-	inTime := sinceRound <= latest || (waited >= earliest && waited <= latest)
-	evicted := backlog && d.Quiet >= max(earliest, limit/2, rhythm+jitter) && inTime
-	expired := session > 0 && d.Quiet >= session-session/3 && sinceRound <= session+g.Rhythm.Longest+noticeDelay
+	inTime := e.sinceRound <= latest || (e.waited >= earliest && e.waited <= latest)
+	// A timer's commit that comes after the block shortens the quiet, but leaves the record that dates the block.
+	dated := d.Quiet >= limit/2-jitter && e.age >= max(limit-jitter, g.Rhythm.Longest+2*jitter) && e.age <= limit+noticeDelay
+	evicted := e.backlog && (dated || (inTime && d.Quiet >= max(earliest, limit/2, rhythm+jitter)))
+	expiry := session + g.Rhythm.Longest + noticeDelay
+	expired := session > 0 && d.Quiet >= session-session/3 && e.sinceRound <= expiry
+	// A blocked member holds a rebalance up for its limit; killed ones for a session timeout each.
+	killedInTurn := d.Quiet < earliest || (e.halted > latest && e.halted <= time.Duration(e.leavers)*expiry)
 
 	switch whenBlocked := g.LiveClient.Facts().WhenBlocked; {
 	case expired && evicted && d.Quiet >= session-noticeDelay && whenBlocked == clients.Stays:
 		return Expired
-	case expired && evicted && d.Quiet >= session-noticeDelay, expired && backlog && whenBlocked == clients.StopsHeartbeating:
+	case expired && evicted && d.Quiet >= session-noticeDelay, expired && e.backlog && whenBlocked == clients.StopsHeartbeating:
 		return Silent
 	case evicted:
 		return Evicted
@@ -259,9 +281,9 @@ func (g *Group) mannerByTimeouts(d *Departure, sinceRound, halted time.Duration,
 		return Expired
 	case d.Quiet <= g.Rhythm.Longest+noticeDelay:
 		return Clean
-	case session > 0 && d.Quiet >= session && d.Quiet < earliest && sinceRound-halted <= session+g.Rhythm.Longest+noticeDelay:
+	case session > 0 && d.Quiet >= session && killedInTurn && e.sinceRound-e.halted <= expiry:
 		return Expired
-	case backlog && g.Rhythm.Known() && waited > g.Rhythm.WellPast():
+	case e.backlog && g.Rhythm.Known() && e.waited > g.Rhythm.WellPast():
 		return Silent
 	}
 	return Unexplained
