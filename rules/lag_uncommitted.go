@@ -23,6 +23,9 @@ var lagUncommitted = Rule{
 	Judge: judgeUncommitted,
 }
 
+// longFetch is how many records can keep a client on its first fetch for minutes.
+const longFetch = 1000
+
 func judgeUncommitted(in Input) Outcome {
 	if out, unsettled := in.unsettled(report.Warning); unsettled {
 		return out
@@ -36,6 +39,9 @@ func judgeUncommitted(in Input) Outcome {
 		return p.Committed == snapshot.NoOffset && (p.Backlog > 0 || (p.ProduceRate > 0 && in.Watched < leastWatch && !in.HasHistory()))
 	})
 	overdue := those(fresh, func(p *vitals.Partition) bool {
+		if in.LiveClient.Facts().WholeFetches && p.End-p.Start > longFetch && p.Silence.Length < vitals.SlowestRhythm {
+			return false
+		}
 		return p.Silence.Length >= limit && (p.Silence.Corroborated || p.Silence.Watched >= limit) && (p.Owner == nil || !in.awaitsTurn(p))
 	})
 	if len(overdue) == 0 {

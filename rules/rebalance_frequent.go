@@ -76,15 +76,16 @@ func judgeFrequent(in Input) Outcome {
 	case in.HasHistory():
 		return pass().pendingIf(undecided && c.Repeats > 0)
 	case c.Count > 0:
-		return in.onlyWatched(words.Count(c.Count, "rebalance")).pendingIf(in.Ago(episode.Last) < calmWatch)
+		// It may be one turn of a loop, so the next is waited for as long as the window allows.
+		return in.onlyWatched(words.Count(c.Count, "rebalance")).pendingIf(true)
 	}
 	// One departure and return would already have made a third generation.
 	young := in.Generation > 0 && in.Generation < 3
 	watch := churnWatch
-	if in.BeganRebalancing() || slices.ContainsFunc(in.Members, in.Faltering) {
+	if slices.ContainsFunc(in.Members, in.Faltering) {
 		watch = calmWatch
 	}
-	return in.onlyWatched("no rebalance").pendingIf(!young && len(in.Members) > 0 && in.Watched < watch)
+	return in.onlyWatched("no rebalance").pendingIf(!young && len(in.Members) > 0 && (in.Watched < watch || in.BeganRebalancing()))
 }
 
 // onlyWatched is the outcome of a rate rule that did not fire in a short window.

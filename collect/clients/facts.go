@@ -61,7 +61,9 @@ type Facts struct {
 	WhenBlocked Blocked
 	// Recommits says that auto-commit writes offsets again even if they did not move.
 	Recommits bool
-	Settings  SettingNames
+	// WholeFetches says that it commits a partition only after all that one fetch brought.
+	WholeFetches bool
+	Settings     SettingNames
 	// StackDump completes "To see where it is blocked, ...".
 	StackDump string
 }
@@ -169,9 +171,9 @@ func newest(family Family) Facts {
 			Name:    "kafkajs",
 			Session: 30 * second, Heartbeat: 3 * second, RebalanceTimeout: 60 * second, ReadCommitted: true,
 			Assignors: []string{KafkaJSRoundRobin}, Offers: []string{KafkaJSRoundRobin},
-			WhenBlocked: StopsHeartbeating,
-			Settings:    SettingNames{Session: "sessionTimeout", Heartbeat: "heartbeatInterval", Assignors: "partitionAssigners"},
-			StackDump:   "attach the inspector (node inspect -p PID) and find what the handler awaits",
+			WhenBlocked: StopsHeartbeating, WholeFetches: true,
+			Settings:  SettingNames{Session: "sessionTimeout", Heartbeat: "heartbeatInterval", Assignors: "partitionAssigners"},
+			StackDump: "attach the inspector (node inspect -p PID) and find what the handler awaits",
 		}
 	case KafkaPython:
 		return Facts{

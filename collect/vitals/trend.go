@@ -23,6 +23,8 @@ const (
 	// and leastRecords the same in records, to count as a change.
 	leastRise    = 0.02
 	leastRecords = 20
+	// clearlyFaster is the lead over production that the timing of commits does not explain.
+	clearlyFaster = 1.25
 	// mostTroughs bounds the work on a consumer that commits very often.
 	mostTroughs = 90
 )
@@ -135,15 +137,33 @@ func (g *Group) trendOf(l *Load) Trend {
 		jitter /= 4
 	}
 	t := c.compare(troughs, max(caughtUpWithin, jitter))
+	if t.Direction == Growing && troughs[0].lag <= tolerance && g.Ago(c.behindSince(troughs[0].at, g.Now)) < TrendProof {
+		return Trend{} // so far it is a burst
+	}
 	if flatOut && t.Direction != Growing && !g.HasHistory() {
 		// Lag also falls between two bursts, at a speed that does not match the last minute's traffic.
 		t.Proven = t.Proven && t.Consume >= produce
+		// One commit may cover two batches and the next none, so a single gap must be clear by far.
+		if len(troughs) == 2 && t.Consume < clearlyFaster*produce {
+			t.Direction, t.Proven = Undecided, false
+		}
 		t = cmp.Or(g.trendAtBest(c, times[len(times)-1].Sub(g.Started()), produce), t)
 	}
 	// Past log ends are interpolated, which makes a burst that has just come look like the end of a long rise.
 	young := !slices.ContainsFunc(c, func(p *Partition) bool { return p.Age >= TrendProof })
 	t.Proven = t.Proven && !g.StampsInDoubt() && (t.Direction != Growing || !young || g.Watched >= TrendProof)
 	return t
+}
+
+// behindSince is when the first record came that a commit did not cover, or now.
+func (c course) behindSince(commit, now snapshot.Time) snapshot.Time {
+	for _, p := range c {
+		if next := p.CommittedAt(commit); next < p.End {
+			arrived, _ := p.ArrivedAt(next)
+			now = min(now, max(commit, arrived))
+		}
+	}
+	return now
 }
 
 // flatOut reports whether no commit covered what had waited since the one before.
@@ -164,14 +184,19 @@ func (c course) flatOut(troughs []trough) bool {
 func (g *Group) trendAtBest(c course, span time.Duration, produce float64) Trend {
 	const margin = 0.85
 	t := Trend{Direction: Growing, Produce: produce, Span: span}
-	if g.HasHistory() || t.Span < 2*calmProof {
+	// A consumer that had nothing to do at first, or no commit, may be any amount faster.
+	unseen := slices.ContainsFunc(c, func(p *Partition) bool { return len(g.movesOf(p)) == len(p.Moves) })
+	if g.HasHistory() || t.Span < 2*calmProof || unseen || c.lagAt(g.Started()) < leastRecords {
 		return Trend{}
 	}
 	for _, p := range c {
 		t.Consume += float64(p.Committed-p.CommittedAt(g.Started())) / t.Span.Seconds()
 	}
-	if watched := c.measure(Steady, g.Started(), g.Now); t.Consume >= margin*produce || t.Consume >= watched.Produce {
+	switch watched := c.measure(Steady, g.Started(), g.Now); {
+	case t.Consume >= min(produce, watched.Produce):
 		return Trend{}
+	case t.Consume >= margin*produce:
+		t.Direction = Undecided // too close to call, but it does not shrink
 	}
 	return t
 }

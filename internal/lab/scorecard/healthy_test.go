@@ -241,7 +241,8 @@ func shrinkingBacklog(r *trial) grade.Truth {
 	r.join(members)
 	r.warmUp()
 	r.live("age", 10, 50)
-	return grade.Truth{}
+	// kafkajs takes a partition's whole backlog as one batch, and commits a minute or more later.
+	return grade.Truth{SlowCommits: r.setup.client == member.KafkaJS}
 }
 
 func finishedDeploy(r *trial) grade.Truth {
