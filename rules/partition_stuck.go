@@ -140,8 +140,8 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 		slices.ContainsFunc(moving, func(other *vitals.Partition) bool { return other.Committed-other.CommittedAt(froze) > fetchRecords }) {
 		return false
 	}
-	// Turns come one at a time: if all the rest moved both early and late in
-	// its silence, it is being passed over.
+	// Turns come one at a time: if all the rest moved both early and late in its silence, it is
+	// being passed over. Two moves prove nothing, as it may be first in one round and last in the next.
 	span := p.Silence.Length
 	if !p.Silence.Recorded {
 		span = p.Silence.Watched
@@ -149,7 +149,8 @@ func (in Input) awaitsTurn(p *vitals.Partition) bool {
 	early, late := in.Now.Add(max(span/2, m.Rhythm.Usual+secondLook)-span), max(m.Rhythm.Allowance(), span/4)
 	waiting := those(siblings, func(other *vitals.Partition) bool { return other.Backlog > 0 })
 	return len(waiting) < 2 || slices.ContainsFunc(waiting, func(other *vitals.Partition) bool {
-		return other.Moved() <= early || in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
+		return len(other.Moves.From(in.Now.Add(-span)+1)) <= 2 ||
+			other.Moved() <= early || in.Ago(other.Moved()) > late || other.CommittedAt(early) == other.CommittedAt(in.Now.Add(-span))
 	})
 }
 
