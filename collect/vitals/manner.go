@@ -146,7 +146,8 @@ func (g *Group) mannerByTimeouts(d *Departure, e ending) Manner {
 	if g.LiveClient.Facts().Recommits {
 		earliest = limit - limit/20
 	}
-	latest := limit + rhythm + noticeDelay
+	// It can have worked for a whole commit interval before it blocked.
+	latest := limit + min(g.Rhythm.Usual, limit) + noticeDelay
 	if d.Member.InstanceID != "" {
 		latest += session // a static member does not leave; it stops heartbeating
 	}
