@@ -36,9 +36,15 @@ const (
 // Blocked reports whether the manner fits a blocked poll loop.
 func (m Manner) Blocked() bool { return m == Evicted || m == Silent }
 
-// eve is the last instant at which a commit cannot be that of a round's new owners.
-// A sample's commits may be answered just before the description that shows the round.
-func (g *Group) eve(round *Round) snapshot.Time { return round.At.Add(-g.sampleGap()/2) - 1 }
+// eve is the last instant at which a commit cannot be that of a round's new owners. Those seen in
+// the same sample as the round may be theirs if it had settled, and otherwise are a leaver's last.
+func (g *Group) eve(round *Round) snapshot.Time {
+	half := g.sampleGap() / 2
+	if slices.ContainsFunc(g.Live.Views, func(v snapshot.View) bool { return v.First == round.At && v.State != snapshot.StateStable }) {
+		return round.At.Add(half) - 1
+	}
+	return round.At.Add(-half) - 1
+}
 
 func (g *Group) explain(d *Departure, before, round *Round) {
 	active := d.Joined
