@@ -47,10 +47,10 @@ func (g *Group) eve(round *Round) snapshot.Time {
 }
 
 func (g *Group) explain(d *Departure, before, round *Round) {
-	active := d.Joined
+	active, eve := d.Joined, g.eve(round)
 	partitions := g.partitionsOf(d.Member.Assigned)
 	for _, p := range partitions {
-		active = max(active, p.Writes.Until(g.eve(round)).Last().At, g.movesOf(p).Until(g.eve(round)).Last().At)
+		active = max(active, p.Writes.Until(eve).Last().At, g.movesOf(p).Until(eve).Last().At)
 	}
 	arrived, backlog := g.waitingAt(partitions, round)
 	waited := round.Began.Sub(max(active, arrived))
@@ -94,12 +94,13 @@ func (g *Group) tellingWait(d *Departure) time.Duration {
 // waitingAt reports whether records were waiting when a round began, and since when.
 func (g *Group) waitingAt(partitions []*Partition, round *Round) (since snapshot.Time, waiting bool) {
 	since = round.Began
+	eve := g.eve(round)
 	for _, p := range partitions {
 		if p.Log == nil {
 			continue
 		}
-		next := max(p.Start, p.CommittedAt(g.eve(round)))
-		if len(p.Moves) > 0 && p.Moves[0].At > g.eve(round) && p.Moves[0].At > g.Live.History.From {
+		next := max(p.Start, p.CommittedAt(eve))
+		if len(p.Moves) > 0 && p.Moves[0].At > eve && p.Moves[0].At > g.Live.History.From {
 			next = p.Start // nothing had been committed yet
 		}
 		if p.EndAt(round.Began)-next > MarkerLag {
