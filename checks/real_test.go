@@ -149,7 +149,7 @@ func moveOurClock(s *snapshot.Snapshot, d time.Duration) {
 	move(&s.Started, &s.Taken)
 	for i := range s.Groups {
 		g := &s.Groups[i]
-		move(&g.Taken, &g.History.Through, &g.Pending.At, &g.Pending.Since)
+		move(&g.Taken, &g.History.Through, &g.History.Arrival.After, &g.History.Arrival.By, &g.Pending.At, &g.Pending.Since)
 		for j := range g.Samples {
 			move(&g.Samples[j])
 		}

@@ -34,6 +34,9 @@ type Clock struct {
 	Others []Reading
 	// Producers has the topics whose timestamps are not on the broker's clock.
 	Producers []ProducerClock
+
+	// seen says that the broker was seen to write something, which leaves no doubt of its clock.
+	seen bool
 }
 
 // Reading is one way to read the clocks.
@@ -102,6 +105,7 @@ func (g *Group) setClock(subject Subject) {
 func (g *Group) estimateBrokerClock(topics []*timestampEvidence, clusterNewest snapshot.Time) {
 	r, c := g.brokerRange(), &g.Clock
 	pinned := r.high-r.low <= 2*brokerSlack
+	c.seen = r.high-r.low <= producerSlack
 	// The broker's clock has also reached the newest timestamp, unless the producers' is ahead.
 	least, presumed := r.low, time.Duration(0)
 	for _, e := range topics {
@@ -122,7 +126,7 @@ func (g *Group) estimateBrokerClock(topics []*timestampEvidence, clusterNewest s
 	}
 
 	switch least = max(least, clusterNewest.Sub(g.Snapshot.Taken)); {
-	case pinned:
+	case c.seen:
 	case least < c.Offset-producerSlack && least >= -largestDoubt:
 		c.Others = []Reading{{Offset: least}}
 	case c.Offset > 0 && g.offsetByTraffic() > c.Offset+producerSlack:
@@ -140,13 +144,17 @@ func (g *Group) ClockIsWorthALook() bool {
 	}
 	// A history that ends well before now is also what a broker leaves whose clock is behind. The next commit would show that.
 	interval := g.CommitInterval
-	quiet := g.History.Access.OK() && g.Ago(g.History.Newest) > interval.Allowance() && g.Whole.Moved < g.Started()
-	return (len(g.Clock.Others) > 0 && g.Watched < time.Second) || (quiet && g.Watched < min(interval.Usual+commitJitter, SlowBatch))
+	quiet := g.History.Access.OK() && !g.Clock.seen && g.Ago(g.History.Newest) > interval.Allowance()
+	return (len(g.Clock.Others) > 0 && g.Watched < time.Second) || (quiet && g.Watched < interval.Longest+commitJitter)
 }
 
-// brokerRange bounds the offset of the broker's clock by the commits and members that both history and samples show.
+// brokerRange bounds the offset of the broker's clock by a record that it was seen to write,
+// and by the commits and members that both history and samples show.
 func (g *Group) brokerRange() offsetRange {
 	r := anyOffset
+	if arrival := g.History.Arrival; arrival.Stamp != 0 {
+		r = offsetRange{arrival.Stamp.Sub(arrival.By), arrival.Stamp.Sub(arrival.After)}
+	}
 	r.low = max(r.low, g.History.Newest.Sub(g.History.Through))
 	for _, p := range g.Partitions {
 		// The latest change is the one that both sources most surely have.

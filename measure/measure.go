@@ -143,7 +143,7 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.measureLag()
 	}
 	// A running group would have committed by now, and that would have shown the broker's clock.
-	if g.Watched >= min(g.CommitInterval.Allowance(), SlowBatch) {
+	if g.Watched >= g.CommitInterval.Allowance() {
 		g.Clock.Others = nil
 	}
 	if len(g.Clock.Others) > 0 && g.atRest() {

@@ -209,7 +209,7 @@ func ByEitherClock(outcomes, others []Outcome) []Outcome {
 		}
 		explained := slices.ContainsFunc(out.Findings, func(f Finding) bool { return f.Severity > report.Info && f.CauseAmong(doubtful) >= 0 })
 		if max(milder.Worst(), report.Info) == max(worse.Worst(), report.Info) && !explained {
-			outcomes[i].Pending = out.Pending || (out.Status == report.Unknown && others[i].Status != report.Unknown)
+			outcomes[i].Pending = out.Pending || others[i].Pending || (out.Status == report.Unknown && others[i].Status != report.Unknown)
 			continue
 		}
 		doubtful = append(doubtful, worse.Findings...)

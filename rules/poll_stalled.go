@@ -53,7 +53,7 @@ func judgeStalled(in Input) Outcome {
 	all := len(in.Members) > 1 && !slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return len(m.Partitions) > 0 && !m.Overdue() })
 	stalls := mapped(in.Members, func(m *measure.Member) stall { return in.stallOf(m, all) })
 	slices.SortStableFunc(stalls, func(a, b stall) int {
-		return cmp.Or(cmp.Compare(b.progress, a.progress), cmp.Compare(b.waited.AtLeast, a.waited.AtLeast))
+		return cmp.Or(cmp.Compare(b.progress, a.progress), cmp.Compare(b.waited.AtMost, a.waited.AtMost), cmp.Compare(b.waited.AtLeast, a.waited.AtLeast))
 	})
 	var stalled []stall
 	var unsure []*measure.Partition
@@ -63,6 +63,8 @@ func judgeStalled(in Input) Outcome {
 		case s.progress >= suspect && len(filter(waiting, isMaybeAborted)) == len(waiting):
 			unsure = append(unsure, waiting...)
 			continue
+		case s.progress == suspect && len(stalled) > 0 && !s.member.CommitInterval.Known() && s.waited.AtMost < stalled[0].waited.AtMost/2:
+			// It has committed long since the first one stopped, so it may only commit seldom.
 		case s.progress >= suspect:
 			stalled = append(stalled, s)
 		}

@@ -3,7 +3,7 @@ package snapshot
 import "time"
 
 // History is a group's past, read from its __consumer_offsets partition. Its
-// times are the broker's clock, except for Through.
+// times are the broker's clock, except where a field says otherwise.
 type History struct {
 	Access Access `json:"access"`
 	// From starts the span in which every record was read and none had been
@@ -17,6 +17,9 @@ type History struct {
 	Through Time `json:"through,omitzero"`
 	// Newest is the time of the partition's newest record, of any group.
 	Newest Time `json:"newest,omitzero"`
+	// Arrival is a record, of any group, that the coordinator was seen to write. It is
+	// looked for only while Newest leaves a doubt of the coordinator's clock.
+	Arrival Arrival `json:"arrival,omitzero"`
 
 	// Throttled is the longest pause that a quota imposed on kdoctor's own fetches.
 	// It explains a history that is not Complete.
@@ -33,6 +36,14 @@ type History struct {
 	// deleted: when that was, and the offset that it had. Commits starts anew then.
 	// The offset is NoOffset if that commit is older than all that was read.
 	Removed []Commits `json:"removed,omitempty"`
+}
+
+// Arrival is a record that was written between two times on kdoctor's clock, and
+// the time that its writer gave it. The zero value is none.
+type Arrival struct {
+	Stamp Time `json:"stamp"`
+	After Time `json:"after"`
+	By    Time `json:"by"`
 }
 
 // Generation is a group's membership from one rebalance to the next: a

@@ -92,6 +92,7 @@ func (t GroupType) known() bool {
 func (h *History) validate(taken Time) error {
 	return cmp.Or(
 		span("it", 0, h.From), span("it", 0, h.Newest), span("it", h.Through, taken),
+		span("an arrival", 0, h.Arrival.Stamp), span("an arrival", h.Arrival.After, h.Arrival.By), span("an arrival", h.Arrival.By, taken),
 		timeline("generations", h.Generations, MaxTime, func(g *Generation) Time { return g.At }),
 		each(h.Generations, func(g *Generation) error {
 			return cmp.Or(unless(g.Number >= 0 && g.Type.known(), "a generation has no number or type"), validMembers(g.Members))

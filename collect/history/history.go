@@ -77,6 +77,7 @@ type Reader struct {
 	names         topicNames
 	groups        map[string]*group
 	partitions    []*partition
+	clocks        map[int32]leaderClock // by broker
 
 	// place finds a group's partition, and placed says that records have shown it
 	// to be right. Until then rival may look where Redpanda would keep the groups.
@@ -104,7 +105,7 @@ type partition struct {
 // NewReader returns a reader that has read nothing yet.
 func NewReader(pool *brokers.Pool, options Options) *Reader {
 	return &Reader{
-		pool: pool, options: options, spent: new(atomic.Int64), groups: map[string]*group{}, place: PartitionOf,
+		pool: pool, options: options, spent: new(atomic.Int64), groups: map[string]*group{}, clocks: map[int32]leaderClock{}, place: PartitionOf,
 		spanTime: spanTime, beyondTime: beyondTime, staleAfter: staleAfter,
 	}
 }
@@ -118,7 +119,8 @@ func (r *Reader) Open(ctx context.Context, leaders []int32, wants []Want) {
 // Read brings the groups' history up to date. leaders are those of the topic's
 // partitions, and names gives the topics of KIP-848 assignments by id.
 func (r *Reader) Read(ctx context.Context, leaders []int32, names map[[16]byte]string, wants []Want) {
-	if r.cutoff == 0 || r.options.Sliding {
+	first := r.cutoff == 0
+	if first || r.options.Sliding {
 		r.cutoff = max(r.pool.Now().Add(-r.options.Since), 1)
 		r.spent.Store(0)
 	}
@@ -126,6 +128,10 @@ func (r *Reader) Read(ctx context.Context, leaders []int32, names map[[16]byte]s
 	r.read(ctx, leaders, wants)
 	if !r.placed {
 		r.checkPlacement(ctx, leaders, wants)
+	}
+	// A first read may be the only one, and a clock takes two.
+	if !first {
+		r.readClocks(ctx)
 	}
 	for _, want := range wants {
 		g := r.groups[want.Name]
@@ -162,7 +168,7 @@ func (r *Reader) History(name string) (history snapshot.History, asked bool) {
 		history.Access = access(errElsewhere)
 	default:
 		history = g.past(r.cutoff, r.floor)
-		history.Access = access(g.partition.err)
+		history.Access, history.Arrival = access(g.partition.err), r.clocks[g.partition.log.Leader].arrival
 		if !g.seen && r.rival != nil {
 			history = r.rival.temper(name, history)
 		}

@@ -340,3 +340,20 @@ func TestOldMessageFormatIsAGap(t *testing.T) {
 	equal(t, "commits", committedOffsets(h), []int64{1})
 	equal(t, "from", h.From, ago(time.Minute))
 }
+
+func TestAnotherGroupsRecordShowsTheClock(t *testing.T) {
+	logs := []*fakeLog{{}, {}}
+	own, other := logs[PartitionOf(shop.Name, 2)], logs[1-PartitionOf(shop.Name, 2)]
+	own.write(10*time.Minute, generationOf("shop", 1, "a"), commitOf("shop", 0, 1))
+	other.write(10*time.Minute, commitOf("other", 0, 1))
+	b := newBench(t, anHour, logs...)
+	b.read(shop)
+	equal(t, "the arrival while nothing is written", b.read(shop).Arrival, snapshot.Arrival{})
+
+	before := b.pool.Now()
+	other.write(9*time.Minute, commitOf("other", 0, 2))
+	arrival := b.read(shop).Arrival
+	equal(t, "its stamp", arrival.Stamp, ago(9*time.Minute))
+	equal(t, "it came between the reads", arrival.After <= before && before <= arrival.By, true)
+	equal(t, "the arrival one read later", b.read(shop).Arrival, arrival)
+}
