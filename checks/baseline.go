@@ -30,10 +30,11 @@ type Baseline struct {
 
 // earlierGroup is the part of a report.Group that a comparison needs.
 type earlierGroup struct {
-	Name       string           `json:"group"`
-	Generation int32            `json:"generation"`
-	Lag        pace             `json:"lag"`
-	Findings   []earlierFinding `json:"findings"`
+	Name           string           `json:"group"`
+	Generation     int32            `json:"generation"`
+	Lag            pace             `json:"lag"`
+	CommitInterval float64          `json:"longest_commit_interval_seconds"`
+	Findings       []earlierFinding `json:"findings"`
 }
 
 type earlierFinding struct {
@@ -119,7 +120,8 @@ func (b *Baseline) earlier(group string) measure.Earlier {
 	if b == nil || b.time == nil || b.groups[group] == nil {
 		return measure.Earlier{}
 	}
-	return measure.Earlier{At: snapshot.At(*b.time), Generation: b.groups[group].Generation}
+	g := b.groups[group]
+	return measure.Earlier{At: snapshot.At(*b.time), Generation: g.Generation, CommitInterval: min(measure.Seconds(g.CommitInterval), measure.SlowestCommit)}
 }
 
 // severity is the highest that a finding had in the baseline, or 0.

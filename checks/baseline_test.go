@@ -111,6 +111,18 @@ func TestFallingBehindFailsAgainstABaseline(t *testing.T) {
 	}
 }
 
+func TestAHungReleaseIsHeldToTheBaselinesCommitInterval(t *testing.T) {
+	t.Parallel()
+	before, hung := newModel(), newModel()
+	hung.all(func(c *consumer) { c.blocked = since(-10 * second) })
+	before.run()
+	hung.run()
+	want{verdict: report.Inconclusive, first: "poll/stalled"}.check(t, examine(t, hung, false, named))
+	options := named
+	options.Baseline = baselineOf(t, asJSON(t, examine(t, before, false, named)))
+	want{verdict: report.Fail, first: "poll/stalled", says: []string{"the earlier owners committed every 5"}}.check(t, examine(t, hung, false, options))
+}
+
 func TestAnUnknownTrendIsNoPassAgainstABaseline(t *testing.T) {
 	t.Parallel()
 	w := newModel()

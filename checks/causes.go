@@ -22,8 +22,8 @@ func fingerprint(group string, f *report.Finding) string {
 }
 
 // fold puts each symptom under its cause and orders the findings for a report.
-// They come in the order of the rules, in which a cause precedes its symptoms.
 func fold(found []rules.Finding) []report.Finding {
+	found = rules.CausesFirst(found)
 	var families [][]*rules.Finding
 	familyOf := make([]int, len(found))
 	for i := range found {

@@ -27,7 +27,8 @@ func (d *diagnosis) report() report.Group {
 		Name: orNull(g.Name), Type: orNull(string(g.Kind)), State: orNull(string(g.State)), Assignor: orNull(g.Assignor),
 		Rebalancing: orNull(g.RebalanceProtocol().String()),
 		Generation:  orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
-		Members: describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
+		LongestCommitIntervalSeconds: when(g.CommitInterval.Basis == measure.Peers, rounded(g.CommitInterval.Longest.Seconds())),
+		Members:                      describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
 		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
 	}
 	rules.LeadWithLoss(group.Findings)

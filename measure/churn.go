@@ -16,8 +16,8 @@ const (
 	episodeSlack = 5 * time.Second
 	// recentGaps is how many of the latest gaps give an episode its pace.
 	recentGaps = 6
-	// unseenCycle is the least pace of evictions whose past cannot be read: a
-	// window is too short to show that they have ended.
+	// unseenCycle is the least pace of evictions that have shown none: there has been
+	// only one, or their past cannot be read.
 	unseenCycle = 30 * time.Second
 	// restartPace is the least pace of takeovers. Each needs a restart, and a
 	// supervisor waits longer before each one than before the last.
@@ -128,7 +128,7 @@ func (g *Group) measureEvictions(evictions []*Departure) {
 		times[i] = d.At
 	}
 	cycle := latest.Quiet
-	if !g.Timeline.Long {
+	if !g.Timeline.Long || len(evictions) == 1 {
 		cycle = max(cycle, unseenCycle)
 	}
 	c.Evictions = g.episodeOf(slices.Compact(times), cycle)

@@ -27,6 +27,8 @@ type Departure struct {
 	// Quiet is as much as is known of the time from its last commit to its leaving.
 	Quiet  time.Duration
 	Reason Reason
+	// Batches are those that led up to a departure that fits a blocked poll loop.
+	Batches Batches
 	// Logged is what a log says of it, or nil.
 	Logged *LogEvent
 }
@@ -48,7 +50,9 @@ func (g *Group) findDepartures() {
 				if g.inferReason(d, before, generation); d.Reason.Blocked() && len(generation.Left) > 1 && t.heldUpByAnother(d) {
 					d.Reason = Unexplained
 				}
-				g.explainByLog(d, before)
+				if g.explainByLog(d, before); d.Reason.Blocked() {
+					d.Batches = g.batchesOf(g.PartitionsOf(m.Assigned), Period{before.At, g.handover(generation)})
+				}
 				t.Departures, away[d.Name] = append(t.Departures, d), append(away[d.Name], d)
 			}
 		}

@@ -43,7 +43,7 @@ const (
 	OneCommit
 	// Peers is the interval of the group's other members.
 	Peers
-	// Predecessors is that of the members that held the same partitions before.
+	// Predecessors is that of the members that held the same partitions before, or of those in the baseline.
 	Predecessors
 	// Own was measured between the commits of the same member or partition.
 	Own
@@ -101,39 +101,8 @@ func (g *Group) measureIntervals() {
 		if !a.CommitInterval.Known() || (a.CommitInterval.Basis == OneCommit && len(usual) > 1) {
 			a.CommitInterval = g.CommitInterval
 		}
-		a.CommitInterval.Longest = max(a.CommitInterval.Longest, growingBatch(a))
+		a.CommitInterval.Longest = max(a.CommitInterval.Longest, min(a.Batches.Next, SlowestCommit))
 	}
-}
-
-// growingBatch is how long the present batch takes for a consumer that is too slow and takes
-// all that waits as one batch, so that each takes longer than the last. For any other it is 0.
-func growingBatch(a *Assignment) (batch time.Duration) {
-	const leastGrowth, mostGrowth = 1.2, 3
-	for _, p := range a.Partitions {
-		n := len(p.Moves)
-		if !p.LagKnown() || n < 4 {
-			continue
-		}
-		gap := func(back int) float64 { return p.Moves[n-1-back].At.Sub(p.Moves[n-2-back].At).Seconds() }
-		if p.leftMoreThanCovered() && min(gap(0)/gap(1), gap(1)/gap(2)) >= leastGrowth && Seconds(gap(0)) <= a.CommitInterval.Allowance() {
-			batch = max(batch, Seconds(gap(0)*min(mostGrowth, gap(0)/gap(1))))
-		}
-	}
-	return min(batch, SlowestCommit)
-}
-
-// FellBehindInBatches reports whether an assignment's gaps between commits had grown, and its last
-// commit left more unread than it covered. Its present batch may then take far longer than any before.
-func (a *Assignment) FellBehindInBatches() bool {
-	return a.CommitInterval.Longest > max(idleGap, 2*a.CommitInterval.Usual) && slices.ContainsFunc(a.Partitions, func(p *Partition) bool {
-		return p.Moved() == a.Moved && p.leftMoreThanCovered()
-	})
-}
-
-// leftMoreThanCovered reports whether a partition's last move left more records unread than it passed.
-func (p *Partition) leftMoreThanCovered() bool {
-	n := len(p.Moves)
-	return p.LagKnown() && n > 1 && p.LagAt(p.Moved()) > p.Committed-p.Moves[n-2].Offset
 }
 
 func (g *Group) unmeasuredInterval() CommitInterval {
@@ -142,7 +111,9 @@ func (g *Group) unmeasuredInterval() CommitInterval {
 			return CommitInterval{Usual: interval, Longest: interval, Basis: Configured}
 		}
 	}
-	switch {
+	switch earlier := g.Earlier.CommitInterval; {
+	case earlier > 0:
+		return CommitInterval{Usual: earlier, Longest: earlier, Basis: Predecessors}
 	case g.LiveClient.Framework == clients.Streams, g.Kind == Streams:
 		return CommitInterval{Usual: streamsInterval, Longest: streamsInterval}
 	case g.LiveClient.Framework == clients.Connect:
@@ -153,12 +124,16 @@ func (g *Group) unmeasuredInterval() CommitInterval {
 
 func (g *Group) measureInterval(a *Assignment) {
 	var own []snapshot.Time
+	var heldSince snapshot.Time
 	for _, p := range a.Partitions {
-		a.Moved = max(a.Moved, p.Moved())
+		a.Moved, heldSince = max(a.Moved, p.Moved()), max(heldSince, p.HeldSince)
 		own = append(own, timesOf(p.Commits.From(p.HeldSince+1))...)
 	}
 	if own = instants(own); len(own) > 0 {
 		a.Committed = own[len(own)-1]
+	}
+	if len(a.Backlogged()) > 0 {
+		a.Batches = g.batchesOf(a.Partitions, Period{heldSince, g.Now})
 	}
 	if a.CommitInterval = g.intervalBetween(own, a.Partitions); a.CommitInterval.Basis == Own {
 		return
@@ -209,7 +184,7 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 	}
 	start := max(partitions[0].HeldSince, g.CommitsFrom())
 	first := g.gaps([]snapshot.Time{start, commits[0]}, partitions)
-	if start == g.Started() && !interval.Known() {
+	if start == g.Started() && start < commits[0] && !interval.Known() {
 		// A consumer that is not catching up takes as long over a batch as its records took to arrive.
 		for _, p := range partitions {
 			if p.LagKnown() && p.ProduceRate > 0 {

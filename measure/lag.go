@@ -31,7 +31,9 @@ func (g *Group) measureLag() {
 	whole := len(g.Unseen) == 0 && g.Live.Fetched.OK()
 	directions := map[Direction]bool{}
 	for _, a := range g.Assignments() {
-		a.Trend = g.trendOf(a)
+		if a.Trend = g.trendOf(a); a.Trend.Direction == Undecided && a.Batches.Direction == Growing && g.Ago(a.Moved) > SlowBatch {
+			a.Trend = a.Batches.Trend
+		}
 		directions[a.Trend.Direction] = true
 		produce := a.ProduceRate()
 		for _, p := range a.Partitions {
@@ -59,9 +61,9 @@ func (g *Group) measureLag() {
 			lag.CatchUp = max(lag.CatchUp, Seconds(float64(followed.lagAt(a.Moved))/-a.Trend.Growth()))
 		}
 	}
-	if !directions[Growing] && g.Churn.Churning() {
+	if _, overrun := g.Overrun(); g.Churn.Churning() && (overrun || !directions[Growing]) {
 		if g.Whole.Trend = g.trendUnderChurn(); g.Whole.Trend.Direction == Growing {
-			directions[Growing], lag.ConsumeRate = true, g.Whole.Trend.Consume
+			directions[Growing], lag.ConsumeRate, lag.ConsumeKnown = true, g.Whole.Trend.Consume, true
 		}
 	}
 	lag.Known = lag.Known && whole

@@ -50,7 +50,7 @@ type Subject struct {
 	RunsEvery time.Duration
 	// Alone says that the run is about no other group.
 	Alone bool
-	// Earlier is the group's generation in the baseline.
+	// Earlier is what the baseline has of the group.
 	Earlier Earlier
 	// Newest is the time of the newest record in the history of any group of the run.
 	Newest snapshot.Time

@@ -181,23 +181,36 @@ func TestOldMetadataDoesNotNameTheClient(t *testing.T) {
 	}
 }
 
-func TestFellBehindInBatches(t *testing.T) {
+func TestBatchesThatGrow(t *testing.T) {
+	// A record arrives each second. Each commit is given by its age and its offset.
 	for name, test := range map[string]struct {
-		longest time.Duration
-		end     int64
-		want    bool
+		commits [3][2]int
+		next    time.Duration
 	}{
-		"growing gaps and a growing backlog": {95 * time.Second, 700, true},
-		"even gaps":                          {35 * time.Second, 700, false},
-		"its last commit caught up":          {95 * time.Second, 210, false},
+		"a fifth of the speed that it takes": {[3][2]int{{500, 80}, {400, 100}, {200, 140}}, 1300 * time.Second},
+		"it keeps up":                        {[3][2]int{{500, 100}, {400, 200}, {200, 400}}, 0},
+		"it blocked after one more record":   {[3][2]int{{500, 80}, {400, 150}, {200, 151}}, 0},
+		"its batches are limited":            {[3][2]int{{300, 80}, {200, 100}, {100, 120}}, 0},
 	} {
-		p := &Partition{
-			Log: &snapshot.Partition{End: snapshot.Series{{At: 1, Offset: test.end}}}, End: test.end, Committed: 200,
-			Moves: snapshot.Series{{At: 1000, Offset: 100}, {At: 96_000, Offset: 200}},
+		f := newFixture(0)
+		var commits snapshot.Series
+		for _, c := range test.commits {
+			commits = append(commits, snapshot.Point{At: ago(c[0]), Offset: int64(c[1])})
 		}
-		a := Assignment{Partitions: []*Partition{p}, Moved: p.Moved(), CommitInterval: CommitInterval{Usual: 30 * time.Second, Longest: test.longest, Basis: Own}}
-		if got := a.FellBehindInBatches(); got != test.want {
-			t.Errorf("%s: got %t", name, got)
+		f.group.History.Commits[0].Offsets, f.group.Commits[0].Offsets[0].Offset = commits, commits.Last().Offset
+		if got := f.derive().Members[0].Batches.Next; got.Round(10*time.Second) != test.next {
+			t.Errorf("%s: the next batch takes %s, want %s", name, got, test.next)
+		}
+	}
+}
+
+func TestAnotherGroupsRecordPinsTheClock(t *testing.T) {
+	for _, behind := range []int{0, 120} {
+		f := newFixture(120)
+		f.group.History.Arrival = snapshot.Arrival{Stamp: ago(behind), After: ago(1), By: now}
+		f.log.TimeIndex = nil
+		if g := f.derive(); g.Clock.Offset != -time.Duration(behind)*time.Second || len(g.Clock.Others) > 0 || g.ClockIsWorthALook() {
+			t.Errorf("a broker that is %d s behind: %+v", behind, g.Clock)
 		}
 	}
 }

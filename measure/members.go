@@ -33,6 +33,7 @@ type Assignment struct {
 	// each is 0 if none was seen.
 	Committed, Moved snapshot.Time
 	Trend            Trend
+	Batches          Batches
 }
 
 // Backlogged lists the partitions on which records wait.
@@ -57,12 +58,7 @@ func (a *Assignment) Lag() (records int64, known bool) {
 }
 
 // ProduceRate is how many records a second its partitions are sent.
-func (a *Assignment) ProduceRate() (rate float64) {
-	for _, p := range a.Partitions {
-		rate += p.ProduceRate
-	}
-	return rate
-}
+func (a *Assignment) ProduceRate() float64 { return partitionSet(a.Partitions).produceRate() }
 
 // NameOf names a member that need not be in the group any more.
 func NameOf(m *snapshot.Member) string {

@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -53,10 +52,18 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 	return s
 }
 
+// lastCommit is when any partition was last committed up to a time, or 0.
+func (g *Group) lastCommit(until snapshot.Time) (last snapshot.Time) {
+	for _, p := range g.Partitions {
+		last = max(last, p.Commits.Until(until).Last().At)
+	}
+	return last
+}
+
 // diedAtOnce reports whether an owner was dead for all the time that it held a partition, for all that is known.
 func (g *Group) diedAtOnce(h Holding) bool {
 	return slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
-		return d.Member.ID == h.Member.ID && d.Reason == Expired && h.To.Sub(h.From) <= cmp.Or(h.Member.SessionTimeout, g.SessionTimeout())+2*noticeDelay
+		return d.Member.ID == h.Member.ID && d.Reason == Expired && h.To.Sub(h.From) <= g.LongestDeath(h.Member)
 	})
 }
 
@@ -72,6 +79,10 @@ func (g *Group) holdings(p *Partition) []Holding {
 		h := Holding{Member: &generation.Members[at], From: generation.At, To: g.Now}
 		if i+1 < len(generations) {
 			h.To = generations[i+1].Began
+		}
+		// History does not show when a rebalance began, but nobody can commit during one.
+		if halted := g.lastCommit(h.To); len(generation.Members) > 1 && h.To.Sub(halted) > g.CommitInterval.Allowance() {
+			h.To = max(h.From, halted)
 		}
 		if n := len(holdings); n > 0 && holdings[n-1].Member.ID == h.Member.ID {
 			h.From, holdings = holdings[n-1].From, holdings[:n-1]

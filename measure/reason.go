@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 // noticeDelay is how long the other members take to hear of a rebalance and
 // finish it: a default heartbeat, and a margin.
 const noticeDelay = 4 * time.Second
+
+// defaultSession is the longest session timeout that any client has by default.
+const defaultSession = 45 * time.Second
 
 // Reason is why a member left. Only a log states it, but each reason
 // leaves its own length of quiet between the last commit and the departure.
@@ -78,7 +82,7 @@ func (g *Group) inferReason(d *Departure, before, after *Generation) {
 		d.Reason = windows[i].reason
 	}
 	// A client without a poll limit is never evicted for its poll loop, and neither is a process that was replaced.
-	if d.Reason.Blocked() && (facts.WhenBlocked == clients.Stays || g.overlappedBySuccessor(d.Member)) {
+	if d.Reason.Blocked() && (facts.WhenBlocked == clients.Stays || g.replacedWhileListed(d)) {
 		d.Reason = Expired
 	}
 }
@@ -129,13 +133,13 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 func (g *Group) windowsByInterval(d *Departure, last lastMoments) []window {
 	interval := g.CommitInterval
 	// Some clients commit nothing when they are shut down, so a short wait tells nothing.
-	telling := min(2*interval.Usual, interval.Usual+2*time.Second) + time.Second
+	usual, telling := interval.Usual, min(2*interval.Usual, interval.Usual+2*time.Second)+time.Second
 	if d.Joined != 0 {
-		telling = min(telling, noticeDelay) // no deploy stops a member that it has just started
+		usual, telling = min(usual, defaultInterval), min(telling, noticeDelay) // no deploy stops a member that it has just started
 	}
 	stopped := exactly(max(last.quiet.AtMost, last.waited))
 	return []window{
-		{Clean, interval.Known(), stopped, Bounds{0, interval.Usual + time.Second}},
+		{Clean, interval.Known(), stopped, Bounds{0, usual + time.Second}},
 		{Clean, !interval.Known() && d.Joined == 0, stopped, Bounds{0, noticeDelay}},
 		{Silent, last.backlog, exactly(last.waited), atLeast(telling)},
 	}
@@ -157,11 +161,7 @@ func (g *Group) lastMoments(d *Departure, partitions []*Partition, before, after
 	}
 	last.quiet = Bounds{max(0, after.Began.Sub(max(active, before.At))), max(0, after.Began.Sub(active))}
 	if len(after.Left)+len(after.Joined) > 1 {
-		anyCommit := g.Timeline.From
-		for _, p := range g.Partitions {
-			anyCommit = max(anyCommit, p.Commits.Until(after.At-1).Last().At)
-		}
-		last.halted = after.At.Sub(anyCommit)
+		last.halted = after.At.Sub(max(g.Timeline.From, g.lastCommit(after.At-1)))
 	}
 	return last
 }
@@ -199,20 +199,31 @@ func (g *Group) waitingAt(partitions []*Partition, generation *Generation) (sinc
 	return since, waiting
 }
 
-// overlappedBySuccessor reports whether a second member of the same name was
-// seen beside this one only towards its end: a new process, so no eviction.
-func (g *Group) overlappedBySuccessor(m *snapshot.Member) bool {
-	alone, overlapped := false, false
-	for _, view := range g.Live.Views {
-		if !slices.ContainsFunc(view.Members, func(other snapshot.Member) bool { return other.ID == m.ID }) {
-			continue
+// replacedWhileListed reports whether a new process was seen beside a member towards its end. An evicted member comes
+// back only after it has left, while a dead one stays listed until its session times out. The new process has
+// the member's own name, or else one that is new to the group, soon after the member had itself started.
+func (g *Group) replacedWhileListed(d *Departure) bool {
+	shortLived := d.Joined != 0 && d.At.Sub(d.Joined) <= g.LongestDeath(d.Member)
+	known := map[string]bool{}
+	for i, view := range g.Live.Views {
+		listed := func(m snapshot.Member) bool { return m.ID == d.Member.ID }
+		if i > 0 && slices.ContainsFunc(view.Members, listed) && slices.ContainsFunc(g.Live.Views[i-1].Members, listed) {
+			for _, newcomer := range missingFrom(g.Live.Views[i-1].Members, view.Members) {
+				if name := NameOf(newcomer); name == NameOf(d.Member) || (shortLived && !known[name]) {
+					return true
+				}
+			}
 		}
-		overlapped = slices.ContainsFunc(view.Members, func(other snapshot.Member) bool {
-			return other.ID != m.ID && other.ClientID == m.ClientID && other.Host == m.Host
-		})
-		alone = alone || !overlapped
+		for j := range view.Members {
+			known[NameOf(&view.Members[j])] = true
+		}
 	}
-	return alone && overlapped
+	return false
+}
+
+// LongestDeath is how long a member that has died can stay in the group: its session, and the rebalances around it.
+func (g *Group) LongestDeath(m *snapshot.Member) time.Duration {
+	return cmp.Or(m.SessionTimeout, g.SessionTimeout(), defaultSession) + 2*(noticeDelay+g.resolution())
 }
 
 // SessionTimeout is the one that the broker sets for a KIP-848 group, or 0.

@@ -153,10 +153,12 @@ func (t *Timeline) joinTimes() map[string]snapshot.Time {
 	return joined
 }
 
-// Earlier is a group's generation in an earlier run. The zero value is none.
+// Earlier is what an earlier run measured of a group. The zero value is none.
 type Earlier struct {
 	At         snapshot.Time
 	Generation int32
+	// CommitInterval is the longest among its members, or 0 if none was measured.
+	CommitInterval time.Duration
 }
 
 // SinceEarlier counts the generations since the earlier run, where the timeline is too short to say

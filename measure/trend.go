@@ -89,9 +89,25 @@ func (c partitionSet) measure(direction Direction, from, to snapshot.Time) Trend
 	}
 	for _, p := range c {
 		t.Produce += float64(p.EndAt(to)-p.EndAt(from)) / t.Span.Seconds()
-		t.Consume += float64(max(0, p.CommittedAt(to)-p.CommittedAt(from))) / t.Span.Seconds()
 	}
+	t.Consume = c.covered(from, to) / t.Span.Seconds()
 	return t
+}
+
+// produceRate is how many records a second are sent at present.
+func (c partitionSet) produceRate() (rate float64) {
+	for _, p := range c {
+		rate += p.ProduceRate
+	}
+	return rate
+}
+
+// covered counts the records that the commits between two times passed.
+func (c partitionSet) covered(from, to snapshot.Time) (records float64) {
+	for _, p := range c {
+		records += float64(max(0, p.CommittedAt(to)-p.CommittedAt(from)))
+	}
+	return records
 }
 
 // follow picks the partitions that have a lag, and the times at which their commits moved.
@@ -109,11 +125,7 @@ func (g *Group) follow(a *Assignment, from snapshot.Time) (c partitionSet, moves
 
 func (g *Group) trendOf(a *Assignment) Trend {
 	c, times := g.follow(a, g.trendStart(a))
-	var produce float64
-	for _, p := range c {
-		produce += p.ProduceRate
-	}
-
+	produce := c.produceRate()
 	switch {
 	case len(a.Backlogged()) == 0:
 		return c.caughtUp(times)
@@ -123,8 +135,8 @@ func (g *Group) trendOf(a *Assignment) Trend {
 			t.Direction = Growing
 		}
 		return t
-	case len(times) == 0:
-		return Trend{}
+	case len(times) == 0, g.Ago(a.Moved) > SlowBatch+a.CommitInterval.WellPast() && Oldest(a.Partitions).Age > SlowBatch:
+		return Trend{} // the last commits are those of earlier owners, and say nothing of the backlog since
 	}
 
 	tolerance := int64(produce*(min(max(caughtUpWithin/2, a.CommitInterval.Usual), caughtUpWithin)+g.resolution()).Seconds()) + int64(2*len(c))
@@ -212,6 +224,9 @@ func (g *Group) trendAtBest(c partitionSet, span time.Duration, produce float64)
 // have kept changing hands. A rise needs less proof when its cause is in sight.
 func (g *Group) trendUnderChurn() Trend {
 	c, times := g.follow(&g.Whole, max(g.Now.Add(-trendSpan), g.Churn.Rebalances.First))
+	if _, overrun := g.Overrun(); overrun {
+		return c.measure(Growing, max(g.CommitsFrom(), g.Now.Add(-SlowestCommit)), g.Now)
+	}
 	if len(times) < 2 {
 		return Trend{}
 	}

@@ -90,7 +90,10 @@ type Group struct {
 	// Rebalancing is how the group really rebalances: eager, cooperative or mixed.
 	Rebalancing *string `json:"rebalancing"`
 	// Generation is the classic generation or the KIP-848 group epoch.
-	Generation *int32     `json:"generation"`
+	Generation *int32 `json:"generation"`
+	// LongestCommitIntervalSeconds is the longest that its members ordinarily go between commits.
+	LongestCommitIntervalSeconds *float64 `json:"longest_commit_interval_seconds"`
+
 	Client     *Client    `json:"client"`
 	Lag        Lag        `json:"lag"`
 	Rebalances Rebalances `json:"rebalances"`

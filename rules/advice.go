@@ -43,6 +43,11 @@ func fasterStep(client clients.Client, factor float64) string {
 	return fmt.Sprintf("Handle each partition's records concurrently by key (kdoctor demo ordered-keys), or make the handler %s times as fast.", words.Rate(factor))
 }
 
+// smallerBatchesStep says how to keep a slow member in its group.
+func smallerBatchesStep(client clients.Client) string {
+	return "Lower " + cmp.Or(client.Facts().Settings.BatchSize, "the number of records in a batch (max.poll.records in Java)") + " until a batch fits well inside the poll interval."
+}
+
 // adviseKeepPolling gives the lasting cure for a blocked poll loop.
 func adviseKeepPolling(f *Finding, rule string, client clients.Client) {
 	facts := client.Facts()

@@ -24,6 +24,7 @@ const (
 	blockedMember
 	stuckRebalance
 	restarts
+	crashes
 	evictionRebalances
 	deletedRecords
 	noConsumers
@@ -37,6 +38,7 @@ const (
 	mixedSubscriptions
 	unevenLoad
 	tooSlow
+	longBatches
 )
 
 // symptoms are the rules whose findings a cause can explain.
@@ -45,7 +47,7 @@ type symptoms struct {
 	local, anywhere []*Rule
 }
 
-// symptomsOf is the graph of what can cause what. A cause's rule precedes those of its symptoms in [All].
+// symptomsOf is the graph of what can cause what.
 func symptomsOf(cause Cause) symptoms {
 	lag := []*Rule{&lagGrowing, &lagRetentionRisk, &lagTooOld}
 	unread := append([]*Rule{&lagUncommitted}, lag...)
@@ -75,6 +77,8 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{anywhere: append(churn, &timeoutPollInterval)}
 	case restarts:
 		return symptoms{anywhere: churn}
+	case crashes:
+		return symptoms{anywhere: append(churn, &rebalanceStuck)}
 	case deletedRecords:
 		return symptoms{local: []*Rule{&lagRetentionRisk}}
 	case noConsumers:
@@ -93,6 +97,8 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{local: lag, anywhere: []*Rule{&assignmentIdleMembers}}
 	case tooSlow:
 		return symptoms{local: lag[1:], anywhere: []*Rule{&timeoutPollInterval}}
+	case longBatches:
+		return symptoms{local: lag[1:], anywhere: []*Rule{&pollEvictions, &pollStalled, &rebalanceStuck, &timeoutPollInterval}}
 	}
 	return symptoms{}
 }
@@ -165,6 +171,19 @@ func (r *Rule) explainedBy(found []Finding) (explained coverage) {
 
 func (c *coverage) covers(scope []*measure.Partition) bool {
 	return c.anywhere || (len(scope) > 0 && !slices.ContainsFunc(scope, func(p *measure.Partition) bool { return !c.partitions[p] }))
+}
+
+// CausesFirst orders the findings of the rules in [All] so that each comes before those that it can explain.
+// Most do already. Where two can explain each other, the later one has looked at the earlier, and goes first.
+func CausesFirst(found []Finding) (ordered []Finding) {
+	for _, f := range found {
+		at := slices.IndexFunc(ordered, func(earlier Finding) bool { return earlier.CauseAmong([]Finding{f}) == 0 })
+		if at < 0 {
+			at = len(ordered)
+		}
+		ordered = slices.Insert(ordered, at, f)
+	}
+	return ordered
 }
 
 // CauseAmong is the index of the earlier finding that this one folds under, or -1. Together, the

@@ -53,7 +53,7 @@ func judgeGrowing(in Input) Outcome {
 		}
 	}
 	if in.Whole.Trend.Direction == measure.Growing {
-		growing = append(growing, &in.Whole)
+		growing = []*measure.Assignment{&in.Whole}
 	}
 	out := pass()
 	if len(growing) > 0 {
@@ -126,6 +126,10 @@ func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
 		return f
 	}
+	if batches, overrun := in.Overrun(); overrun {
+		in.adviseOnOverrun(&f, batches)
+		return f
+	}
 	working := filter(behind, func(m *measure.Member) bool { return m.Trend.Consume > 0 && !m.Trend.Frozen })
 	if len(working) == 0 || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
 		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.frozenOf(m).progress == stopped }) {
@@ -135,6 +139,16 @@ func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 	in.adviseCapacity(&f, working)
 	describeKeys(&f, worst)
 	return f
+}
+
+// adviseOnOverrun is for members whose batches have grown with their backlog until the group gives up on them.
+func (in Input) adviseOnOverrun(f *Finding, batches measure.Batches) {
+	f.Cause = longBatches
+	f.Evidence["member_rate"] = report.Number(batches.Consume)
+	f.say("In its last batch a member handled %s records/s while %s arrived. It takes all that waits as one batch, so each batch takes longer than the last.",
+		words.Rate(batches.Consume), words.Rate(batches.Produce))
+	f.advise("If a release made the handler slow, roll it back. %s", fasterStep(in.LiveClient.Client, headroom*batches.Produce/batches.Consume))
+	f.advise("%s That ends the evictions, but not the lag.", smallerBatchesStep(in.LiveClient.Client))
 }
 
 // adviseCapacity sizes the group from the speed of the members that are flat out.

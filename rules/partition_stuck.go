@@ -79,7 +79,7 @@ type frozen struct {
 	// progress and interval are those of its worst partition, frozen or not.
 	progress progress
 	interval measure.CommitInterval
-	// whole says that they are several, and all that the member has to do.
+	// whole says that the member has several partitions to work on, and all are overdue.
 	whole bool
 }
 
@@ -87,7 +87,7 @@ func (in Input) frozenOf(m *measure.Member) (f frozen) {
 	if m.Committed == 0 || m.Epoch == snapshot.EpochAway || weigh(m.SinceCommit, m.CommitInterval, 0, true) > due {
 		return f
 	}
-	backlogged, limit := m.Backlogged(), in.Thresholds.StuckAfter
+	backlogged, limit, overdue := m.Backlogged(), in.Thresholds.StuckAfter, 0
 	for _, p := range backlogged {
 		waited := p.SinceProgress
 		if !p.LagKnown() || waited.Exceeds(m.CommitInterval.Allowance()) == measure.No || (p.Committed < p.Start && in.Idle(p)) || in.heldBack(p) {
@@ -112,11 +112,14 @@ func (in Input) frozenOf(m *measure.Member) (f frozen) {
 		if s > f.progress {
 			f.progress, f.interval = s, own
 		}
+		if s >= undecided {
+			overdue++
+		}
 		if s >= suspect {
 			f.partitions = append(f.partitions, p)
 		}
 	}
-	f.whole = len(f.partitions) > 1 && len(f.partitions) == len(backlogged) && !in.ownerMovedOn(measure.Oldest(f.partitions))
+	f.whole = len(f.partitions) > 0 && overdue > 1 && overdue == len(backlogged) && !in.ownerMovedOn(measure.Oldest(f.partitions))
 	return f
 }
 

@@ -71,7 +71,8 @@ func (in Input) partitionIsToBlame(s standstill) bool {
 	if s.blocks {
 		// One process that blocks again and again may never have got as far as this partition.
 		_, names := tally(s.Owners, func(h measure.Holding) string { return measure.NameOf(h.Member) })
-		return (len(names) > 2 || s.touched() || in.passedOn(s)) && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
+		_, overrun := in.Overrun()
+		return !overrun && (len(names) > 2 || s.touched() || in.passedOn(s)) && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
 			return other.LagKnown() && other.Committed-other.CommittedAt(s.Owners[1].From) > int64(len(s.Owners))
 		})
 	}
@@ -84,7 +85,7 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 	p, last := s.partition, s.Owners[len(s.Owners)-1].Member
 	// An owner that commits past the record in hand leaves the next one a later offset.
 	record := p.Committed
-	if s.touched() {
+	if client := in.ClientOf(last); s.touched() && (client.Facts().CommitsAhead || !client.Known()) {
 		record--
 	}
 	f := newStuckFinding(stopped, p, record)

@@ -57,9 +57,9 @@ func judgeEvictions(in Input) Outcome {
 	// A log does not show whether a lone eviction's member is well again.
 	present := episode.Ongoing() || (away && in.Ago(latest.At) < stillAway) || (latest.GroupSize == 0 && episode.Count == 1 && latest.Logged.Present)
 
-	// A kill looks like an eviction when nothing dates it; a repeat does not.
+	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
 	told := slices.ContainsFunc(recent, func(d *measure.Departure) bool {
-		return d.Reason == measure.Evicted || d.Logged != nil || d.Joined >= episode.First || (!in.Timeline.Long && in.CommitInterval.Known())
+		return d.Reason == measure.Evicted || d.Quiet > in.Thresholds.LongSession || d.Logged != nil || d.Joined >= episode.First || (!in.Timeline.Long && in.CommitInterval.Known())
 	})
 	unseen := !in.Timeline.Long && latest.Logged == nil
 	counted := filter(all, func(d *measure.Departure) bool { return d.At >= in.Timeline.From })
@@ -102,6 +102,13 @@ func (in Input) evictionFinding(severity report.Severity, all, recent []*measure
 	d, times, names := mostFrequent(recent)
 	latest := all[len(all)-1]
 	f := newFinding(severity, report.Inferred, aboutDeparture(d), d.Name+words.Agree(times, " blocked its poll loop and was evicted", " keeps blocking its poll loop and being evicted"))
+	_, overrun := in.Overrun()
+	switch {
+	case overrun:
+		f.Summary = d.Name + " takes longer over a batch than its poll interval allows, and is evicted"
+	case len(names) > 1 && len(recent) == d.GroupSize && times == 1:
+		f.Summary = words.All(len(names), "member") + " blocked their poll loops and were evicted"
+	}
 	f.Evidence["evictions"] = report.Count(len(all))
 	f.Evidence["evicted_members"] = report.List(names)
 	f.Evidence["last_eviction_seconds_ago"] = report.Seconds(in.Ago(latest.At))
@@ -136,7 +143,11 @@ func (in Input) evictionFinding(severity report.Severity, all, recent []*measure
 	if others := filter(names, func(other string) bool { return other != d.Name }); len(others) > 0 {
 		f.say("The same has happened to %s: %s in all.", words.List(others), words.Count(len(recent), "eviction"))
 	}
-	in.explainEviction(&f, d, recent)
+	if overrun {
+		f.advise("%s", smallerBatchesStep(in.ClientOf(d.Member)))
+	} else {
+		in.explainEviction(&f, d, recent)
+	}
 	return f
 }
 

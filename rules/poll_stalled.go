@@ -111,8 +111,8 @@ func (in Input) stallOf(m *measure.Member, all bool) stall {
 	}
 	floor := max(min(usual, limit/2), time.Duration(float64(usual)*min(longestScale, float64(limit)/float64(defaultPollLimit))))
 	s.progress = weigh(m.SinceCommit, m.CommitInterval, floor, m.Committed != 0)
-	// Nobody can commit during a rebalance, and a member's timer starts anew after it.
-	if last := in.Timeline.LastRebalance(); last != 0 && in.Ago(last) <= min(m.CommitInterval.Allowance(), floor) {
+	// Nobody can commit during a rebalance, and a member's first batch after it holds all that came meanwhile.
+	if last := in.Timeline.LastRebalance(); last != 0 && in.Ago(last) <= min(m.CommitInterval.WellPast(), floor) {
 		s.progress = min(s.progress, undecided)
 	}
 	if in.MayRestore(m) {
@@ -180,8 +180,6 @@ func (in Input) addLookAlikes(f *Finding, s stall, alone bool) {
 		} else if !in.StoppedTogether(&m.Assignment) {
 			f.orElse("lag/growing", "it is only too slow, and is deep in one long batch", settle)
 		}
-	} else if m.FellBehindInBatches() {
-		f.orElse("lag/growing", "it is only too slow, and its batches have grown with its backlog", "Two stack dumps would show the handler on different records.")
 	}
 	if p := frozen[0]; alone && len(frozen) == 1 {
 		f.say("With only %s behind, a blocked loop and a poison record at offset %d look alike.", p.Name(), recordInHand(p, m.Client))

@@ -187,6 +187,10 @@ func (in Input) churnFinding() Finding {
 		f.advise("End the evictions: kdoctor explain poll/evictions")
 	case len(c.Restarts) > 1 && 2*len(c.Restarts) > c.Repeats:
 		in.blameRestarts(&f, c.Restarts[1:])
+		// A rebalance waits for each member that has died, until its session times out.
+		if last := c.Restarts[len(c.Restarts)-1]; in.Halted() && last.Reason == measure.Expired && in.rebalanceAge() <= in.LongestDeath(last.Member) {
+			f.Cause = crashes
+		}
 	case in.Kind == measure.Connect:
 		f.advise("Find what keeps creating, changing or restarting connectors: the leader's log gives the reason for each rebalance.")
 	default:

@@ -55,7 +55,10 @@ func judgeRebalanceStuck(in Input) Outcome {
 		f.Evidence["rebalance_timeout_ms"] = report.Millis(longest)
 	}
 
-	if m, why := in.blocker(); m != nil {
+	if _, overrun := in.Overrun(); overrun {
+		f.say("A member rejoins only between two batches, and these have grown to minutes.")
+		f.advise("%s", smallerBatchesStep(in.LiveClient.Client))
+	} else if m, why := in.blocker(); m != nil {
 		f.Subject, f.Summary = aboutMember(&m.Member), m.Name+" has held up a rebalance for "+words.Duration(lasted)
 		f.Confidence, f.Scope = report.Inferred, m.Partitions
 		f.say("%s %s; the others are only waiting.", m.Name, why)

@@ -20,7 +20,7 @@ import (
 
 const (
 	// defaultWindow is long enough to tell a stall from the slowest of committers without history.
-	defaultWindow = "6m"
+	defaultWindow = 6 * time.Minute
 	// defaultHealthyFor covers a dozen commits and a session timeout at Kafka's defaults.
 	defaultHealthyFor = time.Minute
 	// settlingTime is what a deploy gets on top of --for: Kubernetes' own progress deadline.
@@ -67,7 +67,7 @@ for long enough.`,
 	flags := cmd.Flags()
 	w.cluster.register(cmd)
 	flags.Lookup("history-budget").Usage = "how much history one sample may read"
-	flags.Var(newValue(&w.cluster.collect.Retain, "DURATION", defaultWindow, parsePositiveDuration), "window", "how long samples are kept")
+	flags.Var(newValue(&w.cluster.collect.Retain, "DURATION", "", parsePositiveDuration), "window", "how long samples are kept (default 6m, or a gate's whole wait)")
 	section(cmd, "Evidence")
 
 	w.judge.register(cmd)
@@ -95,10 +95,14 @@ func (w *watchRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	window := defaultWindow
 	if w.untilHealthy {
 		w.options.Gate = &watch.Gate{For: cmp.Or(w.healthyFor, defaultHealthyFor)}
 		w.options.Gate.GiveUp = cmp.Or(w.giveUp, w.options.Gate.For+settlingTime)
+		// How a release began to fail tells more of the cause than how it ended.
+		window = max(window, w.options.Gate.GiveUp)
 	}
+	w.cluster.collect.Retain = cmp.Or(w.cluster.collect.Retain, window)
 	if err := w.validate(judging); err != nil {
 		return err
 	}

@@ -91,9 +91,17 @@ func (s *service) recreate(t *testing.T, pause, handler time.Duration) {
 	s.cluster.WaitStable(t, s.name, pods, partitions)
 }
 
+// hang deploys pods that block once all have joined. One that hung sooner would hold up their rebalance instead.
+func (s *service) hang(t *testing.T) {
+	s.recreate(t, 0, goodHandler)
+	for _, pod := range s.pods {
+		pod.Block()
+	}
+}
+
 // gate runs the recipe in each mode, and also without a baseline. It wants a pass,
-// or a failure that is led by a rule.
-func (s *service) gate(t *testing.T, cause string) {
+// or a failure that is led by one of some rules.
+func (s *service) gate(t *testing.T, causes ...string) {
 	gates := map[string]func(*testing.T){}
 	for mode, flags := range modes {
 		for name, baseline := range map[string][]string{mode: {"--baseline", s.baselines[mode]}, mode + " or a baseline": nil} {
@@ -108,12 +116,12 @@ func (s *service) gate(t *testing.T, cause string) {
 				var last report.Report
 				lab.Must(t, json.Unmarshal(data, &last))
 				switch {
-				case cause == "" && result.ExitCode != 0:
+				case len(causes) == 0 && result.ExitCode != 0:
 					t.Error("a good release did not pass")
-				case cause == "":
-				case result.ExitCode != 1 || len(last.Groups[0].Findings) == 0 || last.Groups[0].Findings[0].Rule != cause:
-					t.Errorf("want a failure that is led by %s", cause)
-				case cause == "lag/growing" && baseline != nil && !strings.Contains(result.Stderr, "in the baseline it consumed"):
+				case len(causes) == 0:
+				case result.ExitCode != 1 || len(last.Groups[0].Findings) == 0 || !slices.Contains(causes, last.Groups[0].Findings[0].Rule):
+					t.Errorf("want a failure that is led by %v", causes)
+				case causes[0] == "lag/growing" && baseline != nil && !strings.Contains(result.Stderr, "in the baseline it consumed"):
 					t.Error("the rates from before the deploy are not given")
 				}
 			}
@@ -160,7 +168,7 @@ func TestThePostDeployGate(t *testing.T) {
 		"good": func(t *testing.T, s *service) {
 			for range 2 {
 				s.roll(t, goodHandler)
-				s.gate(t, "")
+				s.gate(t)
 			}
 		},
 		// The new pods have little to spare, so the backlog outlasts the gate. Their batches are
@@ -168,18 +176,25 @@ func TestThePostDeployGate(t *testing.T) {
 		"backlog": func(t *testing.T, s *service) {
 			s.settings = lab.Properties{"max.poll.records": "20"}
 			s.recreate(t, 40*time.Second, 150*time.Millisecond)
-			s.gate(t, "")
+			s.gate(t)
 		},
 		"slow": func(t *testing.T, s *service) {
 			s.recreate(t, 0, slowHandler)
 			s.gate(t, "lag/growing")
 		},
+		"slow-librdkafka": func(t *testing.T, s *service) {
+			s.driver = member.NewDriver(t, cluster, member.Librdkafka)
+			s.roll(t, slowHandler)
+			s.gate(t, "lag/growing")
+		},
+		// Java members leave the group after five minutes, so a longer wait ends with their evictions.
 		"hung": func(t *testing.T, s *service) {
-			// A pod that hung before the others had joined would hold up their rebalance instead.
-			s.recreate(t, 0, goodHandler)
-			for _, pod := range s.pods {
-				pod.Block()
-			}
+			s.hang(t)
+			s.gate(t, "poll/stalled", "poll/evictions")
+		},
+		"hung-franz-go": func(t *testing.T, s *service) {
+			s.driver = member.NewDriver(t, cluster, member.FranzGo)
+			s.hang(t)
 			s.gate(t, "poll/stalled")
 		},
 		"exiting": func(t *testing.T, s *service) {
