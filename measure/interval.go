@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -98,7 +99,11 @@ func (g *Group) measureIntervals() {
 		g.CommitInterval = CommitInterval{Usual: intervalOf(usual, Peers).Usual, Longest: longest, Basis: Peers}
 	}
 	for _, a := range assignments {
-		if !a.CommitInterval.Known() || (a.CommitInterval.Basis == OneCommit && len(usual) > 1) {
+		switch {
+		case a.CommitInterval.Basis > OneCommit, a.CommitInterval.Known() && len(usual) == 1:
+		case g.Overloaded(a): // its batches may be much longer than those of its peers
+			a.CommitInterval = cmp.Or(a.CommitInterval, g.unmeasuredInterval())
+		default:
 			a.CommitInterval = g.CommitInterval
 		}
 		a.CommitInterval.Longest = max(a.CommitInterval.Longest, min(a.Batches.Next, SlowestCommit))
@@ -178,24 +183,25 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 	if len(commits) == 0 {
 		return CommitInterval{}
 	}
-	interval := intervalOf(g.gaps(commits, partitions), Own)
-	if len(commits) >= gapsPerOutlier {
+	gaps := g.gaps(commits, partitions)
+	interval, start := intervalOf(gaps, Own), max(partitions[0].HeldSince, g.CommitsFrom())
+	first, _ := slices.BinarySearch(commits, start+1)
+	// The wait after a rebalance is long for reasons of its own.
+	joined := start > g.CommitsFrom()
+	if first == len(commits) || len(commits) >= gapsPerOutlier || (joined && len(gaps) > 1) {
 		return interval
 	}
-	start := max(partitions[0].HeldSince, g.CommitsFrom())
-	first := g.gaps([]snapshot.Time{start, commits[0]}, partitions)
-	if start == g.Started() && start < commits[0] && !interval.Known() {
-		// A consumer that is not catching up takes as long over a batch as its records took to arrive.
-		for _, p := range partitions {
-			if p.LagKnown() && p.ProduceRate > 0 {
-				first = append(first, Seconds(float64(p.CommittedAt(commits[0])-p.CommittedAt(start)-MarkerLag)/p.ProduceRate))
-			}
+	waits, whole := g.gaps([]snapshot.Time{start, commits[first]}, partitions), joined || g.History.Complete
+	for _, p := range partitions {
+		// Only the end of that wait was seen. It took about as long as the records that the commit covers took to arrive.
+		if !joined && !interval.Known() && p.LagKnown() && p.ProduceRate > 0 && p.Moves[0].At <= start {
+			waits, whole = append(waits, Seconds(float64(p.CommittedAt(commits[first])-p.CommittedAt(start)-MarkerLag)/p.ProduceRate)), true
 		}
 	}
-	if len(first) == 0 || (interval.Known() && start != g.Started() && len(commits) > 2) {
+	if len(waits) == 0 || (!interval.Known() && !whole) {
 		return interval
 	}
-	wait := min(slices.Max(first), SlowestCommit)
+	wait := min(slices.Max(waits), SlowestCommit)
 	if !interval.Known() {
 		return CommitInterval{Usual: wait, Longest: wait, Basis: OneCommit}
 	}

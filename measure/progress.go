@@ -96,7 +96,7 @@ func (g *Group) stoppedBeforeSampling(a *Assignment, ordinary time.Duration) boo
 	if waiting == 0 || !a.CommitInterval.Known() || seen < patience {
 		return false
 	}
-	return a.Moved != 0 || (!g.Overloaded(a) && (g.StoppedTogether(a) || seen > a.CommitInterval.WellPast()))
+	return a.Moved != 0 || g.StoppedTogether(a) || seen > a.CommitInterval.WellPast()
 }
 
 // Overloaded reports whether an assignment is sent much more than those of the other members.

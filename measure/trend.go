@@ -308,7 +308,9 @@ func (c partitionSet) compare(troughs []trough, jitter time.Duration) Trend {
 		recent.Proven = whole.Span >= calmProof/2
 		return recent
 	}
-	whole.Proven = whole.Span >= TrendProof || (whole.Span >= calmProof && last.lag-low(troughs).lag < noise/4)
+	// After a rise, lag must have been level for as long as it takes to prove one.
+	rise := last.lag - low(troughs).lag
+	whole.Proven = recent.Span >= TrendProof || (whole.Span >= TrendProof && rise < noise) || (whole.Span >= calmProof && rise < noise/4)
 	if !whole.Proven {
 		whole.Direction = Undecided
 	}

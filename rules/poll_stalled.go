@@ -96,6 +96,10 @@ type stall struct {
 // stallOf weighs a member's wait for a commit. all says that every other member is overdue too.
 func (in Input) stallOf(m *measure.Member, all bool) stall {
 	if frozen := in.frozenOf(m); frozen.whole {
+		// A timer repeats the same offsets during one long batch too.
+		if in.Ago(in.CommitsFrom()) < measure.SlowBatch {
+			frozen.progress = min(frozen.progress, undecided)
+		}
 		return stall{m, frozen.progress, measure.Oldest(frozen.partitions).SinceProgress, true}
 	}
 	s := stall{member: m, waited: m.SinceCommit}
