@@ -166,7 +166,7 @@ func markersSince(producers *snapshot.Producers, t snapshot.Time) (markers int64
 func (g *Group) stillArriving(p *Partition, unread int64, recent time.Duration) bool {
 	newest, _ := p.ArrivedAt(p.End - 1)
 	idle := g.Ago(newest)
-	return idle <= recent || (unread > abortedTail && idle <= 2*(p.Age-idle)/time.Duration(unread-1))
+	return idle <= recent || (unread > abortedTail && idle <= OverdueFactor*(p.Age-idle)/time.Duration(unread-1))
 }
 
 // Idle reports whether records have stopped arriving on a partition that has a backlog.

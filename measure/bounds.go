@@ -8,6 +8,16 @@ import (
 // Unbounded is the upper end of a length of time that nothing limits.
 const Unbounded = time.Duration(math.MaxInt64)
 
+const (
+	// OverdueFactor is how many times its usual gap makes the next event of a series overdue.
+	OverdueFactor = 2
+	// jitterParts says by how much a consumer's gaps and batches ordinarily vary: one part in so many.
+	jitterParts = 4
+)
+
+// withJitter is the most that an ordinary length or count may be the next time.
+func withJitter[N ~int64](n N) N { return n + n/jitterParts }
+
 // Bounds is a length of time that is known only to lie in a range. More evidence narrows it.
 type Bounds struct{ AtLeast, AtMost time.Duration }
 
@@ -45,6 +55,9 @@ func longer(a, b Bounds) Bounds { return Bounds{max(a.AtLeast, b.AtLeast), max(a
 func (b Bounds) overlaps(other Bounds) bool {
 	return max(b.AtLeast, other.AtLeast) <= min(b.AtMost, other.AtMost)
 }
+
+// shareOf is a part of a length of time.
+func shareOf(d time.Duration, share float64) time.Duration { return Seconds(d.Seconds() * share) }
 
 // Seconds turns a computed number of seconds into a duration that cannot overflow.
 func Seconds(seconds float64) time.Duration {

@@ -20,7 +20,7 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 	busy := c.measure(Steady, began, last.at)
 	if first.lag > tolerance && busy.Growth() > 0 {
 		began = began.Add(-Seconds(float64(first.lag) / busy.Growth())) // it began before the commits are known
-	} else if longest := c.longestRecovery(commits, tolerance); g.Ago(began) <= longest+longest/4 {
+	} else if g.Ago(began) <= withJitter(c.longestRecovery(commits, tolerance)) {
 		return true
 	}
 

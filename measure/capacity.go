@@ -44,7 +44,7 @@ func (g *Group) Capacity() Capacity {
 		case t.Frozen || t.Consume <= 0 || t.Direction == Undecided:
 		case t.Direction == Growing:
 			growing = append(growing, t.Consume)
-		case !t.CaughtUp && Oldest(m.Partitions).Age > m.CommitInterval.twice():
+		case !t.CaughtUp && Oldest(m.Partitions).Age > m.CommitInterval.overdue():
 			behind = append(behind, t.Consume)
 		default:
 			c.Kept = max(c.Kept, t.Consume)

@@ -22,6 +22,8 @@ const (
 	// restartPace is the least pace of takeovers. Each needs a restart, and a
 	// supervisor waits longer before each one than before the last.
 	restartPace = time.Minute
+	// deploysInARow is a deploy and its rollback, or a restart that did not help and another.
+	deploysInARow = 2
 )
 
 // Churn is what the timeline shows of members that keep coming and going.
@@ -71,7 +73,7 @@ func (g *Group) episodeOf(times []snapshot.Time, leastPace time.Duration) Episod
 	last := len(times) - 1
 	e := Episode{Count: 1, First: times[last], Last: times[last]}
 	gaps := []time.Duration{leastPace}
-	for i := last; i > 0 && times[i].Sub(times[i-1]) <= max(episodeGap, 2*leastPace); i-- {
+	for i := last; i > 0 && times[i].Sub(times[i-1]) <= max(episodeGap, OverdueFactor*leastPace); i-- {
 		if e.Count <= recentGaps {
 			gaps = append(gaps, times[i].Sub(times[i-1]))
 		}
@@ -82,7 +84,7 @@ func (g *Group) episodeOf(times []snapshot.Time, leastPace time.Duration) Episod
 		gaps = gaps[:recentGaps] // one long gap is the calm between two deploys, not a pace
 	}
 	e.Pace = max(leastPace, gaps[len(gaps)-1])
-	e.EndsIn = max(0, 2*e.Pace+episodeSlack-g.Ago(e.Last))
+	e.EndsIn = max(0, OverdueFactor*e.Pace+episodeSlack-g.Ago(e.Last))
 	return e
 }
 
@@ -160,7 +162,7 @@ func (g *Group) restartsOnPurpose(chain []*Departure) int {
 	if crashed || stayed {
 		return 1
 	}
-	return 2
+	return deploysInARow
 }
 
 // Takeovers gives, by instance id, the latest run of times at which it went

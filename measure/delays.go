@@ -12,6 +12,9 @@ import (
 // nearbyCommits is how many commits on each side of a late one show the commit interval of that time.
 const nearbyCommits = 3
 
+// gapLookups is the share of the lookups that may go to the longest gaps. The rest shows the traffic around them.
+const gapLookups = 2.0 / 3
+
 // Period is the time from one instant to a later one.
 type Period struct{ From, Until snapshot.Time }
 
@@ -44,7 +47,7 @@ type Delay struct {
 func (g *Group) LateAfter() time.Duration { return lateAfter(g.CommitInterval.Usual) }
 
 func lateAfter(interval time.Duration) time.Duration {
-	return CommitInterval{Longest: interval}.twice()
+	return CommitInterval{Longest: interval}.overdue()
 }
 
 // DelaysOf lists a partition's delays, oldest first. It counts only the records that waited within a period.
@@ -167,7 +170,7 @@ func (g *Group) LookupTimes(p *Partition, within Period, most int) []snapshot.Ti
 	slices.SortStableFunc(gaps, func(a, b Period) int { return cmp.Compare(b.Length(), a.Length()) })
 	var times []snapshot.Time
 	for _, gap := range gaps {
-		if around := []snapshot.Time{gap.From, gap.Until.Add(-limit / 2), gap.Until}; len(times)+len(around) <= most*2/3 {
+		if around := []snapshot.Time{gap.From, gap.Until.Add(-limit / 2), gap.Until}; float64(len(times)+len(around)) <= gapLookups*float64(most) {
 			times = append(times, around...)
 		}
 	}

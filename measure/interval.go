@@ -16,6 +16,8 @@ const (
 	// SlowBatch is the longest that a healthy consumer is taken to go between
 	// commits without having shown it: Streams' 30 s, and a margin.
 	SlowBatch = 36 * time.Second
+	// samplingDelay is how late a commit that came on time may be seen.
+	samplingDelay = 2 * time.Second
 	// sameCommit joins the records of one commit request, or of one round of them.
 	sameCommit = 50 * time.Millisecond
 	// gapsPerOutlier is how many gaps it takes before the longest is set
@@ -61,18 +63,19 @@ func (c CommitInterval) Known() bool { return c.Basis != Presumed }
 
 // Allowance is the longest wait that the interval explains, with room for
 // jitter and for the time between samples.
-func (c CommitInterval) Allowance() time.Duration { return c.Longest + c.Longest/4 + 2*time.Second }
+func (c CommitInterval) Allowance() time.Duration { return withJitter(c.Longest) + samplingDelay }
 
 // WellPast is the wait that the interval cannot explain. An interval that was
 // not measured on the same consumer may be wrong by a slow batch.
 func (c CommitInterval) WellPast() time.Duration {
 	if c.Basis != Own {
-		return max(c.twice(), SlowBatch)
+		return max(c.overdue(), SlowBatch)
 	}
-	return c.twice()
+	return c.overdue()
 }
 
-func (c CommitInterval) twice() time.Duration { return 2*c.Longest + 5*time.Second }
+// overdue is the wait in which a commit has been missed, even if a timer had to run out first.
+func (c CommitInterval) overdue() time.Duration { return OverdueFactor*c.Longest + defaultInterval }
 
 func intervalOf(gaps []time.Duration, basis Basis) CommitInterval {
 	if len(gaps) == 0 {
@@ -160,7 +163,7 @@ func (g *Group) MoveInterval(p *Partition) CommitInterval {
 	own := g.intervalBetween(timesOf(p.timedMoves()), []*Partition{p})
 	if !own.Known() {
 		// An owner that commits by size has yet to reach a partition with less than its commits cover.
-		if own.Usual, own.Basis = owners.Usual, min(owners.Basis, Peers); p.Backlog <= largestMove(g.AssignmentOf(p))*5/4 {
+		if own.Usual, own.Basis = owners.Usual, min(owners.Basis, Peers); p.Backlog <= withJitter(largestMove(g.AssignmentOf(p))) {
 			own.Basis = Presumed
 		}
 	}

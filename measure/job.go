@@ -20,8 +20,17 @@ type Job struct {
 // Late reports whether the next run is overdue.
 func (j *Job) Late(now snapshot.Time) bool { return now > j.Next.Add(j.Grace) }
 
-// recentRuns is how many of the latest runs must be regular.
-const recentRuns = 4
+const (
+	// recentRuns is how many of the latest runs must be regular.
+	recentRuns = 4
+	// The rest are shares of a job's period. No period of a schedule is less than shortestPeriod of another.
+	shortestPeriod = 0.75
+	// longestRun leaves a pause that a restart would not. A single period shows no
+	// regularity, so then the run must be within longestFirstRun.
+	longestRun, longestFirstRun = 2.0 / 3, 0.25
+	// guessedGrace allows for a period that was measured on few runs, and declaredGrace for a scheduler's delay.
+	guessedGrace, declaredGrace = 0.5, 0.1
+)
 
 // run is the time for which a group had members. Its start is 0 if that is before the timeline.
 type run struct{ start, end snapshot.Time }
@@ -41,26 +50,25 @@ func (g *Group) findJob() *Job {
 		periods = append(periods, period)
 	}
 	last, period := runs[len(runs)-1], slices.Max(periods)
-	// A single period shows no regularity, so the run must be short to tell it from a restart.
-	longestRun := period / 4
+	longest, grace := shareOf(period, longestFirstRun), shareOf(period, guessedGrace)
 	if len(periods) > 1 {
-		longestRun = period * 2 / 3
+		longest = shareOf(period, longestRun)
 	}
 	// A crash loop is regular too, but does not read what has arrived or leave cleanly.
 	drained := !slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool {
-		return p.LagKnown() && p.CommittedAt(last.end)+MarkerLag < p.EndAt(last.start.Add(-period/2)) && p.KnownFrom() < last.start
+		return p.LagKnown() && p.CommittedAt(last.end)+MarkerLag < p.EndAt(last.start.Add(-grace)) && p.KnownFrom() < last.start
 	})
 	crashed := slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
 		return d.At > last.start && d.Reason != Clean && d.Reason != Unexplained
 	})
-	if slices.Min(periods) < period*3/4 || last.end.Sub(last.start) > longestRun || !drained || crashed {
+	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed {
 		return nil
 	}
-	return &Job{Period: period, Next: last.start.Add(period), Grace: period / 2}
+	return &Job{Period: period, Next: last.start.Add(period), Grace: grace}
 }
 
 // declaredJob takes the user's word for a schedule. The last run ended when the group emptied, or else
-// before the oldest unread record arrived. The next is late a tenth of a period after a whole one.
+// before the oldest unread record arrived. The next is late once the group has been idle for a whole period.
 func (g *Group) declaredJob(period time.Duration) *Job {
 	ended, began := g.Now, snapshot.Time(0)
 	if runs := g.Timeline.runs(); len(runs) > 0 {
@@ -69,7 +77,7 @@ func (g *Group) declaredJob(period time.Duration) *Job {
 		ended = max(g.Now.Add(-Oldest(waiting).Age), g.Unowned.Committed)
 	}
 	next := cmp.Or(began, ended).Add(period)
-	return &Job{Period: period, Next: next, Grace: ended.Add(period).Sub(next) + period/10}
+	return &Job{Period: period, Next: next, Grace: ended.Add(period).Sub(next) + shareOf(period, declaredGrace)}
 }
 
 // runs lists the times for which the group had members and that have ended.

@@ -198,7 +198,7 @@ func (g *Group) loops(r Rewinds) bool {
 	before, last := r.Jumps[n-2], r.Jumps[n-1]
 	patience := r.Period() + g.CommitInterval.Allowance()
 	if p.Committed <= r.Reached {
-		patience *= 2
+		patience *= OverdueFactor
 	}
 	// A service that reads its topic through each time that it starts is in no loop.
 	running := before.Kind == Seek && last.Kind == Seek && !g.Timeline.rebalancedBetween(before.At, last.At)

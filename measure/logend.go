@@ -106,3 +106,11 @@ func (p *Partition) produceRate() (float64, bool) {
 	}
 	return float64(produced) / now.Sub(from).Seconds(), true
 }
+
+// firstPast is the first point of a rising series that is past an offset, or else its last.
+func firstPast(series snapshot.Series, offset int64) snapshot.Point {
+	if i := sort.Search(len(series), func(i int) bool { return series[i].Offset > offset }); i < len(series) {
+		return series[i]
+	}
+	return series.Last()
+}

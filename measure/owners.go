@@ -2,7 +2,6 @@ package measure
 
 import (
 	"slices"
-	"time"
 
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -115,76 +114,4 @@ func (t *Timeline) dateHoldings(m *Member) {
 			return false
 		})
 	}
-}
-
-const (
-	// fetchRecords is more than a default fetch of one partition can hold, so
-	// a consumer that has read so many has been offered every partition.
-	fetchRecords = 50_000
-	// trickle is the records a second at which each may take seconds to handle.
-	trickle = 0.4
-	// longTurn is a backlog, in time, whose fetch keeps other partitions waiting.
-	longTurn = 15 * time.Second
-)
-
-// AwaitsTurn reports whether a partition that stands still may only be waiting for its
-// owner to work through what it fetched from the others.
-func (g *Group) AwaitsTurn(p *Partition) bool {
-	m, interval := p.Owner, p.Owner.CommitInterval
-	// Only the part of its wait in which the commits are known shows what the owner did meanwhile.
-	span := min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))
-	since := g.Now.Add(-span)
-	// Under a trickle of slow jobs, a few records are a long turn.
-	// A member that has time to read another partition to its end again and again is not busy with them.
-	idle := slices.ContainsFunc(m.Partitions, func(other *Partition) bool { return other != p && other.timesDrained(since+1, g.Now) >= idleRounds })
-	if p.RateKnown && m.ProduceRate() < trickle && span < SlowestCommit && m.Moved > since && g.Ago(m.Moved) <= SlowBatch && !idle {
-		return true
-	}
-	busy, waiting, passedOver := false, 0, true
-	// Turns come one at a time: if all the rest moved both early and late in its wait, it is being
-	// passed over. Two moves prove nothing, as it may be first in one round and last in the next.
-	early, late := since.Add(max(span/2, interval.Usual+time.Second)), max(interval.Allowance(), span/4)
-	for _, other := range m.Partitions {
-		if other == p || !other.LagKnown() {
-			continue
-		}
-		if other.Committed-other.CommittedAt(since) > fetchRecords {
-			return false
-		}
-		// If it was read to its end, that must be long enough ago for the owner to have turned to the others.
-		drained := other.timesDrained(since.Add(interval.twice()), g.Now.Add(-interval.twice())) > 0
-		busy = busy || (other.Moved() > since && g.behindOfLate(other) && !drained)
-		if other.Backlog > 0 {
-			waiting++
-			passedOver = passedOver && len(other.Moves.From(since+1)) > 2 && other.Moved() > early &&
-				g.Ago(other.Moved()) <= late && other.CommittedAt(early) > other.CommittedAt(since)
-		}
-	}
-	return busy && (waiting < 2 || !passedOver)
-}
-
-// behindOfLate reports whether a partition's latest commits left a long backlog.
-func (g *Group) behindOfLate(p *Partition) bool {
-	interval := p.Owner.CommitInterval
-	latest := len(p.Moves.From(g.Now.Add(-interval.Allowance())))
-	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool {
-		behind := interval.twice()
-		if move != p.Moves[0] { // the first reading may be a whole commit interval old
-			behind = min(behind, longTurn)
-		}
-		return p.LagAt(move.At) > int64(p.ProduceRate*behind.Seconds())+FewRecords
-	})
-}
-
-// idleRounds is more often than a partition is read to its end within one turn of its own.
-const idleRounds = 4
-
-// timesDrained counts the commits between two times that reached a partition's end.
-func (p *Partition) timesDrained(from, to snapshot.Time) (times int) {
-	for _, move := range p.Moves.From(from).Until(to) {
-		if p.LagKnown() && p.LagAt(move.At) <= MarkerLag {
-			times++
-		}
-	}
-	return times
 }

@@ -19,6 +19,14 @@ const (
 	overload = 2
 	// commitJitter is how late a commit can be for no reason, and how old a record that it leaves.
 	commitJitter = 1200 * time.Millisecond
+	// timerJitter is how late a commit on a timer can be.
+	timerJitter = 300 * time.Millisecond
+	// quickestArrival is the least share that a backlog took to arrive of the time that it would take now.
+	quickestArrival = 0.75
+	// ageError is the share of itself by which an estimated age can be off.
+	ageError = 0.1
+	// longestLull is the most mean gaps between records that one gap of even traffic takes.
+	longestLull = 5
 )
 
 // measureProgress bounds how long records have waited on each partition and assignment.
@@ -74,10 +82,10 @@ func (g *Group) recordWait(p *Partition, interval CommitInterval) Bounds {
 	switch {
 	case !dated && len(p.Log.End) > 2:
 		// Its timestamps were set aside, but it grows: the backlog took about this long to arrive.
-		return atLeast(max(seen, Seconds(float64(p.Backlog)/p.ProduceRate)*3/4))
+		return atLeast(max(seen, Seconds(quickestArrival*float64(p.Backlog)/p.ProduceRate)))
 	case !dated:
 		return atLeast(seen)
-	case p.Fresh || seen >= min(SlowBatch, 2*interval.Longest+2*time.Second):
+	case p.Fresh || seen >= min(SlowBatch, OverdueFactor*interval.Longest+samplingDelay):
 		return exactly(g.Ago(arrived))
 	}
 	// Records with old timestamps may have been replayed a moment ago. A commit would soon show that.
@@ -88,9 +96,9 @@ func (g *Group) recordWait(p *Partition, interval CommitInterval) Bounds {
 // since its last commit. A consumer that is merely slow has an old backlog too, and commits.
 func (g *Group) stoppedBeforeSampling(a *Assignment, ordinary time.Duration) bool {
 	// One commit interval is enough if it has stopped on several partitions while its peers keep up.
-	waiting, patience := len(a.Backlogged()), max(defaultInterval, a.CommitInterval.Longest)+commitJitter/4
+	waiting, patience := len(a.Backlogged()), max(defaultInterval, a.CommitInterval.Longest)+timerJitter
 	if waiting == 1 || a.Moved != 0 || ordinary > a.CommitInterval.Allowance() {
-		patience = max(longBatch, 2*a.CommitInterval.Longest)
+		patience = max(longBatch, OverdueFactor*a.CommitInterval.Longest)
 	}
 	seen := g.Ago(g.CommitsFrom())
 	if waiting == 0 || !a.CommitInterval.Known() || seen < patience {
@@ -114,9 +122,9 @@ func (g *Group) StoppedTogether(a *Assignment) bool {
 			return false
 		}
 		// A partition's backlog begins only with its next record, and an age is an estimate.
-		slack := g.CommitInterval.Allowance() + oldest/10
+		slack := g.CommitInterval.Allowance() + shareOf(oldest, ageError)
 		consumed, _ := p.stampBounds(p.Committed - 1)
-		return oldest-g.Ago(consumed.At) > slack || (p.Backlog > FewRecords && oldest-p.Age > slack+5*p.Age/time.Duration(p.Backlog))
+		return oldest-g.Ago(consumed.At) > slack || (p.Backlog > FewRecords && oldest-p.Age > slack+longestLull*p.Age/time.Duration(p.Backlog))
 	})
 }
 

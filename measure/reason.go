@@ -9,12 +9,19 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
-// noticeDelay is how long the other members take to hear of a rebalance and
-// finish it: a default heartbeat, and a margin.
-const noticeDelay = 4 * time.Second
-
-// defaultSession is the longest session timeout that any client has by default.
-const defaultSession = 45 * time.Second
+const (
+	// noticeDelay is how long the other members take to hear of a rebalance and
+	// finish it: a default heartbeat, and a margin.
+	noticeDelay = 4 * time.Second
+	// defaultSession is the longest session timeout that any client has by default.
+	defaultSession = 45 * time.Second
+	// shortestOverrun is the least share of its poll limit for which an evicted member was quiet.
+	// It is nearly all if every poll commits, which gives shortestPolledOverrun.
+	shortestOverrun, shortestPolledOverrun = 0.5, 0.95
+	// shortestExpiry is the least share of its session for which a dead member was quiet,
+	// since its last heartbeat may have come a third of the session before its last commit.
+	shortestExpiry = 2.0 / 3
+)
 
 // Reason is why a member left. Only a log states it, but each reason
 // leaves its own length of quiet between the last commit and the departure.
@@ -93,24 +100,25 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 	if session == 0 {
 		session = g.SessionTimeout()
 	}
-	usual, jitter := min(interval.Usual, limit/2), min(time.Second, limit/4)
+	shortest, jitter := shareOf(limit, shortestOverrun), min(time.Second, limit/jitterParts)
+	usual := min(interval.Usual, shortest)
 	// A timer can commit once more after the loop has blocked, and a poll loop cannot.
 	// Either can have worked for a whole commit interval before it blocked.
-	overrun := Bounds{max(limit-usual-jitter, limit/2, usual+jitter), limit + min(interval.Usual, limit) + noticeDelay}
+	overrun := Bounds{max(limit-usual-jitter, shortest, usual+jitter), limit + min(interval.Usual, limit) + noticeDelay}
 	if facts.Recommits {
-		overrun.AtLeast = limit - limit/20
+		overrun.AtLeast = shareOf(limit, shortestPolledOverrun)
 	}
 	if m.InstanceID != "" {
 		overrun.AtMost += session // a static member does not leave; it stops heartbeating
 	}
-	expiry := Bounds{session - session/3, session + interval.Longest + noticeDelay}
+	expiry := Bounds{shareOf(session, shortestExpiry), session + interval.Longest + noticeDelay}
 
 	evicted := []window{
 		{Evicted, last.backlog, last.quiet, overrun},
 		// A member that was idle at first can have blocked only on the record that ended that.
 		{Evicted, last.backlog, exactly(last.waited), overrun},
 		// A timer's commit after the block shortens the quiet, but leaves the record that dates the block.
-		{Evicted, last.backlog && last.quiet.AtMost >= limit/2-jitter, exactly(last.age), Bounds{max(limit-jitter, interval.Longest+2*jitter), limit + noticeDelay}},
+		{Evicted, last.backlog && last.quiet.AtMost >= shortest-jitter, exactly(last.age), Bounds{max(limit-jitter, interval.Longest+2*jitter), limit + noticeDelay}},
 	}
 	expired := window{Expired, session > 0, last.quiet, expiry}
 	bothFit := slices.ContainsFunc(evicted, window.fits) && last.quiet.AtMost >= session-noticeDelay
@@ -125,7 +133,7 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 			{Clean, true, exactly(last.quiet.AtMost), Bounds{0, interval.Longest + noticeDelay}},
 			{Expired, session > 0 && killedInTurn, Bounds{last.quiet.AtLeast - last.halted, last.quiet.AtMost}, Bounds{session, expiry.AtMost}},
 			// One that had stopped for less than its limit was stopped from outside.
-			{Silent, last.backlog && interval.Known(), exactly(last.waited), atLeast(max(interval.twice(), min(overrun.AtLeast, limit)))},
+			{Silent, last.backlog && interval.Known(), exactly(last.waited), atLeast(max(interval.overdue(), min(overrun.AtLeast, limit)))},
 		})
 }
 
@@ -133,7 +141,7 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 func (g *Group) windowsByInterval(d *Departure, last lastMoments) []window {
 	interval := g.CommitInterval
 	// Some clients commit nothing when they are shut down, so a short wait tells nothing.
-	usual, telling := interval.Usual, min(2*interval.Usual, interval.Usual+2*time.Second)+time.Second
+	usual, telling := interval.Usual, min(OverdueFactor*interval.Usual, interval.Usual+samplingDelay)+time.Second
 	if d.Joined != 0 {
 		usual, telling = min(usual, defaultInterval), min(telling, noticeDelay) // no deploy stops a member that it has just started
 	}

@@ -1,0 +1,61 @@
+package measure
+
+import (
+	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+// finestPlot is the time between two samples, so that a plot with smaller steps shows nothing more.
+const finestPlot = 500 * time.Millisecond
+
+// PlotTimes gives up to n even steps that end now and go back as far as both
+// the commits and the log ends are known.
+func (g *Group) PlotTimes(n int) []snapshot.Time {
+	if !g.Lag.Known {
+		return nil
+	}
+	from := g.Now
+	for _, p := range g.Whole.Partitions {
+		if p.LagKnown() && len(p.Moves) > 0 {
+			from = min(from, p.Moves[0].At)
+		}
+	}
+	from = max(from, g.CommitsFrom())
+	for _, p := range g.Whole.Partitions {
+		if p.LagKnown() && p.EndAt(p.KnownFrom()) > p.Start && p.Moved() != 0 {
+			from = max(from, p.KnownFrom())
+		}
+	}
+	n = min(n, int(g.Ago(from)/(finestPlot))+1)
+	if n < 2 {
+		return nil
+	}
+	step := (g.Now - from) / snapshot.Time(n-1)
+	times := make([]snapshot.Time, n)
+	for i := range times {
+		times[i] = g.Now - snapshot.Time(n-1-i)*step
+	}
+	return times
+}
+
+// Plot is the assignment's lag at the given times, the last of which is now.
+func (a *Assignment) Plot(times []snapshot.Time) []int64 {
+	plot := make([]int64, len(times))
+	for _, p := range a.Partitions {
+		if !p.LagKnown() || len(times) == 0 {
+			continue
+		}
+		// Most partitions of a large fleet are idle: neither the commit nor the end has moved.
+		lag, end := p.LagAt(times[0]), p.Log.End[0].Offset
+		idle := len(p.Moves) < 2 && len(p.Log.End) == 1 && (p.CommittedAt(times[0]) >= end || p.EndAt(times[0]) == end)
+		for i, t := range times[:len(times)-1] {
+			if !idle {
+				lag = p.LagAt(t)
+			}
+			plot[i] += lag
+		}
+		plot[len(times)-1] += p.Lag
+	}
+	return plot
+}

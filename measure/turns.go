@@ -1,0 +1,84 @@
+package measure
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+const (
+	// fetchRecords is more than a default fetch of one partition can hold, so
+	// a consumer that has read so many has been offered every partition.
+	fetchRecords = 50_000
+	// trickle is the records a second at which each may take seconds to handle.
+	trickle = 0.4
+	// longTurn is a backlog, in time, whose fetch keeps other partitions waiting.
+	longTurn = 15 * time.Second
+	// idleRounds is more often than a partition is read to its end within one turn of its own.
+	idleRounds = 4
+	// turnsInAWait is how often another partition can move during one wait: last in one round and first in the next.
+	turnsInAWait = 2
+	// latePart is the end of a wait, as a share of it, in which a move counts as late.
+	latePart = 0.25
+)
+
+// AwaitsTurn reports whether a partition that stands still may only be waiting for its
+// owner to work through what it fetched from the others.
+func (g *Group) AwaitsTurn(p *Partition) bool {
+	// Only the part of its wait in which the commits are known shows what the owner did meanwhile.
+	wait := Period{g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))), g.Now}
+	others := slices.DeleteFunc(slices.Clone(p.Owner.Partitions), func(other *Partition) bool { return other == p || !other.LagKnown() })
+	if p.RateKnown && g.busyWithSlowJobs(p.Owner, others, wait) {
+		return true
+	}
+	offered := slices.ContainsFunc(others, func(other *Partition) bool { return other.Committed-other.CommittedAt(wait.From) > fetchRecords })
+	busy := slices.ContainsFunc(others, func(other *Partition) bool {
+		// If it was read to its end, that must be long enough ago for the owner to have turned to the others.
+		turning := p.Owner.CommitInterval.overdue()
+		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
+	})
+	return busy && !offered && !g.passedOver(p.Owner.CommitInterval, others, wait)
+}
+
+// busyWithSlowJobs reports whether a member works through a trickle of slow jobs, under which a few records are
+// a long turn. One that has time to read another partition to its end again and again is not busy with them.
+func (g *Group) busyWithSlowJobs(m *Member, others []*Partition, wait Period) bool {
+	idle := slices.ContainsFunc(others, func(other *Partition) bool { return other.timesDrained(wait.From+1, wait.Until) >= idleRounds })
+	return m.ProduceRate() < trickle && wait.Length() < SlowestCommit && m.Moved > wait.From && g.Ago(m.Moved) <= SlowBatch && !idle
+}
+
+// passedOver reports whether several other partitions with a backlog all moved both
+// early and late in a partition's wait. Turns come one at a time, so it has missed its own.
+func (g *Group) passedOver(interval CommitInterval, others []*Partition, wait Period) bool {
+	early := wait.From.Add(max(wait.Length()/2, interval.Usual+time.Second))
+	late := max(interval.Allowance(), shareOf(wait.Length(), latePart))
+	waiting := (&Assignment{Partitions: others}).Backlogged()
+	return len(waiting) > 1 && !slices.ContainsFunc(waiting, func(other *Partition) bool {
+		return len(other.Moves.From(wait.From+1)) <= turnsInAWait || other.Moved() <= early ||
+			g.Ago(other.Moved()) > late || other.CommittedAt(early) <= other.CommittedAt(wait.From)
+	})
+}
+
+// behindOfLate reports whether a partition's latest commits left a long backlog.
+func (g *Group) behindOfLate(p *Partition) bool {
+	interval := p.Owner.CommitInterval
+	latest := len(p.Moves.From(g.Now.Add(-interval.Allowance())))
+	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool {
+		behind := interval.overdue()
+		if move != p.Moves[0] { // the first reading may be a whole commit interval old
+			behind = min(behind, longTurn)
+		}
+		return p.LagAt(move.At) > int64(p.ProduceRate*behind.Seconds())+FewRecords
+	})
+}
+
+// timesDrained counts the commits between two times that reached a partition's end. It needs LagKnown.
+func (p *Partition) timesDrained(from, to snapshot.Time) (times int) {
+	for _, move := range p.Moves.From(from).Until(to) {
+		if p.LagAt(move.At) <= MarkerLag {
+			times++
+		}
+	}
+	return times
+}
