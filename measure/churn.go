@@ -39,10 +39,7 @@ type Churn struct {
 	// rebalances that no member's coming or going set off.
 	Repeats int
 	// Redeployed says that every member was restarted after the last eviction.
-	// If they show the same settings, only a calm as long as Probation proves
-	// that something else was changed.
 	Redeployed bool
-	Probation  time.Duration
 	// Job is set if the group runs on a schedule.
 	Job *Job
 }
@@ -136,11 +133,7 @@ func (g *Group) measureEvictions(evictions []*Departure) {
 	c.Evictions = g.episodeOf(slices.Compact(times), cycle)
 	// A member that is away cannot be evicted, so a late return starts the wait anew.
 	c.Evictions.EndsIn = max(c.Evictions.EndsIn, c.Evictions.Pace+episodeSlack-g.Ago(max(latest.At, latest.Returned)))
-	var changed bool
-	if c.Redeployed, changed = g.redeployedAfter(latest); c.Redeployed {
-		if !changed {
-			c.Probation = c.Evictions.EndsIn
-		}
+	if c.Redeployed = g.redeployedAfter(latest); c.Redeployed {
 		c.Evictions.EndsIn = 0
 	}
 }
@@ -188,12 +181,12 @@ func (g *Group) Takeovers() map[string]Episode {
 // redeployedAfter reports whether the members of today are another deployment
 // than the evicted one: they replaced all that it ran with, and either are set
 // up differently or came after the old ones were stopped on purpose.
-func (g *Group) redeployedAfter(d *Departure) (redeployed, changed bool) {
+func (g *Group) redeployedAfter(d *Departure) bool {
 	joinedBy := func(t snapshot.Time) bool {
 		return slices.ContainsFunc(g.Members, func(m *Member) bool { return m.Joined <= t })
 	}
 	if len(g.Members) == 0 || d.GroupSize == 0 || joinedBy(d.Joined) {
-		return false, false
+		return false
 	}
 	stopped := slices.ContainsFunc(g.Timeline.Departures, func(later *Departure) bool {
 		return later.At >= d.At && (later.Reason == Clean || later.Reason == Finished)
@@ -202,5 +195,5 @@ func (g *Group) redeployedAfter(d *Departure) (redeployed, changed bool) {
 	sameSettings := (g.Assignor == d.Assignor || d.Assignor == "") && slices.ContainsFunc(g.Members, func(m *Member) bool {
 		return m.SessionTimeout == d.Member.SessionTimeout && m.RebalanceTimeout == d.Member.RebalanceTimeout
 	})
-	return !sameSettings || (stopped && !joinedBy(d.At-1)), !sameSettings
+	return !sameSettings || (stopped && !joinedBy(d.At-1))
 }

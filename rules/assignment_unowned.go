@@ -51,7 +51,7 @@ func judgeUnowned(in Input) Outcome {
 		return pass()
 	}
 	if lasted < limit {
-		return unknown("partitions had no owner, as is normal for a moment; --window "+words.Duration(limit+5*time.Second)+" would show whether it lasts", report.Critical).pendingIf(true)
+		return unknown("partitions had no owner, as is normal for a moment; --window "+words.Duration(limit+secondLook)+" would show whether it lasts", report.Critical).pendingIf(true)
 	}
 
 	severity := report.Warning

@@ -27,6 +27,9 @@ var lagDataLoss = Rule{
 	Judge: judgeDataLoss,
 }
 
+// nearSizeLimit is the least share of retention.bytes that a log still holds after that limit has deleted a segment.
+const nearSizeLimit = 0.5
+
 func judgeDataLoss(in Input) Outcome {
 	var findings []Finding
 	pending := false
@@ -70,7 +73,7 @@ func (in Input) skipped(p *measure.Partition) int64 {
 	emptied := slices.ContainsFunc(in.Timeline.Generations, func(g measure.Generation) bool {
 		return len(g.Members) == 0 && g.At >= before.At && g.At <= after.At
 	})
-	away := emptied || (in.CommitInterval.Known() && after.At.Sub(before.At) > 2*in.CommitInterval.Allowance())
+	away := emptied || (in.CommitInterval.Known() && after.At.Sub(before.At) > measure.OverdueFactor*in.CommitInterval.Allowance())
 	readFirst := after.Offset == p.Start && !emptied // an application that deletes up to its own commit
 	expiredSince := settings.Retention > 0 && settings.Retention < in.Ago(before.At) && settings.Retention > after.At.Sub(before.At)
 	if !away || readFirst || expiredSince || p.Start-before.Offset <= measure.MarkerLag {
@@ -87,7 +90,7 @@ func (in Input) sizeLimitMayBind(p *measure.Partition) bool {
 	if size := p.Log.Size; size != nil && size.Access.OK() && !p.Topic.Settings.Tiered {
 		held = float64(size.Bytes)
 	}
-	return limit > 0 && held >= float64(limit)/2
+	return limit > 0 && held >= nearSizeLimit*float64(limit)
 }
 
 func (in Input) lossFinding(partitions []*measure.Partition) Finding {

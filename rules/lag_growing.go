@@ -28,8 +28,12 @@ var lagGrowing = Rule{
 	Judge: judgeGrowing,
 }
 
-// headroom is the spare capacity with which a group also works off its backlog.
-const headroom = 1.2
+const (
+	// headroom is the spare capacity with which a group also works off its backlog.
+	headroom = 1.2
+	// trafficSwing is how many times lower than now the traffic may have been while a backlog built up.
+	trafficSwing = 2
+)
 
 func judgeGrowing(in Input) Outcome {
 	if in.abandoned() || in.betweenRuns() {
@@ -68,14 +72,14 @@ func judgeGrowing(in Input) Outcome {
 // fallingBehind lists the partitions to which an assignment owes its lag.
 func fallingBehind(a *measure.Assignment) []*measure.Partition {
 	oldest := measure.Oldest(a.Partitions).Age
-	return filter(a.Backlogged(), func(p *measure.Partition) bool { return p.Age >= oldest/2 })
+	return filter(a.Backlogged(), func(p *measure.Partition) bool { return p.Age >= oldest/clearlyOlder })
 }
 
 // severityBehind measures in records as well as by timestamps, which a replay makes old.
 func (in Input) severityBehind(a *measure.Assignment) report.Severity {
 	behind := measure.Oldest(a.Partitions).Age
 	if records, _ := a.Lag(); a.Trend.Produce > 0 {
-		behind = min(behind, measure.Seconds(2*float64(records)/a.Trend.Produce))
+		behind = min(behind, measure.Seconds(trafficSwing*float64(records)/a.Trend.Produce))
 	}
 	if a.Trend.Frozen && len(in.Members) > 0 {
 		behind = min(behind, measure.Oldest(a.Partitions).SinceProgress.AtLeast)

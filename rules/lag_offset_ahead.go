@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 )
@@ -19,6 +21,9 @@ var lagOffsetAhead = Rule{
 		"offset unless you know that the records there were handled.",
 	Judge: judgeOffsetAhead,
 }
+
+// leaderCatchUp is how long a new leader's high watermark may trail the commits.
+const leaderCatchUp = 2 * time.Second
 
 func judgeOffsetAhead(in Input) Outcome {
 	var findings []Finding
@@ -40,6 +45,5 @@ func judgeOffsetAhead(in Input) Outcome {
 		f.advise("Stop the group and reset it, before the log grows past the commit and hides it: %s", in.resetToEarliest(topic))
 		findings = append(findings, f)
 	}
-	// A new leader's high watermark trails for a moment.
-	return found(findings...).pendingIf(len(findings) > 0 && !in.abandoned() && in.Watched < 2*secondLook)
+	return found(findings...).pendingIf(len(findings) > 0 && !in.abandoned() && in.Watched < leaderCatchUp)
 }

@@ -37,7 +37,7 @@ func judgeOpenTransaction(in Input) Outcome {
 		p := slices.MaxFunc(topic, func(a, b *measure.Partition) int { return cmp.Compare(in.openFor(a), in.openFor(b)) })
 		// A producer that commits on checkpoints makes its readers wait that long every time.
 		open, usual := in.openFor(p), in.MoveInterval(p)
-		if usual.Basis == measure.Own && open <= usual.Allowance() && usual.Longest > in.Thresholds.TransactionAfter/2 {
+		if usual.Basis == measure.Own && open <= usual.Allowance() && measure.OverdueFactor*usual.Longest > in.Thresholds.TransactionAfter {
 			continue
 		}
 		if open < in.Thresholds.TransactionAfter {

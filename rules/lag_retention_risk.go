@@ -27,6 +27,8 @@ var lagRetentionRisk = Rule{
 }
 
 const (
+	// raiseBy is the factor on a limit that leaves as much time again as has been used.
+	raiseBy = 2
 	// imminentLoss leaves somebody who is woken just the time to act.
 	imminentLoss = time.Hour
 	// nearLoss is the share of a long retention that is left when it turns critical.
@@ -91,13 +93,13 @@ func (in Input) retentionFinding(loss measure.Loss) Finding {
 	if loss.ByAge.AtLeast <= soon {
 		f.say("The oldest unread record, on %s, is %s old, and the topic keeps records for %s.", p.Name(), words.Duration(loss.Age), words.Duration(settings.Retention))
 		f.Evidence["retention_ms"] = report.Millis(settings.Retention)
-		raised = append(raised, fmt.Sprint("retention.ms=", 2*max(settings.Retention, loss.Age.Round(time.Minute)).Milliseconds()))
+		raised = append(raised, fmt.Sprint("retention.ms=", raiseBy*max(settings.Retention, loss.Age.Round(time.Minute)).Milliseconds()))
 	}
 	if loss.BySize.AtLeast <= soon {
 		f.say("The unread records of %s take about %s, and the topic keeps %s of each partition.", p.Name(), words.Bytes(float64(loss.Bytes)), words.Bytes(float64(settings.RetentionBytes)))
 		f.Evidence["retention_bytes"] = report.Count(settings.RetentionBytes)
 		f.Evidence["unread_bytes"] = report.Count(loss.Bytes)
-		raised = append(raised, fmt.Sprint("retention.bytes=", 2*max(settings.RetentionBytes, loss.Bytes)))
+		raised = append(raised, fmt.Sprint("retention.bytes=", raiseBy*max(settings.RetentionBytes, loss.Bytes)))
 	}
 	if loss.In.AtMost-loss.In.AtLeast >= time.Second {
 		f.say("The broker deletes whole segments, so at the present rates it may take up to %s.", words.Duration(loss.In.AtMost))

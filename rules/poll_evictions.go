@@ -39,7 +39,6 @@ const (
 )
 
 func judgeEvictions(in Input) Outcome {
-	churn, episode := &in.Churn, in.Churn.Evictions
 	all := in.Timeline.DeparturesFor(measure.Reason.Blocked)
 	switch {
 	case len(all) > 0:
@@ -50,43 +49,62 @@ func judgeEvictions(in Input) Outcome {
 	default:
 		return in.onlyWatched("no eviction")
 	}
-	latest := all[len(all)-1]
-	recent := filter(all, func(d *measure.Departure) bool { return d.At >= episode.First })
-	away := latest.Returned == 0 && len(in.Members) < latest.GroupSize && !churn.Redeployed
-	blocked := away || slices.ContainsFunc(in.successorsOf(recent), (*measure.Member).Overdue)
-	// A log does not show whether a lone eviction's member is well again.
-	present := episode.Ongoing() || (away && in.Ago(latest.At) < stillAway) || (latest.GroupSize == 0 && episode.Count == 1 && latest.Logged.Present)
-
-	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
-	told := slices.ContainsFunc(recent, func(d *measure.Departure) bool {
-		return d.Reason == measure.Evicted || d.Quiet > in.Thresholds.LongSession || d.Logged != nil || d.Joined >= episode.First || (!in.Timeline.Long && in.CommitInterval.Known())
-	})
-	unseen := !in.Timeline.Long && latest.Logged == nil
-	counted := filter(all, func(d *measure.Departure) bool { return d.At >= in.Timeline.From })
-	severity := report.Info
-	switch {
-	case present && told && (episode.Count > 1 || blocked || unseen):
-		severity = report.Critical
-	case present, away && told, len(counted) >= recurring && len(recent) < len(counted) && !churn.Redeployed:
-		severity = report.Warning
-	case !told:
+	e := in.evictionsOf(all)
+	severity := in.evictionSeverity(e)
+	if severity == report.Info && !e.sure {
 		return pass()
 	}
-
-	f := in.evictionFinding(severity, all, recent, away)
-	if !told && in.deserted() {
+	f := in.evictionFinding(severity, e)
+	if !e.sure && in.deserted() {
 		f.Cause = 0 // that they all died is as likely, and group/no-consumers says so
 	}
-	// The next eviction, or the calm in its place, tells a loop from one that has ended.
-	wait := max(episode.EndsIn, churn.Probation)
-	out := found(f).pendingIf(in.Live != nil && wait > 0 && wait <= withinReach && (severity < report.Critical || (!blocked && episode.Last < in.Started())))
-	if unseen {
-		out = out.butUnknown("a member went silent and left; history or its --log would say why", report.Critical)
+	if e.unseen {
 		// Its return, and the rebalances and lag that it costs, are still to be seen.
 		whole := in.churning() && in.Assignor != "" && in.Lag.Direction == measure.Growing
-		out.Pending = severity < report.Critical || (!whole && in.Ago(episode.First) < signWatch)
+		return found(f).butUnknown("a member went silent and left; history or its --log would say why", report.Critical).
+			pendingIf(severity < report.Critical || (!whole && in.Ago(e.First) < signWatch))
 	}
-	return out
+	// The next eviction, or the calm in its place, tells a loop from one that has ended.
+	return found(f).pendingIf(in.endsWithinReach(e.Episode) && (severity < report.Critical || (!e.blocked && e.Last < in.Started())))
+}
+
+// evicted is the departures that fit a blocked poll loop.
+type evicted struct {
+	// Episode is the latest run of them, and recent has its departures.
+	measure.Episode
+	all, recent []*measure.Departure
+	latest      *measure.Departure
+	// away says that the latest member has not come back, and blocked that it is away or that one has stopped again.
+	away, blocked bool
+	// sure says that it was no kill, and unseen that nothing shows what came before the window.
+	sure, unseen bool
+}
+
+func (in Input) evictionsOf(all []*measure.Departure) evicted {
+	e := evicted{Episode: in.Churn.Evictions, all: all, latest: all[len(all)-1]}
+	e.recent = filter(all, func(d *measure.Departure) bool { return d.At >= e.First })
+	e.away = e.latest.Returned == 0 && len(in.Members) < e.latest.GroupSize && !in.Churn.Redeployed
+	e.blocked = e.away || slices.ContainsFunc(in.successorsOf(e.recent), (*measure.Member).Overdue)
+	e.unseen = !in.Timeline.Long && e.latest.Logged == nil
+	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
+	e.sure = (!in.Timeline.Long && in.CommitInterval.Known()) || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool {
+		return d.Reason == measure.Evicted || d.Logged != nil || d.Joined >= e.First || d.Quiet > in.Thresholds.LongSession
+	})
+	return e
+}
+
+func (in Input) evictionSeverity(e evicted) report.Severity {
+	// A log does not show whether a lone eviction's member is well again.
+	onlyLogged := e.latest.GroupSize == 0 && e.Count == 1 && e.latest.Logged.Present
+	present := e.Ongoing() || onlyLogged || (e.away && in.Ago(e.Last) < stillAway)
+	counted := len(filter(e.all, func(d *measure.Departure) bool { return d.At >= in.Timeline.From }))
+	switch {
+	case present && e.sure && (e.Count > 1 || e.blocked || e.unseen):
+		return report.Critical
+	case present, e.away && e.sure, counted >= recurring && len(e.recent) < counted && !in.Churn.Redeployed:
+		return report.Warning
+	}
+	return report.Info
 }
 
 // successorsOf lists the present members that came back for one of the departures.
@@ -98,9 +116,9 @@ func (in Input) successorsOf(departures []*measure.Departure) []*measure.Member 
 	})
 }
 
-func (in Input) evictionFinding(severity report.Severity, all, recent []*measure.Departure, away bool) Finding {
+func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
+	recent, latest := e.recent, e.latest
 	d, times, names := mostFrequent(recent)
-	latest := all[len(all)-1]
 	f := newFinding(severity, report.Inferred, aboutDeparture(d), d.Name+words.Agree(times, " blocked its poll loop and was evicted", " keeps blocking its poll loop and being evicted"))
 	_, overrun := in.Overrun()
 	switch {
@@ -109,7 +127,7 @@ func (in Input) evictionFinding(severity report.Severity, all, recent []*measure
 	case len(names) > 1 && len(recent) == d.GroupSize && times == 1:
 		f.Summary = words.All(len(names), "member") + " blocked their poll loops and were evicted"
 	}
-	f.Evidence["evictions"] = report.Count(len(all))
+	f.Evidence["evictions"] = report.Count(len(e.all))
 	f.Evidence["evicted_members"] = report.List(names)
 	f.Evidence["last_eviction_seconds_ago"] = report.Seconds(in.Ago(latest.At))
 	if severity == report.Info {
@@ -120,9 +138,9 @@ func (in Input) evictionFinding(severity report.Severity, all, recent []*measure
 		f.advise("If nothing was changed to end them, they will return: kdoctor explain poll/evictions")
 		return f
 	}
-	f.Cause, f.Scope, f.Gone = evictions, []*measure.Partition{}, away && in.Ago(latest.At) > latest.Quiet
-	for _, evicted := range recent {
-		f.Scope = append(f.Scope, in.PartitionsOf(evicted.Member.Assigned)...)
+	f.Cause, f.Scope, f.Gone = evictions, []*measure.Partition{}, e.away && in.Ago(latest.At) > latest.Quiet
+	for _, left := range recent {
+		f.Scope = append(f.Scope, in.PartitionsOf(left.Member.Assigned)...)
 	}
 	for _, m := range in.successorsOf(recent) {
 		f.Affects = append(f.Affects, m.Partitions...)

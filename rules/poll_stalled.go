@@ -37,6 +37,10 @@ const (
 	defaultPollLimit = 5 * time.Minute
 	// longestScale is the most by which a long poll limit stretches the wait that is critical.
 	longestScale = 5
+	// allStopped divides that wait where no member commits, as then nothing is left to wait for.
+	allStopped = 2
+	// beforeEviction divides a short poll limit, so that a stall is critical well before the member is evicted.
+	beforeEviction = 2
 )
 
 func judgeStalled(in Input) Outcome {
@@ -63,7 +67,7 @@ func judgeStalled(in Input) Outcome {
 		case s.progress >= suspect && len(filter(waiting, isMaybeAborted)) == len(waiting):
 			unsure = append(unsure, waiting...)
 			continue
-		case s.progress == suspect && len(stalled) > 0 && !s.member.CommitInterval.Known() && s.waited.AtMost < stalled[0].waited.AtMost/2:
+		case s.progress == suspect && len(stalled) > 0 && !s.member.CommitInterval.Known() && s.waited.AtMost < stalled[0].waited.AtMost/clearlyOlder:
 			// It has committed long since the first one stopped, so it may only commit seldom.
 		case s.progress >= suspect:
 			stalled = append(stalled, s)
@@ -111,9 +115,9 @@ func (in Input) stallOf(m *measure.Member, all bool) stall {
 	}
 	limit, usual := cmp.Or(m.RebalanceTimeout, m.Client.Facts().RebalanceTimeout, defaultPollLimit), in.Thresholds.StallAfter
 	if all {
-		usual /= 2
+		usual /= allStopped
 	}
-	floor := max(min(usual, limit/2), time.Duration(float64(usual)*min(longestScale, float64(limit)/float64(defaultPollLimit))))
+	floor := max(min(usual, limit/beforeEviction), time.Duration(float64(usual)*min(longestScale, float64(limit)/float64(defaultPollLimit))))
 	s.progress = weigh(m.SinceCommit, m.CommitInterval, floor, m.Committed != 0)
 	// Nobody can commit during a rebalance, and a member's first batch after it holds all that came meanwhile.
 	if last := in.Timeline.LastRebalance(); last != 0 && in.Ago(last) <= min(m.CommitInterval.WellPast(), floor) {

@@ -10,22 +10,26 @@ import (
 	"github.com/kdoctor/kdoctor/words"
 )
 
-// defaultRecordLock is share.record.lock.duration.ms wherever it is not set.
-const defaultRecordLock = 30 * time.Second
+const (
+	// defaultRecordLock is share.record.lock.duration.ms wherever it is not set.
+	defaultRecordLock = 30 * time.Second
+	// redelivery is how long another member takes to finish a record whose lock has run out.
+	redelivery = 6 * time.Second
+)
 
 // shareStall judges a share group as a whole, since any member may be given any record. A member
 // that works finishes its records within their lock, and the start offsets then advance.
 func (in Input) shareStall() Outcome {
 	all, lock := &in.Unowned, cmp.Or(in.Live.RecordLock, defaultRecordLock)
 	// A start offset also stands still before one record that is delivered again, while later ones are finished.
-	waiting := filter(all.Backlogged(), func(p *measure.Partition) bool { return p.LagKnown() && 2*p.Lag >= p.End-p.Committed })
-	switch waited, limit := all.SinceCommit, lock+calmWatch/2; {
+	waiting := filter(all.Backlogged(), func(p *measure.Partition) bool { return p.LagKnown() && p.Lag >= p.End-p.Committed-p.Lag })
+	switch waited, limit := all.SinceCommit, lock+redelivery; {
 	case len(waiting) == 0, waited.Exceeds(all.CommitInterval.Longest+secondLook) == measure.No:
 		return pass()
 	case waited.Exceeds(limit) == measure.No && measure.Oldest(waiting).Age <= limit:
 		return pass().pendingIf(true)
 	case waited.Exceeds(limit) != measure.Yes:
-		return in.conclude(undecided, measure.CommitInterval{Longest: lock / 2, Basis: measure.Own})
+		return in.conclude(undecided, measure.CommitInterval{Longest: lock / measure.OverdueFactor, Basis: measure.Own})
 	case !slices.ContainsFunc(waiting, func(p *measure.Partition) bool { return !isMaybeAborted(p) }):
 		return maybeAborted(waiting)
 	}

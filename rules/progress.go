@@ -97,7 +97,7 @@ func isMaybeAborted(p *measure.Partition) bool { return p.Unread == measure.Mayb
 // describeInterval completes "...; " in a sentence about a member that does not commit.
 func describeInterval(interval measure.CommitInterval) string {
 	every := words.Duration(interval.Usual)
-	if interval.Longest > 2*interval.Usual+time.Second {
+	if interval.Longest > measure.OverdueFactor*interval.Usual+time.Second {
 		every += ", at times " + words.Duration(interval.Longest)
 	}
 	switch interval.Basis {

@@ -30,9 +30,14 @@ var rebalanceFrequent = Rule{
 }
 
 const (
-	// stormSpan is the time over which a storm is counted. Half as many in a
-	// fifth of it are a storm that has just begun.
-	stormSpan = 10 * time.Minute
+	// stormSpan is the time over which a storm is counted. Over half as many within
+	// stormOnset are a storm that has just begun.
+	stormSpan  = 10 * time.Minute
+	stormOnset = 2 * time.Minute
+	// loopRepeats is how many rebalances that no deploy explains make a loop. One may be an accident.
+	loopRepeats = 2
+	// loopGeneration is the first that a group can reach by one departure and return.
+	loopGeneration = 3
 	// A group is watched for rebalances when nothing else can show them: for calmWatch, which is longer
 	// than the calm of a quick eviction loop, and for signWatch once there is a sign of one.
 	calmWatch = 12 * time.Second
@@ -52,24 +57,24 @@ func (in Input) churning() bool {
 	case !episode.Ongoing():
 		return false
 	case !in.Timeline.Long:
-		return c.Repeats >= 1 && episode.Count >= often/2
+		return c.Repeats > 0 && episode.Count >= often/2 // as many again may have come before the window
 	}
 	// The log of a member that stays has every generation and no reason, and Connect rebalances for each change of a connector.
 	unexplained := (in.Timeline.Since(episode.First)[0].Logged != nil || in.Kind == measure.Connect) && episode.Last.Sub(episode.First) >= longestDeploy
-	return episode.Count >= often && (c.Repeats >= 2 || unexplained)
+	return episode.Count >= often && (c.Repeats >= loopRepeats || unexplained)
 }
 
 func judgeFrequent(in Input) Outcome {
 	t, c, episode := &in.Timeline, &in.Churn, in.Churn.Rebalances
 	// The next rebalance, or the calm in its place, tells a storm from one that has ended.
-	undecided := in.Live != nil && episode.Ongoing() && episode.EndsIn <= withinReach
+	undecided := in.endsWithinReach(episode)
 	removed := filter(t.Departures, func(d *measure.Departure) bool { return d.Reason == measure.Removed && d.Logged.Present })
 	since := in.sinceBaseline()
 	out := pass().pendingIf(undecided && c.Repeats > 0)
 	switch {
 	case in.churning():
 		// On a short timeline it takes a whole turn, seen from its start, to tell a restart from an eviction.
-		untimed := !t.Long && !c.Evictions.Ongoing() && c.Repeats < 2
+		untimed := !t.Long && !c.Evictions.Ongoing() && c.Repeats < loopRepeats
 		out = found(in.churnFinding()).pendingIf(untimed || (undecided && episode.Last < in.Started()))
 		if !t.Long && len(out.Findings[0].Alternatives) > 0 {
 			out = out.butUnknown("a member keeps leaving; history or its --log would say whether it is evicted", report.Critical)
@@ -98,6 +103,11 @@ func judgeFrequent(in Input) Outcome {
 	return out.pendingIf(in.worthWatching())
 }
 
+// endsWithinReach reports whether a run of events would be over within the window, if no further one came.
+func (in Input) endsWithinReach(e measure.Episode) bool {
+	return in.Live != nil && e.Ongoing() && e.EndsIn <= withinReach
+}
+
 // worthWatching reports whether a timeline that is too short for a rate should be made longer.
 func (in Input) worthWatching() bool {
 	// A static member is replaced within its generation, so there the number says nothing.
@@ -108,8 +118,8 @@ func (in Input) worthWatching() bool {
 	switch t, watched := &in.Timeline, in.Ago(in.Timeline.From); {
 	case t.Count() > 0, len(t.Departures) > 0, len(in.Live.Views) > 1 && in.Live.Views[0].State != in.State:
 		return watched < measure.SlowestCommit // it may be one turn of a loop
-	case len(in.Members) == 0, generation > 0 && generation < 3:
-		return false // one departure and return would already have made a third generation
+	case len(in.Members) == 0, generation > 0 && generation < loopGeneration:
+		return false
 	case slices.ContainsFunc(in.Members, in.CommitIsLate):
 		return watched < signWatch
 	default:
@@ -174,8 +184,8 @@ func (in Input) pastChurnFinding() Finding {
 func (in Input) churnFinding() Finding {
 	t, c, storm := &in.Timeline, &in.Churn, in.Thresholds.StormRebalances
 	last, severity := t.Rebalances[len(t.Rebalances)-1], report.Warning
-	dated := last.Logged == nil || (last.Logged.Timing != measure.Untimed && c.Repeats >= 2)
-	if dated && (t.CountSince(in.Now.Add(-stormSpan)) >= storm || t.CountSince(in.Now.Add(-stormSpan/5)) > storm/2) {
+	dated := last.Logged == nil || (last.Logged.Timing != measure.Untimed && c.Repeats >= loopRepeats)
+	if dated && (t.CountSince(in.Now.Add(-stormSpan)) >= storm || t.CountSince(in.Now.Add(-stormOnset)) > storm/2) {
 		severity = report.Critical
 	}
 	f := in.rebalanceCount(severity)
@@ -185,7 +195,7 @@ func (in Input) churnFinding() Finding {
 		f.Cause = evictionRebalances
 		f.say("Each eviction costs one rebalance when the member leaves and one when it returns.")
 		f.advise("End the evictions: kdoctor explain poll/evictions")
-	case len(c.Restarts) > 1 && 2*len(c.Restarts) > c.Repeats:
+	case len(c.Restarts) > 1 && len(c.Restarts) > c.Repeats-len(c.Restarts):
 		in.blameRestarts(&f, c.Restarts[1:])
 		// A rebalance waits for each member that has died, until its session times out.
 		if last := c.Restarts[len(c.Restarts)-1]; in.Halted() && last.Reason == measure.Expired && in.rebalanceAge() <= in.LongestDeath(last.Member) {

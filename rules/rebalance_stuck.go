@@ -28,6 +28,9 @@ var rebalanceStuck = Rule{
 	Judge: judgeRebalanceStuck,
 }
 
+// longestRejoin is the most by which long batches stretch the time that a rebalance is given.
+const longestRejoin = 4
+
 func judgeRebalanceStuck(in Input) Outcome {
 	if !in.Rebalancing() || in.Kind == measure.Share {
 		return pass()
@@ -82,7 +85,7 @@ func (in Input) awaitRebalance(atStake report.Severity) Outcome {
 func (in Input) rebalanceIsStuck() bool {
 	limit := in.Thresholds.RebalanceStuckAfter
 	if in.CommitInterval.Known() {
-		limit = max(limit, min(2*in.CommitInterval.Allowance(), 4*limit)) // a member rejoins after its batch
+		limit = max(limit, min(measure.OverdueFactor*in.CommitInterval.Allowance(), longestRejoin*limit)) // a member rejoins after its batch
 	}
 	return in.Rebalancing() && in.rebalanceAge() >= limit
 }

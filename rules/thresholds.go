@@ -61,6 +61,8 @@ const (
 	withinReach = 40 * time.Second
 	// failoverTime is how long a new leader or coordinator may take to answer.
 	failoverTime = 10 * time.Second
+	// clearlyOlder is the factor by which the ages of two backlogs differ if they have different causes.
+	clearlyOlder = 2
 	// secondLook is the time that it takes to see something in two samples.
 	secondLook = time.Second
 )

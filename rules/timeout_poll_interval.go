@@ -31,6 +31,8 @@ var timeoutPollInterval = Rule{
 }
 
 const (
+	// pastTimer is how many times its auto-commit interval shows that a member commits by batch.
+	pastTimer = 1.5
 	// tightBatch is the share of the poll interval past which a handler at half
 	// speed overruns it, and comfortableBatch the share to aim for.
 	tightBatch       = 0.5
@@ -201,7 +203,7 @@ func (in Input) nearlyOverruns(m *measure.Member) bool {
 	usual, timer := m.CommitInterval.Usual, in.LiveClient.Facts().CommitInterval
 	return m.CommitInterval.Basis == measure.Own && len(m.Backlogged()) > 0 && in.Assignor != clients.Stream &&
 		m.Trend.Direction != measure.Undecided && !m.Trend.CaughtUp &&
-		usual > timer+timer/2 && usual.Seconds() >= nearOverrun*m.RebalanceTimeout.Seconds() && m.CommitInterval.Longest < m.RebalanceTimeout
+		usual.Seconds() > pastTimer*timer.Seconds() && usual.Seconds() >= nearOverrun*m.RebalanceTimeout.Seconds() && m.CommitInterval.Longest < m.RebalanceTimeout
 }
 
 func nearOverrunFinding(m *measure.Member, client clients.Client) Finding {
