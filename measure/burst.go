@@ -18,9 +18,7 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 	first, last := rise[0], rise[len(rise)-1]
 	began := c.behindSince(first.at, last.at)
 	busy := c.measure(Steady, began, last.at)
-	if first.lag > tolerance && busy.Growth() > 0 {
-		began = began.Add(-Seconds(float64(first.lag) / busy.Growth())) // it began before the commits are known
-	} else if g.Ago(began) <= withJitter(c.longestRecovery(commits, tolerance)) {
+	if g.Ago(began) <= withJitter(c.longestRecovery(commits, tolerance)) {
 		return true
 	}
 
@@ -37,9 +35,7 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 		return false
 	}
 	for t := from; t.Add(burstStep) < began; t = t.Add(burstStep) {
-		// A consumer that has just started is busy with what waited for it, which was no burst.
-		earlier := c.measure(Steady, t, t.Add(burstStep))
-		if earlier.Produce >= nearlyFlatOut*busy.Consume || (earlier.Consume >= nearlyFlatOut*busy.Consume && c.lagAt(t) <= tolerance) {
+		if c.measure(Steady, t, t.Add(burstStep)).Produce >= nearlyFlatOut*busy.Consume {
 			return true
 		}
 	}

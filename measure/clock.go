@@ -97,7 +97,7 @@ func (g *Group) estimateBrokerClock(topics []*timestampEvidence, clusterNewest s
 		least = max(least, e.againstLocal.low-max(0, e.overBroker))
 	}
 	switch c.Offset = min(max(presumed, r.low), r.high); {
-	case r.admits(0, brokerSlack) && (presumed == 0 || pinned):
+	case r.admits(0, brokerSlack) && presumed == 0:
 		c.Offset = 0
 	case pinned:
 		c.Offset = r.low
@@ -146,7 +146,7 @@ func (g *Group) brokerRange() offsetRange {
 			r.high = min(r.high, p.Commits[i].At.Sub(before))
 		}
 	}
-	joins, leaves, described := g.soleJoins(), g.lastLeaves(), map[string]bool{}
+	joins, described := g.soleJoins(), map[string]bool{}
 	for i, view := range g.Live.Views {
 		for _, m := range view.Members {
 			joined := joins[m.ID]
@@ -155,9 +155,6 @@ func (g *Group) brokerRange() offsetRange {
 			}
 			if joined != 0 && i > 0 && !described[m.ID] {
 				r.high = min(r.high, joined.Sub(g.Live.Views[i-1].Last)+brokerSlack)
-			}
-			if left := leaves[m.ID]; left != 0 && view.Last < g.History.Through {
-				r.high = min(r.high, left.Sub(view.Last)+brokerSlack)
 			}
 			described[m.ID] = true
 		}
@@ -181,22 +178,6 @@ func (g *Group) soleJoins() map[string]snapshot.Time {
 		before = generation.Members
 	}
 	return joins
-}
-
-// lastLeaves gives, by member id, when history has each member leave for good. It is 0 for one that is still there.
-func (g *Group) lastLeaves() map[string]snapshot.Time {
-	leaves := map[string]snapshot.Time{}
-	var before []snapshot.Member
-	for _, generation := range g.History.Generations {
-		for _, m := range before {
-			leaves[m.ID] = generation.At
-		}
-		for _, m := range generation.Members {
-			leaves[m.ID] = 0
-		}
-		before = generation.Members
-	}
-	return leaves
 }
 
 // sampleBefore is a time at which a change that was first seen at t had not yet happened, or 0.

@@ -16,8 +16,7 @@ const (
 	// defaultSession is the longest session timeout that any client has by default.
 	defaultSession = 45 * time.Second
 	// shortestOverrun is the least share of its poll limit for which an evicted member was quiet.
-	// It is nearly all if every poll commits, which gives shortestPolledOverrun.
-	shortestOverrun, shortestPolledOverrun = 0.5, 0.95
+	shortestOverrun = 0.5
 	// shortestExpiry is the least share of its session for which a dead member was quiet,
 	// since its last heartbeat may have come a third of the session before its last commit.
 	shortestExpiry = 2.0 / 3
@@ -58,9 +57,6 @@ type lastMoments struct {
 	// backlog says that records were waiting: for waited since its last commit, and for age in all.
 	backlog     bool
 	waited, age time.Duration
-	// halted is how long nobody had committed, and leavers counts those that left in the same rebalance.
-	halted  time.Duration
-	leavers int
 }
 
 // window is the length of quiet that a reason leaves.
@@ -105,9 +101,6 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 	// A timer can commit once more after the loop has blocked, and a poll loop cannot.
 	// Either can have worked for a whole commit interval before it blocked.
 	overrun := Bounds{max(limit-usual-jitter, shortest, usual+jitter), limit + min(interval.Usual, limit) + noticeDelay}
-	if facts.Recommits {
-		overrun.AtLeast = shareOf(limit, shortestPolledOverrun)
-	}
 	if m.InstanceID != "" {
 		overrun.AtMost += session // a static member does not leave; it stops heartbeating
 	}
@@ -122,8 +115,6 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 	}
 	expired := window{Expired, session > 0, last.quiet, expiry}
 	bothFit := slices.ContainsFunc(evicted, window.fits) && last.quiet.AtMost >= session-noticeDelay
-	// A blocked member holds a rebalance up for its limit, and killed ones for a session timeout each.
-	killedInTurn := last.quiet.AtMost < overrun.AtLeast || (last.halted > overrun.AtMost && last.halted <= time.Duration(last.leavers)*expiry.AtMost)
 
 	return slices.Concat(
 		[]window{{Silent, expired.applies && (bothFit || last.backlog && facts.WhenBlocked == clients.StopsHeartbeating), last.quiet, expiry}},
@@ -131,7 +122,6 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 		[]window{
 			expired,
 			{Clean, true, exactly(last.quiet.AtMost), Bounds{0, interval.Longest + noticeDelay}},
-			{Expired, session > 0 && killedInTurn, Bounds{last.quiet.AtLeast - last.halted, last.quiet.AtMost}, Bounds{session, expiry.AtMost}},
 			// One that had stopped for less than its limit was stopped from outside.
 			{Silent, last.backlog && interval.Known(), exactly(last.waited), atLeast(max(interval.overdue(), min(overrun.AtLeast, limit)))},
 		})
@@ -159,7 +149,7 @@ func (g *Group) lastMoments(d *Departure, partitions []*Partition, before, after
 		active = max(active, p.Commits.Until(handover).Last().At)
 	}
 	arrived, backlog := g.waitingAt(partitions, after)
-	last := lastMoments{backlog: backlog, waited: after.Began.Sub(max(active, arrived)), age: after.Began.Sub(max(arrived, before.At)), leavers: len(after.Left)}
+	last := lastMoments{backlog: backlog, waited: after.Began.Sub(max(active, arrived)), age: after.Began.Sub(max(arrived, before.At))}
 	if active == 0 {
 		// Its last commit was not seen, so only a backlog older than its peers' shows that it had stopped.
 		active = max(arrived, g.Timeline.From)
@@ -168,9 +158,6 @@ func (g *Group) lastMoments(d *Departure, partitions []*Partition, before, after
 		last.waited = max(after.Began.Sub(active), ordinary.Sub(arrived))
 	}
 	last.quiet = Bounds{max(0, after.Began.Sub(max(active, before.At))), max(0, after.Began.Sub(active))}
-	if len(after.Left)+len(after.Joined) > 1 {
-		last.halted = after.At.Sub(max(g.Timeline.From, g.lastCommit(after.At-1)))
-	}
 	return last
 }
 

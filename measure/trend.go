@@ -139,9 +139,8 @@ func (g *Group) trendOf(a *Assignment) Trend {
 func (g *Group) trendAtBest(c partitionSet, span time.Duration) Trend {
 	produce := c.produceRate()
 	t := Trend{Direction: Growing, Produce: produce, Span: span}
-	// A consumer that had nothing to do at first, or no commit, may be any amount faster.
-	unseen := slices.ContainsFunc(c, func(p *Partition) bool { return len(p.sampled) == 0 || p.sampled[0].At > g.Started() })
-	if g.Ago(g.CommitsFrom()) >= briefSpan || t.Span < speedProof || unseen || c.lagAt(g.CommitsFrom()) < leastRecords {
+	// A consumer that had nothing to do at first may be any amount faster.
+	if g.Ago(g.CommitsFrom()) >= briefSpan || t.Span < speedProof || c.lagAt(g.CommitsFrom()) < leastRecords {
 		return Trend{}
 	}
 	for _, p := range c {
