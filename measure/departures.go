@@ -64,6 +64,21 @@ func (g *Group) findDepartures() {
 			}
 		}
 	}
+	g.dropOutliers()
+}
+
+// dropOutliers clears the reason of a few silent departures among many of a crash loop.
+// Where the timeouts are not known, a last commit that was only a little early is enough to look like that.
+func (g *Group) dropOutliers() {
+	const outnumbered = 3 // restarts for each silent departure; with fewer, both may be faults of their own
+	t := &g.Timeline
+	restarts := slices.DeleteFunc(t.DeparturesFor(func(r Reason) bool { return r == Clean || r == Expired }), func(d *Departure) bool { return d.Joined == 0 })
+	silent := t.DeparturesFor(Reason.Blocked)
+	for _, d := range silent {
+		if len(restarts) >= outnumbered*len(silent) && d.Logged == nil && d.Member.RebalanceTimeout == 0 && d.Quiet <= g.LongestDeath(d.Member) {
+			d.Reason = Unexplained
+		}
+	}
 }
 
 // findUnseenReturns notices a KIP-848 member that left and came back between two samples. It keeps

@@ -135,9 +135,10 @@ func (g *Group) windowsByInterval(d *Departure, last lastMoments) []window {
 	if d.Joined != 0 {
 		usual, telling = min(usual, defaultInterval), min(telling, noticeDelay) // no deploy stops a member that it has just started
 	}
-	stopped := exactly(max(last.quiet.AtMost, last.waited))
+	longest := max(last.quiet.AtMost, last.waited)
+	stopped := Bounds{longest - g.resolution(), longest}
 	return []window{
-		{Clean, interval.Known(), stopped, Bounds{0, usual + time.Second}},
+		{Clean, interval.Known(), stopped, Bounds{0, usual + timerJitter}},
 		{Clean, !interval.Known() && d.Joined == 0, stopped, Bounds{0, noticeDelay}},
 		{Silent, last.backlog, exactly(last.waited), atLeast(telling)},
 	}

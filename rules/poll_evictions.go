@@ -121,11 +121,12 @@ func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
 	d, times, names := mostFrequent(recent)
 	f := newFinding(severity, report.Inferred, aboutDeparture(d), d.Name+words.Agree(times, " blocked its poll loop and was evicted", " keeps blocking its poll loop and being evicted"))
 	_, overrun := in.Overrun()
+	who := "It"
 	switch {
 	case overrun:
 		f.Summary = d.Name + " takes longer over a batch than its poll interval allows, and is evicted"
 	case len(names) > 1 && len(recent) == d.GroupSize && times == 1:
-		f.Summary = words.All(len(names), "member") + " blocked their poll loops and were evicted"
+		f.Summary, who = words.All(len(names), "member")+" blocked their poll loops and were evicted", d.Name
 	}
 	f.Evidence["evictions"] = report.Count(len(e.all))
 	f.Evidence["evicted_members"] = report.List(names)
@@ -146,9 +147,9 @@ func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
 		f.Affects = append(f.Affects, m.Partitions...)
 	}
 
-	left := "It left the group " + in.when(d.At, d.Logged)
+	left := who + " left the group " + in.when(d.At, d.Logged)
 	if times > 1 {
-		left = fmt.Sprintf("It has left the group %d times in %s, most recently %s", times, words.Duration(in.Ago(recent[0].At)+recent[0].Quiet), in.when(d.At, d.Logged))
+		left = fmt.Sprintf("%s has left the group %d times in %s, most recently %s", who, times, words.Duration(in.Ago(recent[0].At)+recent[0].Quiet), in.when(d.At, d.Logged))
 	}
 	if d.GroupSize > 0 {
 		left += ", after " + words.Duration(d.Quiet) + " without a commit while records waited"
@@ -182,6 +183,8 @@ func (in Input) explainEviction(f *Finding, d *measure.Departure, recent []*meas
 		f.say("The log shows that it overran its %s (%s).", setting, d.Logged.Position())
 	case limit > 0 && slices.ContainsFunc(recent, func(d *measure.Departure) bool { return d.Reason == measure.Evicted }):
 		f.say("That silence is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
+	case d.GroupSize > 0 && d.Quiet > max(in.Thresholds.LongSession, in.LongestDeath(d.Member)):
+		f.say("A process that had crashed would have been removed sooner, when its session timed out.")
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
 			f.say("%s stops heartbeating while its handler runs, so a blocked handler and a crash both end in a session timeout.", facts.Name)
