@@ -57,6 +57,8 @@ type lastMoments struct {
 	// backlog says that records were waiting: for waited since its last commit, and for age in all.
 	backlog     bool
 	waited, age time.Duration
+	// unseen is the time between the last description that had it and the next.
+	unseen time.Duration
 }
 
 // window is the length of quiet that a reason leaves.
@@ -136,7 +138,7 @@ func (g *Group) windowsByInterval(d *Departure, last lastMoments) []window {
 		usual, telling = min(usual, defaultInterval), min(telling, noticeDelay) // no deploy stops a member that it has just started
 	}
 	longest := max(last.quiet.AtMost, last.waited)
-	stopped := Bounds{longest - g.resolution(), longest}
+	stopped := Bounds{longest - last.unseen, longest}
 	return []window{
 		{Clean, interval.Known(), stopped, Bounds{0, usual + timerJitter}},
 		{Clean, !interval.Known() && d.Joined == 0, stopped, Bounds{0, noticeDelay}},
@@ -151,6 +153,9 @@ func (g *Group) lastMoments(d *Departure, partitions []*Partition, before, after
 	}
 	arrived, backlog := g.waitingAt(partitions, after)
 	last := lastMoments{backlog: backlog, waited: after.Began.Sub(max(active, arrived)), age: after.Began.Sub(max(arrived, before.At))}
+	if i := slices.IndexFunc(g.Live.Views, func(v snapshot.View) bool { return v.First == after.Began }); i > 0 {
+		last.unseen = after.Began.Sub(g.Live.Views[i-1].Last)
+	}
 	if active == 0 {
 		// Its last commit was not seen, so only a backlog older than its peers' shows that it had stopped.
 		active = max(arrived, g.Timeline.From)

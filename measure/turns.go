@@ -69,7 +69,10 @@ func (g *Group) behindOfLate(p *Partition) bool {
 		if move != p.Moves[0] { // the first reading may be a whole commit interval old
 			behind = min(behind, longTurn)
 		}
-		return p.LagAt(move.At) > int64(p.ProduceRate*behind.Seconds())+FewRecords
+		// After a burst, the backlog is older than its size and the last minute's traffic suggest.
+		arrived, _ := p.ArrivedAt(move.Offset)
+		lag := p.LagAt(move.At) - FewRecords
+		return lag > int64(p.ProduceRate*behind.Seconds()) || (lag > 0 && p.Fresh && move.At.Sub(arrived) > behind)
 	})
 }
 
