@@ -118,7 +118,7 @@ func (in Input) heldBack(p *measure.Partition) bool {
 }
 
 // Unexplained reports whether a group shows a sign of a second fault: outside the scope of every cause
-// of lag that was found, it has an old backlog, or a member left while it was watched.
+// of lag that was found, it has an old backlog, a member's commit is late, or one left while it was watched.
 func Unexplained(g *measure.Group, found []Finding) bool {
 	explained := map[*measure.Partition]bool{}
 	for i := range found {
@@ -131,10 +131,12 @@ func Unexplained(g *measure.Group, found []Finding) bool {
 			}
 		}
 	}
+	apart := func(partitions []*measure.Partition) bool {
+		return !slices.ContainsFunc(partitions, func(p *measure.Partition) bool { return explained[p] })
+	}
 	return slices.ContainsFunc(g.Whole.Backlogged(), func(p *measure.Partition) bool { return p.Age > measure.SlowBatch && !explained[p] }) ||
-		slices.ContainsFunc(g.Timeline.Departures, func(d *measure.Departure) bool {
-			return g.Ago(d.At) < g.Watched && !slices.ContainsFunc(g.PartitionsOf(d.Member.Assigned), func(p *measure.Partition) bool { return explained[p] })
-		})
+		slices.ContainsFunc(g.Members, func(m *measure.Member) bool { return apart(m.Partitions) && g.CommitIsLate(m) }) ||
+		slices.ContainsFunc(g.Timeline.Departures, func(d *measure.Departure) bool { return g.Ago(d.At) < g.Watched && apart(g.PartitionsOf(d.Member.Assigned)) })
 }
 
 // coverage is where a rule's findings would be the symptoms of some causes.

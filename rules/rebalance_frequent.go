@@ -120,7 +120,7 @@ func (in Input) worthWatching() bool {
 		return watched < measure.SlowestCommit // it may be one turn of a loop
 	case len(in.Members) == 0, generation > 0 && generation < loopGeneration:
 		return false
-	case slices.ContainsFunc(in.Members, in.CommitIsLate):
+	case slices.ContainsFunc(in.Members, in.CommitIsLate), in.Ago(t.LastRebalance()) < signWatch:
 		return watched < signWatch
 	default:
 		// A generation that the start of its members accounts for leaves no room for a loop.
