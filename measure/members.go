@@ -6,6 +6,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/snapshot"
+	"github.com/kdoctor/kdoctor/words"
 )
 
 // Member is a current member. What a description leaves out is filled in from
@@ -112,19 +113,12 @@ func (g *Group) findMembers() {
 	}
 	for _, m := range g.Members {
 		if names[m.Name] > 1 {
-			m.Name += " (" + cmp.Or(m.InstanceID, "member …"+tail(m.ID)) + ")"
+			m.Name += " (" + cmp.Or(m.InstanceID, "member "+words.MemberIDEnd(m.ID)) + ")"
 		}
 	}
 	slices.SortFunc(g.Members, func(a, b *Member) int {
 		return cmp.Or(cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.Host, b.Host), cmp.Compare(a.ID, b.ID))
 	})
-}
-
-// tail is the end of a member id, where its random part is.
-func tail(id string) string {
-	const enough = 6
-	letters := []rune(id)
-	return string(letters[max(0, len(letters)-enough):])
 }
 
 func byID(members []snapshot.Member) map[string]*snapshot.Member {

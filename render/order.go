@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/words"
 )
 
 // diagnosis is a finding that has no cause, with the findings that it explains.
@@ -79,12 +80,10 @@ func rankMembers(g *report.Group) []rankedMember {
 			}
 		}
 	}
-	// Many clients share one default id; the end of a member id is random.
-	const distinct = 6
+	// Many clients share one default id.
 	for i, m := range members {
 		if shared[address{m.Name, m.Host}] > 1 {
-			id := []rune(m.MemberID)
-			members[i].Name += " …" + string(id[max(len(id)-distinct, 0):])
+			members[i].Name += " " + words.MemberIDEnd(m.MemberID)
 		}
 	}
 	slices.SortStableFunc(members, func(a, b rankedMember) int {

@@ -108,7 +108,10 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 	} else {
 		f.say("They went on with their other partitions, so a record there fails every time (a poison record).")
 	}
+	adviseOnRecord(&f, p, record, measure.NameOf(last), in.ClientOf(last))
+	f.WontHelp = []string{"A restart, more consumers or longer timeouts: the partition's next owner stops too."}
 	if len(suspects) > 1 {
+		f.Fix = slices.Insert(f.Fix, 1, "Do the same on the other partitions, from the offsets above.")
 		f.Scope = mapped(suspects, func(s standstill) *measure.Partition { return s.partition })
 		f.Subject, f.Summary = aboutPartitions(f.Scope...), "one of "+namePartitions(f.Scope)+" blocks each member that gets it"
 		f.Evidence["partitions"] = report.List(partitionNames(f.Scope))
@@ -116,7 +119,5 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 			strings.Join(mapped(f.Scope, func(p *measure.Partition) string { return fmt.Sprintf("%s from offset %d", p.Name(), p.Committed) }), ", "))
 		f.orElse("poll/evictions", "their backlog fills a batch that takes longer than the poll interval", "A thread dump would show the handler at work, and not waiting.")
 	}
-	adviseOnRecord(&f, p, record, measure.NameOf(last), in.ClientOf(last))
-	f.WontHelp = []string{"A restart, more consumers or longer timeouts: the next owner of " + p.Name() + " stops too."}
 	return f
 }

@@ -73,6 +73,13 @@ func All(n int, noun string) string {
 	return "all " + Count(n, noun)
 }
 
+// MemberIDEnd tells apart members that share a name: "…00315d". The end of a member id is its random part.
+func MemberIDEnd(id string) string {
+	const enough = 6
+	letters := []rune(id)
+	return "…" + string(letters[max(0, len(letters)-enough):])
+}
+
 // List joins the first few items: "a, b and c", "a, b, c and 5 more".
 func List(items []string) string {
 	const most = 4
