@@ -12,66 +12,104 @@ const (
 	// the one in hand, and the one that it fetched meanwhile.
 	prefetched = 2
 	// speedSpread is the factor by which the measured speed of a consumer differs from batch to batch.
-	speedSpread = 2
+	speedSpread = 3
+	// timerGap is longer than a timer leaves between two commits, even if one is missed.
+	timerGap = OverdueFactor * (defaultInterval + commitJitter)
 )
 
 // Batches describes a consumer that is too slow and takes all that waits as one batch, so that
 // each batch takes longer than the last. It is the zero value for any other consumer.
 type Batches struct {
-	// Trend is that of its last batch. It is undecided if that was a burst's, and the present traffic is about within its speed.
+	// Trend is that of its last batches.
 	Trend
-	// Next is the time that it needs at that speed for what its last commit left unread.
+	// Next is the time that it needs at that speed for what waited after them.
 	Next time.Duration
 }
 
-// batchesOf looks at the last two gaps between the commits of a consumer that held some partitions over a period.
-func (g *Group) batchesOf(partitions []*Partition, held Period) Batches {
-	const gaps = 2
-	times := []snapshot.Time{max(held.From, g.CommitsFrom())}
-	for _, p := range partitions {
-		moves := p.Moves.From(times[0] + 1).Until(held.Until)
-		times = append(times, timesOf(moves[max(0, len(moves)-gaps-1):])...)
+// batchesOf measures a member in the generations before a given one. Its speed is
+// that of its latest commits, which may have been on other partitions than its last.
+func (g *Group) batchesOf(id string, next int) (b Batches) {
+	var waiting int64
+	generations := g.Timeline.Generations
+	for i := next - 1; i >= 0; i-- {
+		at := slices.IndexFunc(generations[i].Members, func(m snapshot.Member) bool { return m.ID == id })
+		if at < 0 {
+			break
+		}
+		held := Period{max(generations[i].At.Add(sameCommit), g.CommitsFrom()), g.Now}
+		if i+1 < len(generations) {
+			held.Until = g.handover(&generations[i+1])
+		}
+		c := partitionSet(slices.DeleteFunc(g.PartitionsOf(generations[i].Members[at].Assigned), func(p *Partition) bool { return !p.LagKnown() }))
+		times := c.lastMoves(held)
+		if i == next-1 {
+			waiting = c.lagAt(times[len(times)-1])
+		}
+		if len(times) > 1 {
+			b.Trend = c.slowBatches(times)
+			break
+		}
 	}
-	if times = instants(times); len(times) <= gaps {
-		return Batches{}
+	if b.Direction == Growing {
+		b.Next = Seconds(float64(waiting) / b.Consume)
 	}
-	first, second, last := times[len(times)-gaps-1], times[len(times)-gaps], times[len(times)-1]
-	// A partition that stands still has a lag for another reason.
-	c := partitionSet(slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return !p.LagKnown() || p.CommittedAt(last) == p.CommittedAt(first) }))
-	earlier, batch, covered := c.measure(Growing, first, second), c.measure(Growing, second, last), c.covered(first, last)
-	switch {
-	case last.Sub(first) <= gaps*(defaultInterval+commitJitter):
-		return Batches{} // its commits may be a timer's
-	case earlier.Growth()*earlier.Span.Seconds() <= FewRecords, batch.Growth() <= 0, covered <= FewRecords:
-		return Batches{} // it has not fallen behind twice in a row
-	case c.covered(second, last) > float64(c.lagAt(second)+FewRecords):
-		return Batches{} // it may have been idle for a part of its last gap
-	case batch.Consume*speedSpread < earlier.Consume, batch.Consume == 0:
-		return Batches{} // it was blocked for a part of its last gap
-	case float64(c.lagAt(first)) > prefetched*covered:
-		return Batches{} // it limits its batches, so they take no longer than before
-	}
-	if batch.Consume*clearlyFaster > c.produceRate() {
-		batch.Direction = Undecided
-	}
-	return Batches{Trend: batch, Next: Seconds(float64(c.lagAt(last)) / batch.Consume)}
+	return b
 }
 
-// Overrun gives the batches that have grown so long that members are evicted for them, or
-// that a rebalance waits for them. It reports whether there are any.
-func (g *Group) Overrun() (Batches, bool) {
+// lastMoves gives the bounds of the last gaps between commits in a period, whose start counts as a commit.
+func (c partitionSet) lastMoves(held Period) []snapshot.Time {
+	times := []snapshot.Time{held.From}
+	for _, p := range c {
+		moves := p.Moves.From(held.From + 1).Until(held.Until)
+		times = append(times, timesOf(moves[max(0, len(moves)-prefetched-1):])...)
+	}
+	times = instants(times)
+	return times[max(0, len(times)-prefetched-1):]
+}
+
+// slowBatches gives the trend between some commits, if they are those of a consumer whose batches grow.
+func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
+	first, last := times[0], times[len(times)-1]
+	// A partition that stands still has a lag for another reason.
+	c = slices.DeleteFunc(c, func(p *Partition) bool { return p.CommittedAt(last) == p.CommittedAt(first) })
+	long, whole := false, c.measure(Growing, first, last)
+	for i, end := range times[1:] {
+		// One that was blocked kept up before that, and one that works off a burst is faster than the present traffic.
+		gap := c.measure(Growing, times[i], end)
+		if long = long || gap.Span > timerGap; gap.Consume*clearlyFaster > min(gap.Produce, c.produceRate()) {
+			return Trend{}
+		}
+		if gap.Span > timerGap && gap.Consume*speedSpread < whole.Consume {
+			return Trend{} // it was blocked for most of this gap
+		}
+	}
+	// One that limits its batches falls ever more of them behind, and they take no longer than before.
+	covered := c.covered(first, last)
+	if limited := len(times) > prefetched && float64(c.lagAt(first)) > prefetched*covered+FewRecords; limited || !long || covered <= FewRecords {
+		return Trend{}
+	}
+	return whole
+}
+
+// Overrun gives the batches that have grown so long that members are evicted for them, or that a rebalance
+// waits for them. It reports whether there are any. Members run the same code, so those of one speak for all.
+func (g *Group) Overrun() (longest Batches, overrun bool) {
+	byNext := func(b Batches) {
+		if b.Next > longest.Next {
+			longest = b
+		}
+	}
+	quiet := Unbounded
 	for _, d := range g.Timeline.Departures {
-		if evictions := g.Churn.Evictions; evictions.Ongoing() && d.At >= evictions.First && d.Batches.explain(d.Quiet) {
-			return d.Batches, true
+		if evictions := g.Churn.Evictions; evictions.Ongoing() && d.At >= evictions.First && d.Reason.Blocked() {
+			byNext(d.Batches)
+			quiet = min(quiet, d.Quiet)
 		}
 	}
 	for _, m := range g.Members {
-		if g.Rebalancing() && m.SinceCommit.AtLeast > SlowBatch && m.Batches.explain(m.SinceCommit.AtLeast) {
-			return m.Batches, true
+		if byNext(m.Batches); g.Rebalancing() && m.SinceCommit.AtLeast > SlowBatch {
+			quiet = min(quiet, m.SinceCommit.AtLeast)
 		}
 	}
-	return Batches{}, false
+	return longest, longest.Next > 0 && longest.Next > quiet/prefetched
 }
-
-// explain reports whether a lack of speed accounts for a time without commits.
-func (b Batches) explain(quiet time.Duration) bool { return b.Direction == Growing && b.Next > quiet }

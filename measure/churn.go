@@ -35,6 +35,8 @@ type Churn struct {
 	// member had joined after the one before it left. A deploy adds one link, however
 	// many members it replaces, and a crash loop one with each crash.
 	Restarts []*Departure
+	// Unsettled are the departures of members that came and went before a rebalance could end.
+	Unsettled []*Departure
 	// Repeats counts what deploys do not explain: further links of that chain, and
 	// rebalances that no member's coming or going set off.
 	Repeats int
@@ -115,6 +117,7 @@ func (g *Group) measureChurn(runsEvery time.Duration) {
 			c.Repeats++
 		}
 	}
+	c.Rebalances.Count += len(c.Unsettled)
 	// A log has a departure before the rebalance that it sets off.
 	c.Restarts = t.restartsSince(max(from, c.Rebalances.First.Add(-longestSession)))
 	c.Repeats += max(0, len(c.Restarts)-g.restartsOnPurpose(c.Restarts))

@@ -31,6 +31,9 @@ type Departure struct {
 	Batches Batches
 	// Logged is what a log says of it, or nil.
 	Logged *LogEvent
+
+	// abandoned counts the rounds of its rebalance that came to nothing.
+	abandoned int
 }
 
 func (g *Group) findDepartures() {
@@ -51,7 +54,7 @@ func (g *Group) findDepartures() {
 					d.Reason = Unexplained
 				}
 				if g.explainByLog(d, before); d.Reason.Blocked() {
-					d.Batches = g.batchesOf(g.PartitionsOf(m.Assigned), Period{before.At, g.handover(generation)})
+					d.Batches = g.batchesOf(m.ID, i)
 				}
 				t.Departures, away[d.Name] = append(t.Departures, d), append(away[d.Name], d)
 			}
@@ -64,21 +67,9 @@ func (g *Group) findDepartures() {
 			}
 		}
 	}
-	g.dropOutliers()
-}
-
-// dropOutliers clears the reason of a few silent departures among many of a crash loop.
-// Where the timeouts are not known, a last commit that was only a little early is enough to look like that.
-func (g *Group) dropOutliers() {
-	const outnumbered = 3 // restarts for each silent departure; with fewer, both may be faults of their own
-	t := &g.Timeline
-	restarts := slices.DeleteFunc(t.DeparturesFor(func(r Reason) bool { return r == Clean || r == Expired }), func(d *Departure) bool { return d.Joined == 0 })
-	silent := t.DeparturesFor(Reason.Blocked)
-	for _, d := range silent {
-		if len(restarts) >= outnumbered*len(silent) && d.Logged == nil && d.Member.RebalanceTimeout == 0 && d.Quiet <= g.LongestDeath(d.Member) {
-			d.Reason = Unexplained
-		}
-	}
+	g.Churn.Unsettled = g.findUnsettled()
+	t.Departures = append(t.Departures, g.Churn.Unsettled...)
+	t.countAsCrashes()
 }
 
 // findUnseenReturns notices a KIP-848 member that left and came back between two samples. It keeps

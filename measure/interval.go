@@ -109,7 +109,12 @@ func (g *Group) measureIntervals() {
 		default:
 			a.CommitInterval = g.CommitInterval
 		}
-		a.CommitInterval.Longest = max(a.CommitInterval.Longest, min(a.Batches.Next, SlowestCommit))
+	}
+	for _, m := range g.Members {
+		if len(m.Backlogged()) > 0 {
+			m.Batches = g.batchesOf(m.ID, len(g.Timeline.Generations))
+			m.CommitInterval.Longest = max(m.CommitInterval.Longest, min(m.Batches.Next, SlowestCommit))
+		}
 	}
 }
 
@@ -132,16 +137,12 @@ func (g *Group) unmeasuredInterval() CommitInterval {
 
 func (g *Group) measureInterval(a *Assignment) {
 	var own []snapshot.Time
-	var heldSince snapshot.Time
 	for _, p := range a.Partitions {
-		a.Moved, heldSince = max(a.Moved, p.Moved()), max(heldSince, p.HeldSince)
+		a.Moved = max(a.Moved, p.Moved())
 		own = append(own, timesOf(p.Commits.From(p.HeldSince+1))...)
 	}
 	if own = instants(own); len(own) > 0 {
 		a.Committed = own[len(own)-1]
-	}
-	if len(a.Backlogged()) > 0 {
-		a.Batches = g.batchesOf(a.Partitions, Period{heldSince, g.Now})
 	}
 	if a.CommitInterval = g.intervalBetween(own, a.Partitions); a.CommitInterval.Basis == Own {
 		return

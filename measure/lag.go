@@ -31,7 +31,7 @@ func (g *Group) measureLag() {
 	lag.ProduceRate, lag.ConsumeKnown = g.Whole.ProduceRate(), true
 	lag.ProduceKnown = len(g.Unseen) == 0 && len(g.Partitions) > 0 && !slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool { return !p.RateKnown })
 	for _, a := range g.Assignments() {
-		if a.Trend = g.trendOf(a); a.Trend.Direction == Undecided && a.Batches.Direction == Growing && g.Ago(a.Moved) > SlowBatch {
+		if a.Trend = g.trendOf(a); a.Trend.Direction == Undecided && a.Batches.Direction == Growing {
 			a.Trend = a.Batches.Trend
 		}
 		directions[a.Trend.Direction] = true

@@ -51,6 +51,19 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 	return s
 }
 
+// HasWorked reports whether a member is known to have got through more than a few records.
+func (g *Group) HasWorked(id string) bool {
+	var records int64
+	for _, p := range g.Partitions {
+		for _, h := range g.holdings(p) {
+			if h.Member.ID == id {
+				records += max(0, p.CommittedAt(h.To)-p.CommittedAt(h.From)-MarkerLag)
+			}
+		}
+	}
+	return records > FewRecords
+}
+
 // lastCommit is when any partition was last committed up to a time, or 0.
 func (g *Group) lastCommit(until snapshot.Time) (last snapshot.Time) {
 	for _, p := range g.Partitions {

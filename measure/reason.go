@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +12,6 @@ const (
 	// noticeDelay is how long the other members take to hear of a rebalance and
 	// finish it: a default heartbeat, and a margin.
 	noticeDelay = 4 * time.Second
-	// defaultSession is the longest session timeout that any client has by default.
-	defaultSession = 45 * time.Second
 	// shortestOverrun is the least share of its poll limit for which an evicted member was quiet.
 	shortestOverrun = 0.5
 	// shortestExpiry is the least share of its session for which a dead member was quiet,
@@ -85,6 +82,13 @@ func (g *Group) inferReason(d *Departure, before, after *Generation) {
 	}
 	if i := slices.IndexFunc(windows, window.fits); i >= 0 {
 		d.Reason = windows[i].reason
+	}
+	// History skips the number of a round that was abandoned, and the member may have left in any of them.
+	if after.recorded && g.Kind == Classic {
+		d.abandoned = after.Steps - 1
+	}
+	if d.Reason.Blocked() && d.abandoned > 1 {
+		d.Reason = Unexplained
 	}
 	// A client without a poll limit is never evicted for its poll loop, and neither is a process that was replaced.
 	if d.Reason.Blocked() && (facts.WhenBlocked == clients.Stays || g.replacedWhileListed(d)) {
@@ -198,33 +202,6 @@ func (g *Group) waitingAt(partitions []*Partition, generation *Generation) (sinc
 		}
 	}
 	return since, waiting
-}
-
-// replacedWhileListed reports whether a new process was seen beside a member towards its end. An evicted member comes
-// back only after it has left, while a dead one stays listed until its session times out. The new process has
-// the member's own name, or else one that is new to the group, soon after the member had itself started.
-func (g *Group) replacedWhileListed(d *Departure) bool {
-	shortLived := d.Joined != 0 && d.At.Sub(d.Joined) <= g.LongestDeath(d.Member)
-	known := map[string]bool{}
-	for i, view := range g.Live.Views {
-		listed := func(m snapshot.Member) bool { return m.ID == d.Member.ID }
-		if i > 0 && slices.ContainsFunc(view.Members, listed) && slices.ContainsFunc(g.Live.Views[i-1].Members, listed) {
-			for _, newcomer := range missingFrom(g.Live.Views[i-1].Members, view.Members) {
-				if name := NameOf(newcomer); name == NameOf(d.Member) || (shortLived && !known[name]) {
-					return true
-				}
-			}
-		}
-		for j := range view.Members {
-			known[NameOf(&view.Members[j])] = true
-		}
-	}
-	return false
-}
-
-// LongestDeath is how long a member that has died can stay in the group: its session, and the rebalances around it.
-func (g *Group) LongestDeath(m *snapshot.Member) time.Duration {
-	return cmp.Or(m.SessionTimeout, g.SessionTimeout(), defaultSession) + 2*(noticeDelay+g.resolution())
 }
 
 // SessionTimeout is the one that the broker sets for a KIP-848 group, or 0.

@@ -136,7 +136,9 @@ func Unexplained(g *measure.Group, found []Finding) bool {
 	}
 	return slices.ContainsFunc(g.Whole.Backlogged(), func(p *measure.Partition) bool { return p.Age > measure.SlowBatch && !explained[p] }) ||
 		slices.ContainsFunc(g.Members, func(m *measure.Member) bool { return apart(m.Partitions) && g.CommitIsLate(m) }) ||
-		slices.ContainsFunc(g.Timeline.Departures, func(d *measure.Departure) bool { return g.Ago(d.At) < g.Watched && apart(g.PartitionsOf(d.Member.Assigned)) })
+		slices.ContainsFunc(g.Timeline.Departures, func(d *measure.Departure) bool {
+			return g.Ago(d.At) < g.Watched && apart(g.PartitionsOf(d.Member.Assigned))
+		})
 }
 
 // coverage is where a rule's findings would be the symptoms of some causes.

@@ -27,7 +27,7 @@ func (in Input) inheritedStandstills() (findings []Finding, early bool) {
 	for _, p := range in.Whole.Backlogged() {
 		s := standstill{Standstill: in.StandstillOf(p), partition: p}
 		s.blocks = !slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return !h.Stopped })
-		if len(s.Owners) > 1 && in.Ago(s.Since) > in.MoveInterval(p).WellPast() && in.partitionIsToBlame(s) && !in.heldBack(p) {
+		if len(s.Owners) > 1 && in.Ago(s.Since) > max(measure.SlowBatch, in.MoveInterval(p).WellPast()) && in.partitionIsToBlame(s) && !in.heldBack(p) {
 			standstills = append(standstills, s)
 		}
 	}
@@ -72,7 +72,10 @@ func (in Input) partitionIsToBlame(s standstill) bool {
 		// One process that blocks again and again may never have got as far as this partition.
 		_, names := tally(s.Owners, func(h measure.Holding) string { return measure.NameOf(h.Member) })
 		_, overrun := in.Overrun()
-		return !overrun && (len(names) > 2 || s.touched() || in.passedOn(s)) && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
+		// In a deploy whose members all hang, the rest of the work was that of the members which they replaced.
+		worked := slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Moved > m.Joined && in.HasWorked(m.ID) }) ||
+			slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return in.HasWorked(h.Member.ID) })
+		return worked && !overrun && (len(names) > 2 || s.touched() || in.passedOn(s)) && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
 			return other.LagKnown() && other.Committed-other.CommittedAt(s.Owners[1].From) > int64(len(s.Owners))
 		})
 	}

@@ -69,6 +69,7 @@ func judgeFrequent(in Input) Outcome {
 	// The next rebalance, or the calm in its place, tells a storm from one that has ended.
 	undecided := in.endsWithinReach(episode)
 	removed := filter(t.Departures, func(d *measure.Departure) bool { return d.Reason == measure.Removed && d.Logged.Present })
+	unsettled := filter(c.Unsettled, func(d *measure.Departure) bool { return in.Ago(d.At) <= in.RebalancingFor })
 	since := in.sinceBaseline()
 	out := pass().pendingIf(undecided && c.Repeats > 0)
 	switch {
@@ -80,6 +81,8 @@ func judgeFrequent(in Input) Outcome {
 			out = out.butUnknown("a member keeps leaving; history or its --log would say whether it is evicted", report.Critical)
 		}
 		return out
+	case in.Halted() && len(unsettled) >= loopRepeats:
+		return found(in.unsettledFinding(unsettled))
 	case len(removed) > 0:
 		return found(in.removalFinding(removed))
 	case since.Worst() > report.Info:
@@ -198,7 +201,7 @@ func (in Input) churnFinding() Finding {
 	case len(c.Restarts) > 1 && len(c.Restarts) > c.Repeats-len(c.Restarts):
 		in.blameRestarts(&f, c.Restarts[1:])
 		// A rebalance waits for each member that has died, until its session times out.
-		if last := c.Restarts[len(c.Restarts)-1]; in.Halted() && last.Reason == measure.Expired && in.rebalanceAge() <= in.LongestDeath(last.Member) {
+		if slices.ContainsFunc(c.Restarts[1:], func(d *measure.Departure) bool { return d.Reason == measure.Expired || d.Reason == measure.Unexplained }) {
 			f.Cause = crashes
 		}
 	case in.Kind == measure.Connect:
@@ -206,6 +209,14 @@ func (in Input) churnFinding() Finding {
 	default:
 		adviseOnTriggers(&f, t.Since(c.Rebalances.First))
 	}
+	return f
+}
+
+// unsettledFinding is for members that keep starting a rebalance anew, so that it does not end.
+func (in Input) unsettledFinding(unsettled []*measure.Departure) Finding {
+	f := newFinding(report.Warning, report.Inferred, report.Subject{}, words.Count(len(unsettled), "member")+" came and went within one rebalance")
+	f.Cause = crashes
+	in.blameRestarts(&f, unsettled)
 	return f
 }
 

@@ -130,8 +130,8 @@ func (s *service) gate(t *testing.T, causes ...string) {
 	lab.Together(t, gates)
 }
 
-// crashLoop runs a pod in the background that ends soon after each start.
-func (s *service) crashLoop(t *testing.T, start func() (crash func())) (stop func()) {
+// crashLoop replaces a pod by one that runs in the background, and ends soon after each start.
+func (s *service) crashLoop(t *testing.T, pod int, start func() (crash func())) (stop func()) {
 	const up, backOff = 12 * time.Second, 5 * time.Second
 	stopping, done := make(chan struct{}), make(chan struct{})
 	wait := func(d time.Duration) bool {
@@ -142,7 +142,7 @@ func (s *service) crashLoop(t *testing.T, start func() (crash func())) (stop fun
 			return true
 		}
 	}
-	s.pods[0].Stop(t)
+	s.pods[pod].Stop(t)
 	go func() {
 		defer close(done)
 		for crash := start(); wait(up); crash = start() {
@@ -187,6 +187,11 @@ func TestThePostDeployGate(t *testing.T) {
 			s.roll(t, slowHandler)
 			s.gate(t, "lag/growing")
 		},
+		"slow-spring": func(t *testing.T, s *service) {
+			s.driver = member.NewDriver(t, cluster, member.Spring)
+			s.recreate(t, 0, slowHandler)
+			s.gate(t, "lag/growing")
+		},
 		// Java members leave the group after five minutes, so a longer wait ends with their evictions.
 		"hung": func(t *testing.T, s *service) {
 			s.hang(t)
@@ -199,7 +204,7 @@ func TestThePostDeployGate(t *testing.T) {
 		},
 		"exiting": func(t *testing.T, s *service) {
 			s.roll(t, goodHandler)
-			defer s.crashLoop(t, func() func() {
+			defer s.crashLoop(t, 0, func() func() {
 				m := driver.Start(t, s.spec(goodHandler))
 				return func() { m.Stop(t) }
 			})()
@@ -207,12 +212,24 @@ func TestThePostDeployGate(t *testing.T) {
 		},
 		"killed": func(t *testing.T, s *service) {
 			s.roll(t, goodHandler)
-			defer s.crashLoop(t, func() func() {
+			defer s.crashLoop(t, 0, func() func() {
 				process, spec := member.NewDriver(t, cluster, member.FranzGo), s.spec(goodHandler)
 				spec.Assignors = []string{"range"}
 				process.Start(t, spec)
 				return process.Kill
 			})()
+			s.gate(t, "rebalance/frequent")
+		},
+		// Each pod comes back under its own name, as a container does that is restarted.
+		"all-killed": func(t *testing.T, s *service) {
+			for pod := range pods {
+				spec := s.spec(goodHandler)
+				defer s.crashLoop(t, pod, func() func() {
+					process := member.NewDriver(t, cluster, member.Librdkafka)
+					process.Start(t, spec)
+					return process.Kill
+				})()
+			}
 			s.gate(t, "rebalance/frequent")
 		},
 	}
