@@ -91,6 +91,33 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 	return whole
 }
 
+// LongestBatch is how long a member may need for one batch after a burst or a restart: the time that it takes,
+// at the speed that its partitions were last read, for what waits beyond the traffic since the commit before its last.
+func (g *Group) LongestBatch(m *Member) time.Duration {
+	c := partitionSet(slices.DeleteFunc(slices.Clone(m.Partitions), func(p *Partition) bool { return !p.LagKnown() }))
+	times := c.lastMoves(Period{g.CommitsFrom(), g.Now})
+	// A backlog on which an earlier owner had already stopped is not one that a restart left.
+	if len(times) < 2 || m.Client.Facts().CommitsAhead || len(g.StandstillOf(Oldest(c)).Owners) > 1 {
+		return 0
+	}
+	before, last := times[len(times)-2], times[len(times)-1]
+	// Its commit interval already is that of full batches if as much waited before.
+	if float64(c.lagAt(before)) > prefetched*c.covered(before, last)+FewRecords {
+		return 0
+	}
+	speed := c.measure(Steady, max(g.ActiveFrom(), last.Add(-rateSpan)), last).Consume
+	for i, end := range times[1:] {
+		if gap := c.measure(Steady, times[i], end); gap.Span > timerGap {
+			speed = max(speed, gap.Consume)
+		}
+	}
+	beyond := float64(c.lagAt(g.Now)-FewRecords) - min(speed, c.produceRate())*(m.SinceCommit.AtLeast+m.CommitInterval.Usual).Seconds()
+	if beyond <= 0 || speed == 0 {
+		return 0
+	}
+	return min(withJitter(Seconds(beyond/speed)), SlowestCommit)
+}
+
 // Overrun gives the batches that have grown so long that members are evicted for them, or that a rebalance
 // waits for them. It reports whether there are any. Members run the same code, so those of one speak for all.
 func (g *Group) Overrun() (longest Batches, overrun bool) {

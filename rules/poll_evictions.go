@@ -36,6 +36,8 @@ const (
 	stillAway = 5 * time.Minute
 	// recurring is how many evictions, however far apart, are no accident.
 	recurring = 3
+	// calmBefore is how long a group must have been seen calm for an eviction to be the first of its kind, and no turn of a quick loop.
+	calmBefore = 2 * time.Minute
 )
 
 func judgeEvictions(in Input) Outcome {
@@ -85,9 +87,11 @@ func (in Input) evictionsOf(all []*measure.Departure) evicted {
 	e.recent = filter(all, func(d *measure.Departure) bool { return d.At >= e.First })
 	e.away = e.latest.Returned == 0 && len(in.Members) < e.latest.GroupSize && !in.Churn.Redeployed
 	e.blocked = e.away || slices.ContainsFunc(in.successorsOf(e.recent), (*measure.Member).Overdue)
-	e.unseen = !in.Timeline.Long && e.latest.Logged == nil
+	short := !in.Timeline.Long && e.First.Sub(in.Timeline.From) < calmBefore
+	e.unseen = short && e.latest.Logged == nil
 	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
-	e.sure = (!in.Timeline.Long && in.CommitInterval.Known()) || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool {
+	// A static member is meant to be silent while it restarts.
+	e.sure = (short && in.CommitInterval.Known() && e.latest.Member.InstanceID == "") || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool {
 		return d.Reason == measure.Evicted || d.Logged != nil || d.Joined >= e.First || d.Quiet > in.Thresholds.LongSession
 	})
 	return e

@@ -24,7 +24,7 @@ var pollStalled = Rule{
 		"and keeps its partitions. The topic's total still moves, which hides it. kdoctor judges each member: its wait " +
 		"counts from its last commit or its oldest unread record, whichever is later, and must be over twice its longest " +
 		"usual gap between commits and long against its poll limit (a minute at the default, and half that if all members stop). With no interval known, an " +
-		"old backlog that does not move is a warning and the run is inconclusive. A Kafka Streams task that restores its " +
+		"old backlog that does not move is a warning and the run is inconclusive. So is a wait that one batch could take, after a burst or a restart has left a backlog. A Kafka Streams task that restores its " +
 		"state is no stall. A share group has stalled when no start offset advances for longer than a record lock.",
 	Cure: "Dump the member's threads while it is blocked and find what the handler waits for: a full queue, a lock, " +
 		"a call without a timeout. Restarting it frees its partitions until the next time. For good, keep polling and " +
@@ -119,8 +119,14 @@ func (in Input) stallOf(m *measure.Member, all bool) stall {
 	}
 	floor := max(min(usual, limit/beforeEviction), time.Duration(float64(usual)*min(longestScale, float64(limit)/float64(defaultPollLimit))))
 	s.progress = weigh(m.SinceCommit, m.CommitInterval, floor, m.Committed != 0)
-	// Nobody can commit during a rebalance, and a member's first batch after it holds all that came meanwhile.
-	if last := in.Timeline.LastRebalance(); last != 0 && in.Ago(last) <= min(m.CommitInterval.WellPast(), floor) {
+	// Nobody can commit during a rebalance, which may have waited for a dead member's session.
+	// A member's first batch after it holds all that came meanwhile.
+	since := in.Ago(in.Timeline.LastRebalance())
+	halted := since <= floor && s.waited.AtLeast-since <= in.LongestDeath(&m.Member)
+	if s.progress == stopped && (halted || s.waited.AtLeast <= in.LongestBatch(m)) {
+		s.progress = suspect
+	}
+	if since <= min(m.CommitInterval.WellPast(), floor) {
 		s.progress = min(s.progress, undecided)
 	}
 	if in.MayRestore(m) {
@@ -181,7 +187,9 @@ func (in Input) stallFinding(stalls []stall) Finding {
 // addLookAlikes names the other causes that would leave the same evidence. alone says that no other member has stopped.
 func (in Input) addLookAlikes(f *Finding, s stall, alone bool) {
 	m, frozen := s.member, s.member.Backlogged()
-	if s.progress == suspect && m.CommitInterval.Basis != measure.Own {
+	if s.progress == suspect && s.waited.AtLeast <= in.LongestBatch(m) {
+		f.orElse("lag/growing", "it is deep in one long batch of the backlog that a burst or a restart left", "Two stack dumps would show the handler on different records.")
+	} else if s.progress == suspect && m.CommitInterval.Basis != measure.Own {
 		const settle = "A longer --window, or history, would show its next commit."
 		if in.Overloaded(&m.Assignment) {
 			f.orElse("assignment/hot-partition", "it is sent far more than its peers, and is deep in one long batch", settle)

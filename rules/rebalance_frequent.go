@@ -21,7 +21,7 @@ var rebalanceFrequent = Rule{
 	Reads:    []Source{Cluster, History, Log},
 	Why: "Every rebalance stops commits, and under an eager assignor consumption too. A count alone proves little, since " +
 		"a rolling deploy of eight members costs sixteen. kdoctor looks for what a deploy does not explain: a third member " +
-		"in turn that replaced another and left, rounds in which nobody came or went, and a member whose log shows that it was put out. The run is over once the calm " +
+		"in turn that replaced another and left, rounds in which nobody came or went, members that come and go within one rebalance, and a member whose log shows that it was put out. The run is over once the calm " +
 		"has lasted twice its usual gap. Without history the count is a lower bound, over the time watched.",
 	Cure: "Find out why the named member keeps leaving: a crash, an out-of-memory kill, a failing liveness probe, an " +
 		"autoscaler without a cool-down, or code that makes a new consumer for each task. Static membership " +

@@ -14,7 +14,7 @@ import (
 var rebalanceStuck = Rule{
 	ID:       "rebalance/stuck",
 	Title:    "A rebalance does not finish",
-	Severity: "critical",
+	Severity: "critical; warning while a long batch or a dead member's session could still explain it",
 	Worst:    report.Critical,
 	Needs:    Members,
 	Reads:    []Source{Cluster, History},
@@ -39,7 +39,28 @@ func judgeRebalanceStuck(in Input) Outcome {
 		return in.awaitRebalance(report.Critical)
 	}
 	lasted := in.rebalanceAge()
-	f := newFinding(report.Critical, report.Observed, report.Subject{}, "a rebalance has not finished for "+words.Duration(lasted))
+	if in.mayEndByItself(lasted) {
+		f := in.stuckRebalanceFinding(report.Warning, lasted)
+		f.say("It may yet end by itself, when a member finishes a long batch or the session of a dead one times out.")
+		return found(f).butUnknown("the rebalance may yet end by itself; a longer --window would see it through", report.Critical).pendingIf(true)
+	}
+	return found(in.stuckRebalanceFinding(report.Critical, lasted))
+}
+
+// mayEndByItself reports whether a classic rebalance may only be waiting for a long batch, or for the session of a member that has died.
+func (in Input) mayEndByItself(lasted time.Duration) bool {
+	if slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return lasted <= in.LongestBatch(m) }) {
+		return in.Halted()
+	}
+	// One whose start was not seen may be as old as the newest of the backlogs that it holds up.
+	if waiting := in.Whole.Backlogged(); len(waiting) > 0 && in.RebalancingFor >= in.Watched-secondLook {
+		lasted = max(lasted, slices.Min(mapped(waiting, func(p *measure.Partition) time.Duration { return p.Age })))
+	}
+	return in.Halted() && !slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return lasted > in.LongestDeath(&m.Member) })
+}
+
+func (in Input) stuckRebalanceFinding(severity report.Severity, lasted time.Duration) Finding {
+	f := newFinding(severity, report.Observed, report.Subject{}, "a rebalance has not finished for "+words.Duration(lasted))
 	f.Cause = stuckRebalance
 	f.Evidence["state"] = report.Text(string(in.State))
 	f.Evidence["rebalancing_seconds"] = report.Seconds(lasted)
@@ -47,7 +68,7 @@ func judgeRebalanceStuck(in Input) Outcome {
 	case in.Kind == measure.Connect:
 		f.say("The group is in %s, in which its workers start, stop and move no connector or task.", in.State)
 		f.advise("Find the worker that has not logged that it is rejoining. It may be waiting for a task to stop; restart it.")
-		return found(f)
+		return f
 	case in.Halted():
 		f.say("The group is in %s, in which none of its %s can commit.", in.State, words.Count(len(in.Members), "member"))
 	default:
@@ -71,7 +92,7 @@ func judgeRebalanceStuck(in Input) Outcome {
 		f.advise("Find the member that has not logged that it is rejoining, %s, and %s.", in.LiveClient.Facts().StackDump, restartStep(in.LiveClient.Client))
 	}
 	f.WontHelp = []string{"Restarting the waiting members, or adding more: each starts the rebalance again."}
-	return found(f)
+	return f
 }
 
 // awaitRebalance is the outcome of a rule that cannot judge during a rebalance.
