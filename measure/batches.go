@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -119,24 +120,31 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 }
 
 // Overrun gives the batches that have grown so long that members are evicted for them, or that a rebalance
-// waits for them. It reports whether there are any. Members run the same code, so those of one speak for all.
-func (g *Group) Overrun() (longest Batches, overrun bool) {
-	byNext := func(b Batches) {
-		if b.Next > longest.Next {
-			longest = b
-		}
-	}
+// waits for them, and reports whether there are any. The commits of a member do not always show its batches,
+// but members run the same code, so those of half of them speak for all.
+func (g *Group) Overrun() (Batches, bool) {
+	var all, own []Batches
 	quiet := Unbounded
 	for _, d := range g.Timeline.Departures {
 		if evictions := g.Churn.Evictions; evictions.Ongoing() && d.At >= evictions.First && d.Reason.Blocked() {
-			byNext(d.Batches)
-			quiet = min(quiet, d.Quiet)
+			all, own, quiet = append(all, d.Batches), append(own, d.Batches), min(quiet, d.Quiet)
 		}
 	}
 	for _, m := range g.Members {
-		if byNext(m.Batches); g.Rebalancing() && m.SinceCommit.AtLeast > SlowBatch {
-			quiet = min(quiet, m.SinceCommit.AtLeast)
+		if m.Moved > m.Joined {
+			all = append(all, m.Batches)
+		}
+		if g.Rebalancing() && m.SinceCommit.AtLeast > SlowBatch {
+			own, quiet = append(own, m.Batches), min(quiet, m.SinceCommit.AtLeast)
 		}
 	}
-	return longest, longest.Next > 0 && longest.Next > quiet/prefetched
+	if len(own) == 0 {
+		return Batches{}, false
+	}
+	byNext := func(a, b Batches) int { return cmp.Compare(a.Next, b.Next) }
+	if slices.SortFunc(all, byNext); len(all) > 0 {
+		own = append(own, all[len(all)/2])
+	}
+	longest := slices.MaxFunc(own, byNext)
+	return longest, prefetched*longest.Next > quiet
 }
