@@ -33,15 +33,15 @@ func (g *Group) batchesOf(id string, next int) (b Batches) {
 	var waiting int64
 	generations := g.Timeline.Generations
 	for i := next - 1; i >= 0; i-- {
-		at := slices.IndexFunc(generations[i].Members, func(m snapshot.Member) bool { return m.ID == id })
-		if at < 0 {
+		m := generations[i].member(id)
+		if m == nil {
 			break
 		}
 		held := Period{max(generations[i].At.Add(sameCommit), g.CommitsFrom()), g.Now}
 		if i+1 < len(generations) {
 			held.Until = g.handover(&generations[i+1])
 		}
-		c := partitionSet(slices.DeleteFunc(g.PartitionsOf(generations[i].Members[at].Assigned), func(p *Partition) bool { return !p.LagKnown() }))
+		c := withLag(g.PartitionsOf(m.Assigned))
 		times := c.lastMoves(held)
 		if i == next-1 {
 			waiting = c.lagAt(times[len(times)-1])
@@ -95,7 +95,7 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 // LongestBatch is how long a member may need for one batch after a burst or a restart: the time that it takes,
 // at the speed that its partitions were last read, for what waits beyond the traffic since the commit before its last.
 func (g *Group) LongestBatch(m *Member) time.Duration {
-	c := partitionSet(slices.DeleteFunc(slices.Clone(m.Partitions), func(p *Partition) bool { return !p.LagKnown() }))
+	c := withLag(m.Partitions)
 	times := c.lastMoves(Period{g.CommitsFrom(), g.Now})
 	// A backlog on which an earlier owner had already stopped is not one that a restart left.
 	if len(times) < 2 || m.Client.Facts().CommitsAhead || len(g.StandstillOf(Oldest(c)).Owners) > 1 {

@@ -23,6 +23,16 @@ type Generation struct {
 
 	// recorded says that it is from history, so that At is when it really began.
 	recorded bool
+	// heldUntil keeps the result of [Group.heldUntil].
+	heldUntil snapshot.Time
+}
+
+// member finds one of its members, or gives nil.
+func (g *Generation) member(id string) *snapshot.Member {
+	if at := slices.IndexFunc(g.Members, func(m snapshot.Member) bool { return m.ID == id }); at >= 0 {
+		return &g.Members[at]
+	}
+	return nil
 }
 
 func (g *Group) findGenerations() {

@@ -54,22 +54,35 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 // HasWorked reports whether a member is known to have got through more than a few records.
 func (g *Group) HasWorked(id string) bool {
 	var records int64
-	for _, p := range g.Partitions {
-		for _, h := range g.holdings(p) {
-			if h.Member.ID == id {
-				records += max(0, p.CommittedAt(h.To)-p.CommittedAt(h.From)-MarkerLag)
+	for i, generation := range g.Timeline.Generations {
+		if m := generation.member(id); m != nil {
+			for _, p := range g.PartitionsOf(m.Assigned) {
+				records += max(0, p.CommittedAt(g.heldUntil(i))-p.CommittedAt(generation.At)-MarkerLag)
 			}
 		}
 	}
 	return records > FewRecords
 }
 
-// lastCommit is when any partition was last committed up to a time, or 0.
-func (g *Group) lastCommit(until snapshot.Time) (last snapshot.Time) {
-	for _, p := range g.Partitions {
-		last = max(last, p.Commits.Until(until).Last().At)
+// heldUntil is when the members of a generation could last work. History does
+// not show when the next rebalance began, but nobody can commit during one.
+func (g *Group) heldUntil(i int) snapshot.Time {
+	generations := g.Timeline.Generations
+	generation, next := &generations[i], g.Now
+	if generation.heldUntil != 0 {
+		return generation.heldUntil
 	}
-	return last
+	if i+1 < len(generations) {
+		next = generations[i+1].Began
+	}
+	lastCommit := generation.At
+	for _, p := range g.Partitions {
+		lastCommit = max(lastCommit, p.Commits.Until(next).Last().At)
+	}
+	if generation.heldUntil = next; len(generation.Members) > 1 && next.Sub(lastCommit) > g.CommitInterval.Allowance() {
+		generation.heldUntil = lastCommit
+	}
+	return generation.heldUntil
 }
 
 // diedAtOnce reports whether an owner was dead for all the time that it held a partition, for all that is known.
@@ -82,20 +95,12 @@ func (g *Group) diedAtOnce(h Holding) bool {
 // holdings lists the known owners of a partition, oldest first.
 func (g *Group) holdings(p *Partition) []Holding {
 	var holdings []Holding
-	generations := g.Timeline.Generations
-	for i, generation := range generations {
+	for i, generation := range g.Timeline.Generations {
 		at := slices.IndexFunc(generation.Members, func(m snapshot.Member) bool { return holds(m.Assigned, p) })
 		if at < 0 {
 			continue
 		}
-		h := Holding{Member: &generation.Members[at], From: generation.At, To: g.Now}
-		if i+1 < len(generations) {
-			h.To = generations[i+1].Began
-		}
-		// History does not show when a rebalance began, but nobody can commit during one.
-		if halted := g.lastCommit(h.To); len(generation.Members) > 1 && h.To.Sub(halted) > g.CommitInterval.Allowance() {
-			h.To = max(h.From, halted)
-		}
+		h := Holding{Member: &generation.Members[at], From: generation.At, To: g.heldUntil(i)}
 		if n := len(holdings); n > 0 && holdings[n-1].Member.ID == h.Member.ID {
 			h.From, holdings = holdings[n-1].From, holdings[:n-1]
 		}
@@ -110,9 +115,9 @@ func (t *Timeline) dateHoldings(m *Member) {
 	for i := len(t.Generations) - 1; i >= 0 && len(open) > 0; i-- {
 		generation := &t.Generations[i]
 		var held []snapshot.TopicPartitions
-		if at := slices.IndexFunc(generation.Members, func(then snapshot.Member) bool { return then.ID == m.ID }); at >= 0 {
-			held = generation.Members[at].Assigned
-			if generation.Members[at].ClientID == "" && len(held) == 0 {
+		if then := generation.member(m.ID); then != nil {
+			held = then.Assigned
+			if then.ClientID == "" && len(held) == 0 {
 				held = m.Assigned // it joined before history begins, and has not changed since
 			}
 		}

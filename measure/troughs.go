@@ -22,6 +22,10 @@ const (
 // partitionSet is the partitions of an assignment that have a lag to follow.
 type partitionSet []*Partition
 
+func withLag(partitions []*Partition) partitionSet {
+	return slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return !p.LagKnown() })
+}
+
 // lagAt leaves out what open transactions were seen to hold back from the consumer.
 func (c partitionSet) lagAt(t snapshot.Time) (lag int64) {
 	for _, p := range c {

@@ -90,7 +90,7 @@ func (in Input) evictionsOf(all []*measure.Departure) evicted {
 	short := !in.Timeline.Long && e.First.Sub(in.Timeline.From) < calmBefore
 	e.unseen = short && e.latest.Logged == nil
 	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
-	// A static member is meant to be silent while it restarts.
+	// In a short window one silence has to do, except from a static member, which is meant to be silent while it restarts.
 	e.sure = (short && in.CommitInterval.Known() && e.latest.Member.InstanceID == "") || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool {
 		return d.Reason == measure.Evicted || d.Logged != nil || d.Joined >= e.First || d.Quiet > in.Thresholds.LongSession
 	})

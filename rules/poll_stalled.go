@@ -37,7 +37,7 @@ const (
 	defaultPollLimit = 5 * time.Minute
 	// longestScale is the most by which a long poll limit stretches the wait that is critical.
 	longestScale = 5
-	// allStopped divides that wait where no member commits, as then nothing is left to wait for.
+	// allStopped divides that wait where no member commits, as the whole group is then down.
 	allStopped = 2
 	// beforeEviction divides a short poll limit, so that a stall is critical well before the member is evicted.
 	beforeEviction = 2

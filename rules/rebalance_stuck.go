@@ -39,7 +39,8 @@ func judgeRebalanceStuck(in Input) Outcome {
 		return in.awaitRebalance(report.Critical)
 	}
 	lasted := in.rebalanceAge()
-	if in.mayEndByItself(lasted) {
+	// A policy that lowers the threshold has asked for less patience.
+	if in.Thresholds.RebalanceStuckAfter >= DefaultThresholds().RebalanceStuckAfter && in.mayEndByItself(lasted) {
 		f := in.stuckRebalanceFinding(report.Warning, lasted)
 		f.say("It may yet end by itself, when a member finishes a long batch or the session of a dead one times out.")
 		return found(f).butUnknown("the rebalance may yet end by itself; a longer --window would see it through", report.Critical).pendingIf(true)
