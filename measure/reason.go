@@ -90,8 +90,10 @@ func (g *Group) inferReason(d *Departure, before, after *Generation) {
 	if d.Reason.Blocked() && d.abandoned > 1 {
 		d.Reason = Unexplained
 	}
-	// A client without a poll limit is never evicted for its poll loop, and neither is a process that was replaced.
-	if d.Reason.Blocked() && (facts.WhenBlocked == clients.Stays || g.replacedWhileListed(d)) {
+	// A client without a poll limit is never evicted for its poll loop. A process that was
+	// replaced was not evicted either, and did not leave cleanly if the rebalance had to wait.
+	waitedFor := d.Reason == Clean && after.At.Sub(after.Began) > longBatch
+	if (d.Reason.Blocked() && facts.WhenBlocked == clients.Stays) || ((d.Reason.Blocked() || waitedFor) && g.replacedWhileListed(d)) {
 		d.Reason = Expired
 	}
 }
