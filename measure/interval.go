@@ -23,6 +23,8 @@ const (
 	// gapsPerOutlier is how many gaps it takes before the longest is set
 	// aside, so that one past stall does not excuse the next.
 	gapsPerOutlier = 20
+	// stallFactor is how many times all other gaps make a long one a stall, however few they are.
+	stallFactor = 10
 	// idleGap is the gap from which it is worth asking whether records waited.
 	idleGap = 10 * time.Second
 	// streamsInterval is Kafka Streams' default commit.interval.ms, and
@@ -83,7 +85,7 @@ func intervalOf(gaps []time.Duration, basis Basis) CommitInterval {
 	}
 	slices.Sort(gaps)
 	longest := len(gaps) - 1
-	if len(gaps) >= gapsPerOutlier {
+	if len(gaps) >= gapsPerOutlier || (longest > 1 && gaps[longest] > max(oldBacklog, stallFactor*gaps[longest-1])) {
 		longest--
 	}
 	return CommitInterval{Usual: min(gaps[len(gaps)/2], SlowestCommit), Longest: min(gaps[longest], SlowestCommit), Basis: basis}

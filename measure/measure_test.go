@@ -83,3 +83,16 @@ func TestOldMetadataDoesNotNameTheClient(t *testing.T) {
 		t.Error("the metadata of a member that has left is believed")
 	}
 }
+
+func TestAPastStallIsNoCommitInterval(t *testing.T) {
+	const second = time.Second
+	for want, gaps := range map[time.Duration][]time.Duration{
+		10 * second: {5 * second, 10 * second, 304 * second, 5 * second},
+		60 * second: {5 * second, 5 * second, 60 * second, 5 * second},
+		90 * second: {5 * second, 90 * second},
+	} {
+		if got := intervalOf(gaps, Own).Longest; got != want {
+			t.Errorf("of %v the longest is %s, want %s", gaps, got, want)
+		}
+	}
+}
