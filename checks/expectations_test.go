@@ -55,12 +55,14 @@ func TestExpectations(t *testing.T) {
 
 func TestBadExpectationsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"groups:\n  group: a":                      "groups is a list",
-		"groups:\n  - members: 3":                  "names no group",
-		"groups:\n  - group: a\n    members: many": "whole number",
-		"groups:\n  - group: a\n    max_behind: 5": "duration such as",
-		"groups:\n  - group: a\n    client: cobol": "unknown client",
-		"groups:\n  - group: a\n    run_every: 1h": "did you mean runs_every",
+		"groups:\n  group: a":                            "groups is a list",
+		"groups:\n  - members: 3":                        "names no group",
+		"groups:\n  - group: a\n    members: many":       "whole number",
+		"groups:\n  - group: a\n    max_behind: 5":       "duration such as",
+		"groups:\n  - group: a\n    client: cobol":       "unknown client",
+		"groups:\n  - group: a\n    run_every: 1h":       "did you mean runs_every",
+		"groups:\n  - group: a\n    retired: soon":       "true or false",
+		"groups: [{group: a, retired: Yes, members: 2}]": "a is retired, so it cannot have members",
 	} {
 		if _, err := checks.ReadPolicy(tempFile(t, text), today); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v, want %q", text, err, want)

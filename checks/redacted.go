@@ -38,6 +38,9 @@ func (p *Policy) redacted(names *redact.Names) *Policy {
 	for i := range redacted.expectations {
 		e := &redacted.expectations[i]
 		e.groups = aliasesOf(e.groups, groups, names.Group)
+		if e.contact != (contact{}) {
+			e.contact = contact{owner: "redacted"}
+		}
 	}
 	return &redacted
 }

@@ -72,6 +72,8 @@ type Expected struct {
 	Members int
 	// MaxBehind is the age that no unread record may reach, and RunsEvery the schedule of a job.
 	MaxBehind, RunsEvery time.Duration
+	// Retired says that nobody is meant to run the group any more.
+	Retired bool
 	// Where is the file and line of the group's entry in the policy, if it has one.
 	Where string
 }
