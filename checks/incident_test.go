@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/incident"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -36,27 +37,27 @@ func (s *sampler) LookUpTimes(_ context.Context, times func(string, int32) []sna
 
 func allEvidence(now time.Time) (report.Span, error) { return report.Span{Until: now}, nil }
 
-func timelineOf(t *testing.T, w *model, asked checks.AskedSpan) (incident *report.Incident) {
+func timelineOf(t *testing.T, w *model, asked incident.AskedSpan) (past *report.Incident) {
 	t.Helper()
 	w.run()
 	synctest.Test(t, func(t *testing.T) {
-		snap, err := checks.ExaminePast(t.Context(), &sampler{model: w, history: true, began: time.Now(), view: -1}, checks.Options{}, asked)
+		snap, err := incident.ExaminePast(t.Context(), &sampler{model: w, history: true, began: time.Now(), view: -1}, checks.Options{}, asked)
 		if err == nil {
-			incident, err = checks.Timeline(snap, checks.Options{}, asked)
+			past, err = incident.Timeline(snap, checks.Options{}, asked)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	})
-	return incident
+	return past
 }
 
 // told lists the entries of a kind or rule, and wants so many.
-func told(t *testing.T, incident *report.Incident, what string, count int) []report.Entry {
+func told(t *testing.T, past *report.Incident, what string, count int) []report.Entry {
 	t.Helper()
-	found := slices.DeleteFunc(slices.Clone(incident.Entries), func(e report.Entry) bool { return e.Rule != what && string(e.Kind) != what })
+	found := slices.DeleteFunc(slices.Clone(past.Entries), func(e report.Entry) bool { return e.Rule != what && string(e.Kind) != what })
 	if len(found) != count {
-		for _, e := range incident.Entries {
+		for _, e := range past.Entries {
 			t.Log(e.Began.Format(time.TimeOnly), e.Kind, e.Rule, e.Summary)
 		}
 		t.Fatalf("%d entries of %s, want %d", len(found), what, count)
@@ -79,15 +80,15 @@ func TestTimelineDatesAStallThatEnded(t *testing.T) {
 		w := newModel()
 		w.all(func(c *consumer) { c.limit = 10 * minute })
 		w.brokerAhead, w.consumers[1].blocked = ahead, between(-20*minute, -14*minute)
-		incident := timelineOf(t, w, allEvidence)
-		stall := told(t, incident, "finding", 1)[0]
+		past := timelineOf(t, w, allEvidence)
+		stall := told(t, past, "finding", 1)[0]
 		if stall.Rule != "poll/stalled" || stall.Severity != report.Critical || stall.Subject.ClientID != "orders-2" {
 			t.Errorf("the finding is %+v", stall)
 		}
 		wantAt(t, "the beginning", &stall.Began, ahead-20*minute)
 		wantAt(t, "the end", stall.Ended, ahead-14*minute)
 		// 3,600 records wait, and the member gains 190 a second.
-		impact := incident.Impact
+		impact := past.Impact
 		wantAt(t, "the peak", &impact.PeakAt, ahead-14*minute)
 		wantAt(t, "the recovery", impact.CaughtUp, ahead-14*minute+20*second)
 		for what, ratio := range map[string]float64{
@@ -122,23 +123,23 @@ func TestTimelineOfEvictionsAndTheirCure(t *testing.T) {
 		old.runs = between(-forever, replaced)
 		w.add(fmt.Sprint("cured-", i), since(replaced+10*second)).limit = minute
 	}
-	incident := timelineOf(t, w, allEvidence)
-	for i, eviction := range told(t, incident, "eviction", 4) {
+	past := timelineOf(t, w, allEvidence)
+	for i, eviction := range told(t, past, "eviction", 4) {
 		wantAt(t, "an eviction", &eviction.Began, time.Duration(2*i-23)*minute)
 	}
-	loop := told(t, incident, "finding", 1)[0]
+	loop := told(t, past, "finding", 1)[0]
 	if loop.Rule != "poll/evictions" || loop.Subject.ClientID != "orders-3" {
 		t.Errorf("the finding is %+v", loop)
 	}
 	wantAt(t, "the beginning", &loop.Began, -24*minute)
 	wantAt(t, "the end", loop.Ended, -18*minute+80*second)
-	deploy := told(t, incident, "deploy", 1)[0]
+	deploy := told(t, past, "deploy", 1)[0]
 	wantAt(t, "the deploy", &deploy.Began, -10*minute)
 	wantAt(t, "the deploy's end", deploy.Ended, -10*minute+100*second)
 }
 
 func TestTimelineKeepsToItsSpan(t *testing.T) {
-	spanOf := func(from, until time.Duration) checks.AskedSpan {
+	spanOf := func(from, until time.Duration) incident.AskedSpan {
 		return func(time.Time) (report.Span, error) {
 			return report.Span{From: epoch.Add(from).UTC(), Until: epoch.Add(until).UTC()}, nil
 		}
@@ -170,8 +171,8 @@ func TestAPauseInTrafficIsNoStall(t *testing.T) {
 		}
 		return 0
 	}
-	if incident := timelineOf(t, w, allEvidence); incident.Impact.DelayedRecords > 0 || len(told(t, incident, "finding", 0)) > 0 {
-		t.Errorf("the impact is %+v", incident.Impact)
+	if past := timelineOf(t, w, allEvidence); past.Impact.DelayedRecords > 0 || len(told(t, past, "finding", 0)) > 0 {
+		t.Errorf("the impact is %+v", past.Impact)
 	}
 }
 
@@ -183,13 +184,13 @@ func TestTimelineEndsWithWhatCheckFinds(t *testing.T) {
 	}
 	for _, path := range paths {
 		snap := load(t, path)
-		incident, err := checks.Timeline(snap, checks.Options{}, allEvidence)
+		past, err := incident.Timeline(snap, checks.Options{}, allEvidence)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, rule := range roots(judge(t, snap)[0]) {
-			if !slices.ContainsFunc(incident.Entries, func(e report.Entry) bool { return e.Rule == rule || slices.Contains(e.Symptoms, rule) }) {
-				t.Errorf("%s: no %s in %+v", filepath.Base(path), rule, incident.Entries)
+			if !slices.ContainsFunc(past.Entries, func(e report.Entry) bool { return e.Rule == rule || slices.Contains(e.Symptoms, rule) }) {
+				t.Errorf("%s: no %s in %+v", filepath.Base(path), rule, past.Entries)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks"
+	"github.com/kdoctor/kdoctor/incident"
 	"github.com/kdoctor/kdoctor/report"
 )
 
@@ -19,7 +20,7 @@ func planOf(t *testing.T, w *model, target time.Duration) (plan *report.Plan) {
 	synctest.Test(t, func(t *testing.T) {
 		snap, _, err := checks.Examine(t.Context(), &sampler{model: w, history: true, began: time.Now(), view: -1}, checks.Options{})
 		if err == nil {
-			plan, err = checks.Plan(snap, checks.Options{}, target)
+			plan, err = incident.Plan(snap, checks.Options{}, target)
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -96,7 +97,7 @@ func TestPlanAgreesWithLagGrowing(t *testing.T) {
 	compared := 0
 	for _, path := range paths {
 		snap := load(t, path)
-		plan, err := checks.Plan(snap, checks.Options{}, 30*minute)
+		plan, err := incident.Plan(snap, checks.Options{}, 30*minute)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/incident"
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -70,7 +71,7 @@ func (p *plan) run(ctx context.Context) error {
 		return err
 	}
 	snap, options := p.hide(snap, p.options, nil)
-	result, err := checks.Plan(snap, options, p.target)
+	result, err := incident.Plan(snap, options, p.target)
 	if err != nil {
 		return err
 	}

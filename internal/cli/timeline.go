@@ -12,6 +12,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/incident"
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -100,17 +101,17 @@ func (t *timeline) run(ctx context.Context) error {
 		return err
 	}
 	snap, options = t.hide(snap, options, nil)
-	incident, err := checks.Timeline(snap, options, t.asked)
+	past, err := incident.Timeline(snap, options, t.asked)
 	if err != nil {
 		return err
 	}
-	incident.Cluster = t.clusterName()
+	past.Cluster = t.clusterName()
 	if err := t.keep(snap, t.save); err != nil {
 		return err
 	}
 	layout := t.env.layout(t.env.Stdout)
 	layout.Verbose = t.verbose
-	return told(render.WriteIncident(t.env.Stdout, t.format, incident, time.Local, layout), incident.Covered != nil)
+	return told(render.WriteIncident(t.env.Stdout, t.format, past, time.Local, layout), past.Covered != nil)
 }
 
 // asked is the span of the flags. A cluster is not asked for all the history that it has.
@@ -133,7 +134,7 @@ func (t *timeline) snapshot(ctx context.Context, options checks.Options) (*snaps
 	}
 	return t.gather(ctx, t.env, options, func(collector *collect.Collector, options checks.Options) (*snapshot.Snapshot, error) {
 		options.Progress = nil // what the group is like now is not the question
-		return checks.ExaminePast(ctx, collector, options, t.asked)
+		return incident.ExaminePast(ctx, collector, options, t.asked)
 	})
 }
 

@@ -1,4 +1,4 @@
-package checks
+package incident
 
 import (
 	"slices"
@@ -129,7 +129,7 @@ func (t teller) generationAt(at snapshot.Time, between measure.Period) measure.P
 }
 
 func (t teller) holdsNow(rule string) bool {
-	return slices.ContainsFunc(t.present.findings, func(f report.Finding) bool { return f.Rule == rule && f.Severity > report.Info })
+	return slices.ContainsFunc(t.present.Findings, func(f report.Finding) bool { return f.Rule == rule && f.Severity > report.Info })
 }
 
 // pauseAt gives the period around a time in which none of some partitions moved, and records waited on one of them.

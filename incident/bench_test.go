@@ -1,4 +1,4 @@
-package checks_test
+package incident_test
 
 import (
 	"flag"
@@ -10,9 +10,20 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/incident"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
+
+const (
+	epoch snapshot.Time = 946_684_800_000
+
+	second, minute = time.Second, time.Minute
+)
+
+var readable = snapshot.Access{Status: snapshot.StatusOK}
+
+func allEvidence(now time.Time) (report.Span, error) { return report.Span{Until: now}, nil }
 
 var largeFile = flag.String("save-large", "", "keep the largest generated snapshot in this file")
 
@@ -91,12 +102,12 @@ func BenchmarkLargeGroup(b *testing.B) {
 			})
 		}
 		run("plan", func() (bool, error) {
-			plan, err := checks.Plan(snap, checks.Options{}, 30*minute)
+			plan, err := incident.Plan(snap, checks.Options{}, 30*minute)
 			return err == nil && len(plan.Options) > 3, err
 		})
 		run("timeline", func() (bool, error) {
-			incident, err := checks.Timeline(snap, checks.Options{}, allEvidence)
-			return err == nil && len(slices.DeleteFunc(incident.Entries, func(e report.Entry) bool { return e.Rule != "poll/stalled" })) == (members+19)/20, err
+			past, err := incident.Timeline(snap, checks.Options{}, allEvidence)
+			return err == nil && len(slices.DeleteFunc(past.Entries, func(e report.Entry) bool { return e.Rule != "poll/stalled" })) == (members+19)/20, err
 		})
 	}
 }

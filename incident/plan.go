@@ -1,4 +1,4 @@
-package checks
+package incident
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -24,21 +25,21 @@ const (
 var capacityRules = []string{"lag/growing", "assignment/hot-partition", "assignment/skew", "group/missing-members"}
 
 // Plan gives the ways in which the snapshot's only group could catch up, sized to do so within a target time.
-func Plan(snap *snapshot.Snapshot, options Options, target time.Duration) (*report.Plan, error) {
+func Plan(snap *snapshot.Snapshot, options checks.Options, target time.Duration) (*report.Plan, error) {
 	subject, err := onlySubject(snap)
 	if err != nil {
 		return nil, err
 	}
-	d := diagnose(snap, subject, options.withDefaults())
-	g := d.group
+	d := checks.Diagnose(snap, subject, options)
+	g := d.Group
 	plan := &report.Plan{
 		Schema: report.PlanSchema, Group: g.Name, Time: g.Now.UTC(), Assignor: orNull(g.Assignor), Members: len(g.Members),
-		Partitions: len(g.Whole.Partitions), Lag: describeLag(g, g.PlotTimes(plotPoints)), TargetSeconds: target.Seconds(),
-		Options: []report.Option{}, Notes: d.causesBeyondCapacity(),
+		Partitions: len(g.Whole.Partitions), Lag: d.Lag(), TargetSeconds: target.Seconds(),
+		Options: []report.Option{}, Notes: causesBeyondCapacity(d),
 	}
 	plan.Lag.Plot.Records = append([]int64{}, plan.Lag.Plot.Records...)
 	p := planner{g, g.Capacity(), target, plan}
-	if reason := p.obstacle(); reason != "" {
+	if reason := p.obstacle(d.ClusterAccess()); reason != "" {
 		plan.Notes = append(plan.Notes, "There is no plan: "+reason+".")
 		return plan, nil
 	}
@@ -62,27 +63,12 @@ func Plan(snap *snapshot.Snapshot, options Options, target time.Duration) (*repo
 	return plan, nil
 }
 
-// onlySubject is the group of a command that is about one.
-func onlySubject(snap *snapshot.Snapshot) (measure.Subject, error) {
-	all := subjects(snap)
-	if len(all) == 0 {
-		return measure.Subject{}, fmt.Errorf("there is no group to tell of: %s", silentLogs(&snap.Log))
-	}
-	if all[0].Name != all[len(all)-1].Name {
-		return measure.Subject{}, fmt.Errorf("the evidence is about %d groups; name one with --group", len(all))
-	}
-	all[0].Config = nil
-	return all[0], nil
-}
-
 // causesBeyondCapacity has a note for each finding that holds the group back however large it is.
-func (d *diagnosis) causesBeyondCapacity() []string {
+func causesBeyondCapacity(d *checks.Diagnosis) []string {
 	notes := []string{}
-	for _, out := range d.outcomes {
-		for _, f := range out.Findings {
-			if f.HoldsBack() && f.Severity > report.Info && !slices.Contains(capacityRules, f.Rule) {
-				notes = append(notes, fmt.Sprintf("Cure %s first: %s. More capacity does not cure it, and it distorts the rates; kdoctor check says what to do.", f.Rule, f.Summary))
-			}
+	for _, f := range d.Found {
+		if f.HoldsBack() && f.Severity > report.Info && !slices.Contains(capacityRules, f.Rule) {
+			notes = append(notes, fmt.Sprintf("Cure %s first: %s. More capacity does not cure it, and it distorts the rates; kdoctor check says what to do.", f.Rule, f.Summary))
 		}
 	}
 	return notes
@@ -97,8 +83,8 @@ type planner struct {
 }
 
 // obstacle says why no time can be predicted, if none can.
-func (p planner) obstacle() string {
-	switch g, access := p.group, clusterAccess(p.group); {
+func (p planner) obstacle(access snapshot.Access) string {
+	switch g := p.group; {
 	case !access.OK():
 		return access.Reason
 	case !g.HasMembership():

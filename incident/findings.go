@@ -1,4 +1,4 @@
-package checks
+package incident
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/rules"
@@ -59,7 +60,7 @@ func (t teller) tellFindings() {
 	for i := range places {
 		places[i] = i
 	}
-	found := inParallel(places, func(i int) []episode {
+	found := checks.InParallel(places, func(i int) []episode {
 		between := measure.Period{From: t.covered.From, Until: times[i]}
 		if i > 0 {
 			between.From = times[i-1]
@@ -70,7 +71,7 @@ func (t teller) tellFindings() {
 		d := t.present
 		if times[i] < t.past.Now {
 			snap, subject := t.past.SnapshotAt(times[i], history)
-			d = diagnose(snap, subject, d.options)
+			d = checks.Diagnose(snap, subject, t.options)
 		}
 		return t.episodesAt(d, between)
 	})
@@ -115,7 +116,7 @@ func (t teller) moments(most int) (times []snapshot.Time, left int) {
 		}
 	}
 	for i, r := range timeline.Rebalances {
-		all = append(all, moment{r.At, time.Duration(min(i+1, t.present.options.Thresholds.StormRebalances)) * time.Second})
+		all = append(all, moment{r.At, time.Duration(min(i+1, t.present.Thresholds.StormRebalances)) * time.Second})
 	}
 	for _, d := range timeline.DeparturesFor(measure.Reason.Blocked) {
 		all = append(all, moment{d.At, max(d.Quiet, measure.SlowBatch)})
@@ -158,19 +159,19 @@ func (t teller) moments(most int) (times []snapshot.Time, left int) {
 }
 
 // episodesAt dates the causes that were found at one moment. Between runs from the moment before it to the one after.
-func (t teller) episodesAt(d *diagnosis, between measure.Period) (episodes []episode) {
-	for _, cause := range d.findings {
+func (t teller) episodesAt(d *checks.Diagnosis, between measure.Period) (episodes []episode) {
+	for _, cause := range d.Findings {
 		if cause.CausedBy != nil || cause.Severity == report.Info || cause.AboutConfig {
 			continue
 		}
 		entry := report.Entry{Kind: report.FindingEntry, Rule: cause.Rule, Severity: cause.Severity, Subject: cause.Subject, Summary: cause.Summary}
-		for _, f := range d.findings {
+		for _, f := range d.Findings {
 			if f.CausedBy != nil && *f.CausedBy == cause.Fingerprint && f.Severity > report.Info {
 				entry.Symptoms = append(entry.Symptoms, f.Rule)
 			}
 		}
-		for _, part := range d.partsOf(entry) {
-			if e, holds := t.date(d.group, part, between); holds {
+		for _, part := range partsOf(d, entry) {
+			if e, holds := t.date(d.Group, part, between); holds {
 				episodes = append(episodes, e)
 			}
 		}
@@ -185,12 +186,10 @@ type part struct {
 }
 
 // partsOf gives a finding's scope. A stall of a few members is one part for each, since each began and ended by itself.
-func (d *diagnosis) partsOf(entry report.Entry) []part {
-	whole := part{entry, d.group.Whole.Partitions}
-	for _, out := range d.outcomes {
-		if i := slices.IndexFunc(out.Findings, func(f rules.Finding) bool { return f.Rule == entry.Rule && f.Subject == entry.Subject }); i >= 0 && len(out.Findings[i].Scope) > 0 {
-			whole.scope = out.Findings[i].Scope
-		}
+func partsOf(d *checks.Diagnosis, entry report.Entry) []part {
+	whole := part{entry, d.Group.Whole.Partitions}
+	if i := slices.IndexFunc(d.Found, func(f rules.Finding) bool { return f.Rule == entry.Rule && f.Subject == entry.Subject }); i >= 0 && len(d.Found[i].Scope) > 0 {
+		whole.scope = d.Found[i].Scope
 	}
 	named := whole.scope
 	if entry.Rule != "poll/stalled" || len(named) == 0 || named[0].Owner == nil {

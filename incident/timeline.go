@@ -1,4 +1,4 @@
-package checks
+package incident
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -17,6 +18,10 @@ import (
 const (
 	// chartPoints is enough for a chart that fills a page.
 	chartPoints = 120
+	// finestStep is the least time between two points of a chart.
+	finestStep = 500 * time.Millisecond
+	// glance is how long the present is watched: for long enough to set the clocks.
+	glance = time.Second
 	// pastLookups bounds the lookups by time of one timeline, each of which makes a broker read from its
 	// log. A log gets at least leastLookups, and no more than the chart has points.
 	pastLookups, leastLookups = 20_000, 6
@@ -33,14 +38,14 @@ type AskedSpan func(now time.Time) (report.Span, error)
 
 // PastSampler is a Sampler that can also show where the logs ended in the past.
 type PastSampler interface {
-	Sampler
+	checks.Sampler
 	LookUpTimes(ctx context.Context, times func(topic string, partition int32) []snapshot.Time) error
 }
 
 // ExaminePast takes the snapshot for a timeline: two samples, which set the clocks, and lookups by time over the span.
-func ExaminePast(ctx context.Context, sampler PastSampler, options Options, asked AskedSpan) (*snapshot.Snapshot, error) {
-	options.Window = new(2 * sampleEvery)
-	snap, _, err := Examine(ctx, sampler, options)
+func ExaminePast(ctx context.Context, sampler PastSampler, options checks.Options, asked AskedSpan) (*snapshot.Snapshot, error) {
+	options.Window = new(glance)
+	snap, _, err := checks.Examine(ctx, sampler, options)
 	if err != nil {
 		return nil, err
 	}
@@ -70,16 +75,16 @@ func ExaminePast(ctx context.Context, sampler PastSampler, options Options, aske
 }
 
 // Timeline tells what happened to the snapshot's only group within a span.
-func Timeline(snap *snapshot.Snapshot, options Options, asked AskedSpan) (*report.Incident, error) {
+func Timeline(snap *snapshot.Snapshot, options checks.Options, asked AskedSpan) (*report.Incident, error) {
 	subject, err := onlySubject(snap)
 	if err != nil {
 		return nil, err
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(heapGrowth))
 	whole := *snap
-	whole.Since, options = wholeLog, options.withDefaults()
-	present := diagnose(&whole, subject, options)
-	g := present.group
+	whole.Since = wholeLog
+	present := checks.Diagnose(&whole, subject, options)
+	g := present.Group
 	span, err := asked(g.Now.UTC())
 	if err != nil {
 		return nil, err
@@ -93,7 +98,7 @@ func Timeline(snap *snapshot.Snapshot, options Options, asked AskedSpan) (*repor
 	}
 	incident := &report.Incident{
 		Schema: report.IncidentSchema, Group: orNull(g.Name), Asked: report.Span{From: span.From.UTC(), Until: span.Until.UTC()},
-		Entries: []report.Entry{}, Lag: report.Plot{Records: []int64{}}, Sources: sources(g), Notes: evidenceNotes(g),
+		Entries: []report.Entry{}, Lag: report.Plot{Records: []int64{}}, Sources: present.Sources(), Notes: present.NotesOnThePast(),
 	}
 	covered := measure.Period{From: max(snapshot.At(span.From), first), Until: min(snapshot.At(span.Until), g.Now)}
 	if !known || covered.Length() <= 0 {
@@ -101,7 +106,7 @@ func Timeline(snap *snapshot.Snapshot, options Options, asked AskedSpan) (*repor
 	}
 	incident.Covered = &report.Span{From: covered.From.UTC(), Until: covered.Until.UTC()}
 
-	t := teller{past: g.PastOver(covered), covered: covered, present: present, incident: incident}
+	t := teller{past: g.PastOver(covered), covered: covered, present: present, options: options, incident: incident}
 	t.tellImpact()
 	t.tellMembership()
 	t.tellFindings()
@@ -120,45 +125,12 @@ func earliestEvidence(g *measure.Group) (first snapshot.Time, known bool) {
 	return first, known
 }
 
-// evidenceNotes say what a timeline cannot show, and how its times are to be read.
-func evidenceNotes(g *measure.Group) []string {
-	notes := append([]string{}, logNotes(&g.Snapshot.Log)...)
-	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-	logged := func(test func(measure.LogEvent) bool) bool { return slices.ContainsFunc(g.Log.Events, test) }
-	if access := clusterAccess(g); g.Live != nil && !access.OK() {
-		note("The cluster did not show all of the group: %s.", access.Reason)
-	}
-	if access := historyAccess(g); g.Live != nil && !access.OK() {
-		note("Past commits and members come from history, which was not read in full: %s.", access.Reason)
-	}
-	if g.Kind == measure.Share {
-		note("History has a share group's members but not its offsets, so its past lag and findings are not known.")
-	}
-	if g.Log.Given && !g.Log.Tells {
-		note("The logs did not help: %s.", silentLogs(&g.Snapshot.Log))
-	}
-	if logged(func(e measure.LogEvent) bool { return !e.Dated() }) {
-		note("Lines of a log that have no date are left out.")
-	}
-	if logged(func(e measure.LogEvent) bool { return e.Zoneless && (e.Timing == measure.AtTheLatest || g.Live == nil) }) {
-		note("A log names no time zone, so its times may be off by whole hours; with TZ=UTC and no cluster they read as it wrote them.")
-	}
-	if offset := g.Clock.Offset; offset != 0 {
-		note("The broker's clock is %s that of kdoctor's machine.", aheadOrBehind(offset))
-	}
-	for _, clock := range g.Clock.Producers {
-		if !clock.Known {
-			note("The timestamps of %s are on no known clock, so its past lag is not known.", clock.Topic)
-		}
-	}
-	return notes
-}
-
 // teller fills in the entries of an incident.
 type teller struct {
 	past     *measure.Past
 	covered  measure.Period
-	present  *diagnosis
+	present  *checks.Diagnosis
+	options  checks.Options
 	incident *report.Incident
 }
 
@@ -201,8 +173,8 @@ func (t teller) tellImpact() {
 			impact.PeakLag, impact.PeakAt = lag, at.UTC()
 		}
 	}
-	times := known.Steps(min(chartPoints, int(known.Length()/sampleEvery)+1))
-	t.incident.Lag = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: inParallel(times, func(at snapshot.Time) int64 { return past.LagAt(all, at) })}
+	times := known.Steps(min(chartPoints, int(known.Length()/finestStep)+1))
+	t.incident.Lag = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: checks.InParallel(times, func(at snapshot.Time) int64 { return past.LagAt(all, at) })}
 	for i, lag := range t.incident.Lag.Records {
 		notePeak(times[i], lag)
 	}
