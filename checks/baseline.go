@@ -32,6 +32,7 @@ type Baseline struct {
 type earlierGroup struct {
 	Name           string           `json:"group"`
 	Generation     int32            `json:"generation"`
+	Members        []struct{}       `json:"members"`
 	Lag            pace             `json:"lag"`
 	CommitInterval float64          `json:"longest_commit_interval_seconds"`
 	Findings       []earlierFinding `json:"findings"`
@@ -115,13 +116,16 @@ func (b *Baseline) fits(cluster snapshot.Cluster) error {
 	return fmt.Errorf("the baseline %s is of cluster %s, and this is cluster %s", b.path, *b.clusterID, cluster.ID)
 }
 
-// earlier gives the generation that a group had in the baseline, if it shows one.
+// earlier gives what the baseline shows of a group.
 func (b *Baseline) earlier(group string) measure.Earlier {
 	if b == nil || b.time == nil || b.groups[group] == nil {
 		return measure.Earlier{}
 	}
 	g := b.groups[group]
-	return measure.Earlier{At: snapshot.At(*b.time), Generation: g.Generation, CommitInterval: min(measure.Seconds(g.CommitInterval), measure.SlowestCommit)}
+	return measure.Earlier{
+		At: snapshot.At(*b.time), Generation: g.Generation, Members: len(g.Members),
+		CommitInterval: min(measure.Seconds(g.CommitInterval), measure.SlowestCommit),
+	}
 }
 
 // severity is the highest that a finding had in the baseline, or 0.

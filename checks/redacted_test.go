@@ -10,7 +10,7 @@ import (
 func TestRedactedKnowsEveryFieldOfAPolicy(t *testing.T) {
 	for of, known := range map[reflect.Type][]string{
 		reflect.TypeFor[Policy]():      {"Thresholds", "path", "waivers", "expectations", "read"},
-		reflect.TypeFor[expectation](): {"name", "groups", "Expected", "client"},
+		reflect.TypeFor[expectation](): {"name", "groups", "Expected", "client", "contact"},
 		reflect.TypeFor[waiver]():      {"line", "rule", "ids", "group", "topic", "partition", "key", "reason", "expires", "until"},
 	} {
 		for field := range of.Fields() {

@@ -157,6 +157,7 @@ func (t *Timeline) joinTimes() map[string]snapshot.Time {
 type Earlier struct {
 	At         snapshot.Time
 	Generation int32
+	Members    int
 	// CommitInterval is the longest among its members, or 0 if none was measured.
 	CommitInterval time.Duration
 }

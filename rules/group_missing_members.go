@@ -13,13 +13,13 @@ import (
 var groupMissingMembers = Rule{
 	ID:       "group/missing-members",
 	Title:    "The group has fewer members than expected, is missing, or is too full for one",
-	Severity: "critical",
+	Severity: "critical; against a baseline alone, a warning while the group keeps up",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +
 		"broker: no rebalance, no record, no log line. The group stays Stable with fewer members, and a head count is " +
 		"the only live sign of it. Give the count with --expect-members, or as members in .kdoctor.yaml. A group that is " +
-		"named there and does not exist is reported too.",
+		"named there and does not exist is reported too. Without a count, the group is compared with the baseline, if there is one.",
 	Cure: "Find the instances that are not in the member list and read their logs, or pass them with --log. Pass their " +
 		"config with --consumer-config to see whether it can join. Count one member for each consumer thread, not for each process.",
 	Judge: judgeMissingMembers,
@@ -42,13 +42,13 @@ func judgeMissingMembers(in Input) Outcome {
 	if out, lacking := in.lacks(Members); lacking {
 		return out
 	}
-	if in.Expected.Members == 0 {
-		return skip("needs --expect-members")
-	}
 	if in.betweenRuns() {
 		return skip("the job is between two runs")
 	}
 	present := len(filter(in.Members, func(m *measure.Member) bool { return m.Epoch != snapshot.EpochAway }))
+	if in.Expected.Members == 0 {
+		return in.fewerThanInBaseline(present)
+	}
 	if present >= in.Expected.Members {
 		return pass()
 	}
@@ -63,7 +63,10 @@ func judgeMissingMembers(in Input) Outcome {
 		f.say("The others are not running, cannot reach the cluster, or were refused, which leaves no trace on the broker.")
 	}
 	f.advise("Pass the log of a missing instance with --log, or its config with --consumer-config, to see whether it was refused.")
-	// Members that are still arriving keep the group rebalancing.
-	arriving := in.Rebalancing() || (in.Timeline.LastRebalance() != 0 && in.Ago(in.Timeline.LastRebalance()) < arrivalGap)
-	return found(f).pendingIf(arriving)
+	return found(f).pendingIf(in.membersMayBeArriving())
+}
+
+// membersMayBeArriving goes by rebalances, since each member that arrives sets one off.
+func (in Input) membersMayBeArriving() bool {
+	return in.Rebalancing() || (in.Timeline.LastRebalance() != 0 && in.Ago(in.Timeline.LastRebalance()) < arrivalGap)
 }
