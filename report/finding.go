@@ -79,9 +79,10 @@ type Finding struct {
 
 // Subject is what a finding is about. Fields that do not apply are left out.
 type Subject struct {
-	MemberID  string `json:"member_id,omitempty"`
-	ClientID  string `json:"client_id,omitempty"`
-	Host      string `json:"host,omitempty"`
+	MemberID string `json:"member_id,omitempty"`
+	ClientID string `json:"client_id,omitempty"`
+	Host     string `json:"host,omitempty"`
+	Placement
 	Topic     string `json:"topic,omitempty"`
 	Partition *int32 `json:"partition,omitempty"`
 	Key       string `json:"key,omitempty"`
