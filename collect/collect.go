@@ -67,6 +67,8 @@ type Options struct {
 	Retain time.Duration
 	// Explain, if set, words a connection failure.
 	Explain func(error) string
+	// Connection goes into the snapshot as it is.
+	Connection snapshot.Connection
 }
 
 // A Collector builds up a snapshot, a sample at a time. It is not safe for
@@ -112,7 +114,7 @@ func New(client *kgo.Client, options Options) *Collector {
 		options:    options,
 		pool:       pool,
 		history:    history.NewReader(pool, history.Options{Since: options.Since, Budget: options.HistoryBudget, Sliding: options.Retain > 0}),
-		snapshot:   snapshot.Snapshot{Version: snapshot.Version, Since: options.Since},
+		snapshot:   snapshot.Snapshot{Version: snapshot.Version, Since: options.Since, Cluster: snapshot.Cluster{Connection: options.Connection}},
 		ids:        map[string][16]byte{},
 		skews:      map[string]time.Duration{},
 		topologies: map[string]members.Topology{},

@@ -37,6 +37,9 @@ var fields = map[string]treatment{
 	"Access.Status":  harmless,
 	"Access.Reason":  asSentence,
 
+	"Connection.Bootstrap":  asHost,
+	"Connection.Properties": asFile,
+
 	"BrokerSettings.ConsumerAssignors":  asWords,
 	"BrokerSettings.MigrationPolicy":    harmless,
 	"BrokerSettings.RebalanceProtocols": harmless,

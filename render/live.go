@@ -139,6 +139,7 @@ type screen struct {
 func (s screen) lines(draw func(page)) []string {
 	var out strings.Builder
 	p := page{Printer: NewPrinter(&out, s.Options)}
+	p.onScreen = true
 	draw(p)
 	_ = p.Flush() // a strings.Builder does not fail
 	if out.Len() == 0 {

@@ -172,20 +172,32 @@ func (d document) advice(f report.Finding) {
 	for _, a := range f.Alternatives {
 		d.labelled("Or", alternativeText(a))
 	}
-	if len(f.Fix) == 1 {
-		d.labelled(adviceTitle(f), f.Fix[0])
-	} else if len(f.Fix) > 1 {
-		steps := make([]string, len(f.Fix))
-		for i, step := range f.Fix {
-			steps[i] = fmt.Sprint(i+1, ". ", MarkdownText(step))
+	if steps := f.Steps(); len(steps) == 1 {
+		d.labelled(adviceTitle(f), steps[0].Text)
+		d.block(fencedCommand("", steps[0].Command)...)
+	} else if len(steps) > 1 {
+		var lines []string
+		for i, step := range steps {
+			marker := fmt.Sprint(i+1, ". ")
+			lines = append(lines, marker+MarkdownText(step.Text))
+			lines = append(lines, fencedCommand(strings.Repeat(" ", len(marker)), step.Command)...)
 		}
 		d.block("**" + adviceTitle(f) + ":**")
-		d.block(steps...)
+		d.block(lines...)
 	}
 	d.edits(f.Edits)
 	if len(f.WontHelp) > 0 {
 		d.labelled("Won't help", strings.Join(f.WontHelp, " "))
 	}
+}
+
+// fencedCommand gives the lines of a code block, or none without a command.
+func fencedCommand(indent, command string) []string {
+	if command == "" {
+		return nil
+	}
+	fence := indent + fenceFor(command, 3)
+	return []string{fence + "sh", indent + Safe(command), fence}
 }
 
 func (d document) edits(edits []report.Edit) {

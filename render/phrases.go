@@ -192,8 +192,11 @@ func prose(d diagnosis) []string {
 	for _, a := range d.Alternatives {
 		lines = append(lines, "Or: "+alternativeText(a))
 	}
-	for _, step := range d.Fix {
-		lines = append(lines, adviceTitle(d.Finding)+": "+step)
+	for _, step := range d.Steps() {
+		lines = append(lines, adviceTitle(d.Finding)+": "+step.Text)
+		if step.Command != "" {
+			lines = append(lines, step.Command)
+		}
 	}
 	for _, e := range d.Edits {
 		lines = append(append(lines, editHeading(e)), editLines(e)...)

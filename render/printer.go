@@ -22,6 +22,8 @@ type Printer struct {
 	out   *bufio.Writer
 	width int
 	color bool
+	// onScreen says that what is wider than width is cut off.
+	onScreen bool
 	// started and gap make Blank collapse: none at the top, never two.
 	started, gap bool
 }

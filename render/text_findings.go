@@ -77,11 +77,14 @@ func (p page) advice(margin Styled, f report.Finding) {
 		p.hang(margin+Bold("Or")+"    ", margin, Plain(alternativeText(a)))
 	}
 	label := Good(adviceTitle(f)) + "   "
-	for i, step := range f.Fix {
+	for i, step := range f.Steps() {
 		if len(f.Fix) > 1 {
 			label += Faint(fmt.Sprint(i+1, ".")) + " "
 		}
-		p.hang(margin+label, margin, Plain(step))
+		p.hang(margin+label, margin, Plain(step.Text))
+		if step.Command != "" {
+			p.command(step.Command)
+		}
 		label = "      "
 	}
 	p.edits(margin, f.Edits)

@@ -59,6 +59,8 @@ type Finding struct {
 	Fix      []string `json:"fix"`
 	Edits    []Edit   `json:"edits"`
 	WontHelp []string `json:"wont_help"`
+	// Commands has the shell commands with which steps of the fix end.
+	Commands []string `json:"commands,omitempty"`
 
 	// CausedBy is the fingerprint of the finding that explains this one. A
 	// cause has no cause itself: symptoms fold one level deep.

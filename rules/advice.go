@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kdoctor/kdoctor/clients"
@@ -56,7 +57,8 @@ func adviseKeepPolling(f *Finding, rule string, client clients.Client) {
 		f.WontHelp = []string{"A longer session timeout, or a higher " + facts.Settings.Members + "."}
 		return
 	}
-	f.advise("Put a timeout on that call, or keep polling and pause the partitions whose work is backed up%s", cmp.Or(codeFor(rule, client), "."))
+	f.advise("Put a timeout on that call, or keep polling and pause the partitions whose work is backed up.")
+	pointToCode(f, rule, client)
 	f.WontHelp = []string{"A longer session timeout, or more consumers."}
 	if facts.WhenBlocked == clients.StopsHeartbeating {
 		f.advise("%s sends heartbeats only between records: call heartbeat() from a long handler.", facts.Name)
@@ -70,39 +72,43 @@ func adviseDeadLetters(f *Finding, client clients.Client) {
 		f.advise("Fix the code that handles it. A record that cannot be read can be set aside with %s.", client.Facts().Settings.BadRecords)
 		return
 	}
-	f.advise("Fix the handler, or send records that keep failing to a dead-letter topic%s", cmp.Or(codeFor("partition/stuck", client), "."))
+	f.advise("Fix the handler, or send records that keep failing to a dead-letter topic.")
+	pointToCode(f, "partition/stuck", client)
 }
 
-// showRecords is the command that prints some records from an offset on. It joins no group.
-func showRecords(p *measure.Partition, offset int64, count int) string {
-	return fmt.Sprintf("kafka-console-consumer --bootstrap-server $BROKER --topic %s --partition %d --offset %d --max-messages %d", p.Topic.Name, p.ID, offset, count)
-}
-
-// codeFor points at the code that cures a rule's fault in a client, after a colon. It is empty if there is none.
-func codeFor(rule string, client clients.Client) string {
+// pointToCode ends the latest step with the command that prints the code which cures a rule's fault in a client, if there is any.
+func pointToCode(f *Finding, rule string, client clients.Client) {
 	commands := remedies.Commands(rule, client)
 	if len(commands) == 0 {
-		return ""
+		return
 	}
-	others := mapped(commands[1:], func(command string) string { return command[strings.LastIndex(command, " ")+1:] })
-	if len(others) == 0 {
-		return ": " + commands[0]
+	step := &f.Fix[len(f.Fix)-1]
+	*step += " This prints the code"
+	if others := mapped(commands[1:], func(command string) string { return command[strings.LastIndex(command, " ")+1:] }); len(others) > 0 {
+		*step += " (also for " + words.List(others) + ")"
 	}
-	return ": " + commands[0] + " (or " + strings.Join(others, ", ") + ")"
+	f.run(commands[0])
 }
 
-// groupTool is Kafka's command for this kind of group.
-func (in Input) groupTool() string {
-	if in.Kind == measure.Share || in.Kind == measure.Streams {
-		return "kafka-" + string(in.Kind) + "-groups"
+// adviseSkipping gives the step that gets a group past one record, with what it costs and loses.
+func (in Input) adviseSkipping(f *Finding, p *measure.Partition, record int64) {
+	opening := "To skip the record"
+	if record < p.Committed {
+		// Skipping one more on a guess would lose a record that is not at fault.
+		opening = fmt.Sprintf("A restart of its owner skips the record at %d, since the commit is past it. To skip the one at %d, if it stops there again", record, p.Committed)
+		record = p.Committed
 	}
-	return "kafka-consumer-groups"
+	f.advise("%s, %s, run this, and start again. The group never handles that record, and consumes nothing while it is stopped.", opening, in.stopStep())
+	f.run(in.resetTo([]*measure.Partition{p}, []int64{record + 1}))
 }
 
-// topicOption names a topic to that command.
-func (in Input) topicOption(topic string) string {
-	if in.Kind == measure.Streams {
-		return "--input-topic " + shellWord(topic)
+// stopStep says how to empty the group, without which Kafka refuses to reset its offsets.
+func (in Input) stopStep() string {
+	if connector, isSink := in.Sink(); isSink {
+		return "stop connector " + connector + " (a pause keeps its tasks in the group)"
 	}
-	return "--topic " + shellWord(topic)
+	if slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.InstanceID != "" }) {
+		return "stop every member, wait for their sessions to end (static members stay in the group until then)"
+	}
+	return "stop every member (one that is killed stays in the group until its session ends)"
 }

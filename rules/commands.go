@@ -1,14 +1,24 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
 )
 
 // This file writes the commands of Kafka's own tools that a fix gives a person to run.
+
+// run ends the latest step of the fix with a command, which is shown on a line of its own. A step has at most one.
+func (f *Finding) run(command string) {
+	step := &f.Fix[len(f.Fix)-1]
+	*step = strings.TrimRight(*step, ".:") + report.CommandMark + command
+	f.Commands = append(f.Commands, command)
+}
 
 var plainWord = regexp.MustCompile(`^[\w.@%+=:,/-]+$`)
 
@@ -20,32 +30,90 @@ func shellWord(name string) string {
 	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }
 
+// askForProperties stands for a file that kdoctor was not given. While the variable is unset, a shell prints the hint and runs nothing.
+const askForProperties = `"${CLIENT_PROPERTIES:?set it to a file with the login for Java clients}"`
+
+// tool is a command of one of Kafka's tools, such as "kafka-topics", that reaches the cluster as kdoctor
+// did. The arguments come last, where kafka-transactions needs them. Names in them go through [shellWord].
+func (in Input) tool(name, format string, args ...any) string {
+	connection := in.Snapshot.Cluster.Connection
+	option, properties := "--command-config", connection.Properties
+	if name == consoleConsumer {
+		option = "--consumer.config" // the only name that every version has
+		if connection.SetsGroup {
+			properties = ""
+		}
+	}
+	if connection.Scripts {
+		name += ".sh"
+	}
+	brokers := "$BROKER"
+	if len(connection.Bootstrap) > 0 {
+		brokers = shellWord(strings.Join(connection.Bootstrap, ","))
+	}
+	command := name + " --bootstrap-server " + brokers
+	if properties != "" {
+		properties = shellWord(properties)
+	}
+	if connection.Secured {
+		command += " " + option + " " + cmp.Or(properties, askForProperties)
+	}
+	return command + " " + fmt.Sprintf(format, args...)
+}
+
+const consoleConsumer = "kafka-console-consumer"
+
+// showRecords is the command that prints some records from an offset on. It joins no group.
+func (in Input) showRecords(p *measure.Partition, offset int64, count int) string {
+	return in.tool(consoleConsumer, "--topic %s --partition %d --offset %d --max-messages %d", shellWord(p.Topic.Name), p.ID, offset, count)
+}
+
+// groupsCommand is a command of the tool for this kind of group.
 func (in Input) groupsCommand(args string) string {
-	return in.groupTool() + " --bootstrap-server $BROKER --group " + shellWord(in.Name) + " " + args
+	name := "kafka-consumer-groups"
+	if in.Kind == measure.Share || in.Kind == measure.Streams {
+		name = "kafka-" + string(in.Kind) + "-groups"
+	}
+	return in.tool(name, "--group %s %s", shellWord(in.Name), args)
+}
+
+// topicOption names a topic to that tool.
+func (in Input) topicOption(topic string) string {
+	if in.Kind == measure.Streams {
+		return "--input-topic " + shellWord(topic)
+	}
+	return "--topic " + shellWord(topic)
+}
+
+// reset is the command that moves a stopped group on some partitions of one topic, to a target such as "--to-earliest".
+func (in Input) reset(target string, partitions ...*measure.Partition) string {
+	ids := mapped(partitions, func(p *measure.Partition) string { return strconv.Itoa(int(p.ID)) })
+	return in.groupsCommand("--reset-offsets " + in.topicOption(partitions[0].Topic.Name+":"+strings.Join(ids, ",")) + " " + target + " --execute")
 }
 
 // resetToEarliest is the command that moves a stopped group to the start of some partitions of one topic.
 func (in Input) resetToEarliest(partitions []*measure.Partition) string {
-	ids := mapped(partitions, func(p *measure.Partition) string { return fmt.Sprint(p.ID) })
-	return in.groupsCommand("--reset-offsets " + in.topicOption(partitions[0].Topic.Name+":"+strings.Join(ids, ",")) + " --to-earliest --execute")
+	return in.reset("--to-earliest", partitions...)
 }
 
 // resetTo is the command that moves a stopped group to an offset of its own on each partition.
 func (in Input) resetTo(partitions []*measure.Partition, offsets []int64) string {
+	if len(partitions) == 1 && in.Kind != measure.Share {
+		return in.reset(fmt.Sprint("--to-offset ", offsets[0]), partitions...)
+	}
 	rows := make([]string, len(partitions))
 	for i, p := range partitions {
 		rows[i] = shellWord(fmt.Sprintf("%s,%d,%d", p.Topic.Name, p.ID, offsets[i]))
 	}
 	// The tool does nothing with offsets that come through a pipe.
-	return `plan=$(mktemp) && printf '%s\n' ` + strings.Join(rows, " ") + " > $plan && " + in.groupsCommand("--reset-offsets --from-file $plan --execute")
+	return `plan=$(mktemp) && printf '%s\n' ` + strings.Join(rows, " ") + ` > "$plan" && ` + in.groupsCommand(`--reset-offsets --from-file "$plan" --execute`)
 }
 
-// alterConfig is the command that changes settings of a topic or a client id.
-func alterConfig(entityType, name string, settings ...string) string {
-	return fmt.Sprintf("kafka-configs --bootstrap-server $BROKER --alter --entity-type %s --entity-name %s --add-config %s",
-		entityType, shellWord(name), strings.Join(settings, ","))
+// alterConfig is the command that changes settings of a topic, a group or a client id.
+func (in Input) alterConfig(entityType, name string, settings ...string) string {
+	return in.tool("kafka-configs", "--alter --entity-type %s --entity-name %s --add-config %s", entityType, shellWord(name), strings.Join(settings, ","))
 }
 
-func transactionsCommand(format string, args ...any) string {
-	return "kafka-transactions --bootstrap-server $BROKER " + fmt.Sprintf(format, args...)
+func (in Input) transactionsCommand(format string, args ...any) string {
+	return in.tool("kafka-transactions", format, args...)
 }

@@ -57,7 +57,7 @@ func (in Input) withTimeoutCures(s *setup, findings []Finding) []Finding {
 		for i := range findings {
 			f := &findings[i]
 			if f.Subject.Key == timeout.Subject.Key && len(timeout.Edits) > 0 && f.Subject.Line == timeout.Edits[0].Line {
-				f.Fix, f.Edits = timeout.Fix, timeout.Edits
+				f.Fix, f.Commands, f.Edits = timeout.Fix, timeout.Commands, timeout.Edits
 			}
 		}
 	}

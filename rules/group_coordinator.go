@@ -88,7 +88,8 @@ func (in Input) coordinatorAsSeen() Outcome {
 		f.Cause = noCoordinator
 		f.Evidence["missing_seconds"] = report.Seconds(missing)
 		f.say("Its partition of __consumer_offsets has no leader, so its members can neither commit nor rejoin.")
-		f.advise("Find the offline partition with kafka-topics --describe --topic __consumer_offsets --unavailable-partitions, and bring back one of its brokers.")
+		f.advise("Bring back one of the brokers of the offline partition. This lists them under Replicas.")
+		f.run(in.tool("kafka-topics", "--describe --topic __consumer_offsets --unavailable-partitions"))
 		f.WontHelp = []string{"Restarting the consumers: they could not join again."}
 		return found(f).pendingIf(missing < failoverTime)
 	}

@@ -92,7 +92,7 @@ func (in Input) judgeSelfManaged() Outcome {
 	case s == undecided:
 		return in.conclude(s, interval)
 	case len(filter(waiting, isMaybeAborted)) == len(waiting):
-		return maybeAborted(waiting)
+		return in.maybeAborted(waiting)
 	}
 	return in.conclude(s, interval, in.desertedFinding(s.severity())).pendingIf(starting)
 }
@@ -171,7 +171,8 @@ func (in Input) desertedFinding(severity report.Severity) Finding {
 		f.Summary = "no consumer was seen, and " + words.Count(waiting, "record") + " " + words.Agree(waiting, "waits", "wait")
 	}
 	if severity == report.Info {
-		f.advise("Ask its owner whether it should run: it has not been seen to work in the last %s. If it is no longer wanted, %s --delete removes it.", words.Duration(lately), in.groupTool())
+		f.advise("Ask its owner whether it should run: it has not been seen to work in the last %s. If it is no longer wanted, remove it and its offsets.", words.Duration(lately))
+		f.run(in.groupsCommand("--delete"))
 	} else if connector, isSink := in.Sink(); isSink {
 		f.advise("See why the tasks of %s do not run: GET /connectors/%s/status on a Connect worker.", connector, connector)
 	} else {

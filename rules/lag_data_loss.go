@@ -119,8 +119,8 @@ func (in Input) lossFinding(partitions []*measure.Partition) Finding {
 		f.say("Nobody has run this group lately.")
 	}
 	if lost > 0 {
-		f.advise("With the group stopped, reset it to the log start, since auto.offset.reset=latest would skip the rest too: %s",
-			in.resetToEarliest(filter(partitions, func(p *measure.Partition) bool { return in.lost(p) > 0 })))
+		f.advise("With the group stopped, reset it to the log start, since auto.offset.reset=latest would skip the rest too.")
+		f.run(in.resetToEarliest(filter(partitions, func(p *measure.Partition) bool { return in.lost(p) > 0 })))
 	}
 	f.advise("Replay the missing records from their source if they matter, and raise the retention of %s.", topic.Name)
 	return f

@@ -26,7 +26,8 @@ var lagLeftoverTopic = Rule{
 			f.Evidence["lag_records"] = report.Count(lag)
 			f.say("Its old commits are %s behind; that is left out of the group's lag.", words.Count(lag, "record"))
 			f.advise("If it should be read, start its consumers. One that calls assign() needs a group id of its own, as it cannot commit beside members.")
-			f.advise("If nothing reads it under this group id, remove the commits: %s", in.groupsCommand("--delete-offsets "+in.topicOption(name)))
+			f.advise("If nothing reads it under this group id, remove the commits.")
+			f.run(in.groupsCommand("--delete-offsets " + in.topicOption(name)))
 			return f
 		})...)
 	},

@@ -42,7 +42,8 @@ func judgeOffsetAhead(in Input) Outcome {
 		} else {
 			f.say("The topic was made again, its log was truncated, or the offsets came from another cluster.")
 		}
-		f.advise("Stop the group and reset it, before the log grows past the commit and hides it: %s", in.resetToEarliest(topic))
+		f.advise("Stop the group and reset it, before the log grows past the commit and hides it.")
+		f.run(in.resetToEarliest(topic))
 		findings = append(findings, f)
 	}
 	return found(findings...).pendingIf(len(findings) > 0 && !in.abandoned() && in.Watched < leaderCatchUp)

@@ -56,8 +56,10 @@ func judgeOpenTransaction(in Input) Outcome {
 		if transaction := p.OpenTransaction(); transaction != nil && transaction.ID != "" {
 			in.adviseOnTransaction(&f, *transaction)
 		} else {
-			f.advise("Find that producer, and make it commit or abort: %s", transactionsCommand("describe-producers %s", partition))
-			f.advise("Only if it is gone and the transaction has outlived its timeout, abort that: %s", transactionsCommand("abort %s --start-offset %d", partition, p.Stable))
+			f.advise("Find that producer, and make it commit or abort.")
+			f.run(in.transactionsCommand("describe-producers %s", partition))
+			f.advise("Only if it is gone and the transaction has outlived its timeout, abort that.")
+			f.run(in.transactionsCommand("abort %s --start-offset %d", partition, p.Stable))
 		}
 		f.WontHelp = []string{"Restarting or adding consumers."}
 		findings = append(findings, f)
@@ -109,7 +111,8 @@ func judgePendingOffsets(in Input) Outcome {
 		f.say("It may be that of transactional id %s; history would tell.", words.List(mapped(named, func(t snapshot.Transaction) string { return t.ID })))
 		fallthrough
 	default:
-		f.advise("Find the transaction that stays Ongoing, and restart its producer, which aborts it: %s", transactionsCommand("list"))
+		f.advise("Find the transaction that stays Ongoing, and restart its producer, which aborts it.")
+		f.run(in.transactionsCommand("list"))
 	}
 	f.WontHelp = []string{"Adding consumers, or restarting those that do not have its transactional id."}
 	return found(f).pendingIf(held.For < limit)
@@ -124,5 +127,6 @@ func (in Input) adviseOnTransaction(f *Finding, transaction snapshot.Transaction
 		f.say("Its transactional id is %s.", transaction.ID)
 	}
 	f.advise("Make the producer with transactional id %s commit, or restart it, which aborts the transaction.", transaction.ID)
-	f.advise("If that producer is gone, abort the transaction with the tools of Kafka 4.1 or later: %s", transactionsCommand("forceTerminateTransaction --transactionalId %s", shellWord(transaction.ID)))
+	f.advise("If that producer is gone, abort the transaction with the tools of Kafka 4.1 or later.")
+	f.run(in.transactionsCommand("forceTerminateTransaction --transactionalId %s", shellWord(transaction.ID)))
 }

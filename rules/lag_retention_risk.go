@@ -104,7 +104,8 @@ func (in Input) retentionFinding(loss measure.Loss) Finding {
 	if loss.In.AtMost-loss.In.AtLeast >= time.Second {
 		f.say("The broker deletes whole segments, so at the present rates it may take up to %s.", words.Duration(loss.In.AtMost))
 	}
-	f.advise("Buy time now by doubling the retention, if the brokers have the disk space: %s", alterConfig("topics", p.Topic.Name, raised...))
+	f.advise("Buy time now by doubling the retention, if the brokers have the disk space.")
+	f.run(in.alterConfig("topics", p.Topic.Name, raised...))
 	f.advise("Then cure the lag, and set the retention back.")
 	return f
 }
@@ -119,7 +120,7 @@ func LeadWithLoss(findings []report.Finding) {
 			root = f
 		case root != nil && f.Rule == lagRetentionRisk.ID && f.Severity == report.Critical && f.Excused == nil:
 			root.Summary += "; " + f.Summary
-			root.Fix = slices.Concat(f.Fix[:1], root.Fix)
+			root.Fix, root.Commands = slices.Concat(f.Fix[:1], root.Fix), slices.Concat(f.Commands, root.Commands)
 			root = nil // the soonest loss comes first
 		}
 	}

@@ -87,6 +87,7 @@ func (in Input) skipFinding(partitions []*measure.Partition, skips map[*measure.
 	default:
 		f.say("Of those records, %s %s still in the log.", words.Number(left), words.Agree(left, "is", "are"))
 	}
-	f.advise("Unless that was meant, stop the group and go back to them; what it has handled since is then handled again: %s", in.resetTo(readable, mapped(readable, resume)))
+	f.advise("Unless that was meant, stop the group and go back to them; what it has handled since is then handled again.")
+	f.run(in.resetTo(readable, mapped(readable, resume)))
 	return f
 }

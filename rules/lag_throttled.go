@@ -60,7 +60,7 @@ func judgeThrottled(in Input) Outcome {
 	}
 	switch access, missing := in.QuotaAccess(); {
 	case len(binding) > 0:
-		return found(throttleFinding(binding))
+		return found(in.throttleFinding(binding))
 	case len(possible) > 0:
 		return found(possibleQuotaFinding(possible))
 	case missing:
@@ -99,7 +99,7 @@ func newQuotaFinding(uses []measure.QuotaUse, verb string) (Finding, measure.Quo
 	return f, use
 }
 
-func throttleFinding(uses []measure.QuotaUse) Finding {
+func (in Input) throttleFinding(uses []measure.QuotaUse) Finding {
 	f, use := newQuotaFinding(uses, "holds")
 	clientID := use.Members[0].ClientID
 	f.Cause, f.Subject.ClientID, f.Scope = throttled, clientID, []*measure.Partition{}
@@ -112,7 +112,8 @@ func throttleFinding(uses []measure.QuotaUse) Finding {
 	}
 	f.say("The broker makes a client pause once it is over its quota, so commits that stand still for a while are no stall.")
 	wanted := math.Ceil(quotaRoom * max(use.Arriving, float64(use.Quota.BytesPerSecond)))
-	f.advise("Raise the quota, with room to catch up: %s", alterConfig("clients", clientID, fmt.Sprintf("consumer_byte_rate=%.0f", wanted)))
+	f.advise("Raise the quota, with room to catch up.")
+	f.run(in.alterConfig("clients", clientID, fmt.Sprintf("consumer_byte_rate=%.0f", wanted)))
 	if others := filter(mapped(uses, func(u measure.QuotaUse) string { return u.Members[0].ClientID }), func(id string) bool { return id != clientID }); len(others) > 0 {
 		f.advise("Do the same for %s.", words.List(others))
 	}

@@ -68,7 +68,7 @@ func judgeStuck(in Input) Outcome {
 	}
 	out := in.conclude(worst, interval, findings...).pendingIf(early)
 	if len(unsure) > 0 && len(findings) == 0 {
-		return merged(maybeAborted(unsure), out)
+		return merged(in.maybeAborted(unsure), out)
 	}
 	return out
 }
@@ -147,8 +147,11 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 	} else {
 		f.say("Either the record there fails every time (a poison record), or the partition was paused and never resumed.")
 	}
-	adviseOnRecord(&f, p, recordInHand(p, m.Client), m.Name, m.Client)
+	in.adviseOnRecord(&f, p, recordInHand(p, m.Client), m.Name, m.Client)
 	f.advise("If the log has no such error, find where the partition is paused; a restart lifts the pause.")
+	if len(stuck) == 1 && s == stopped {
+		in.adviseSkipping(&f, p, recordInHand(p, m.Client))
+	}
 	f.WontHelp = []string{"More consumers or longer timeouts: the next owner stops at the same record."}
 	return f
 }
@@ -171,14 +174,15 @@ func recordInHand(p *measure.Partition, client clients.Client) int64 {
 	return max(p.Committed, p.Start)
 }
 
-func adviseOnRecord(f *Finding, p *measure.Partition, record int64, owner string, client clients.Client) {
+func (in Input) adviseOnRecord(f *Finding, p *measure.Partition, record int64, owner string, client clients.Client) {
 	count := 1
 	if record < p.Committed {
 		count = 2
 		f.say("The commit is at %d, but by default librdkafka commits past the record that it is handling, so a restart skips that record. "+
 			"If the application stores offsets itself, the record is the one at %d.", p.Committed, p.Committed)
 	}
-	f.advise("Look at the record: %s", showRecords(p, record, count))
+	f.advise("Look at the record.")
+	f.run(in.showRecords(p, record, count))
 	f.advise("Look in the log of %s for what it does with that record.", owner)
 	adviseDeadLetters(f, client)
 }

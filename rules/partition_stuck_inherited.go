@@ -111,7 +111,7 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 	} else {
 		f.say("They went on with their other partitions, so a record there fails every time (a poison record).")
 	}
-	adviseOnRecord(&f, p, record, measure.NameOf(last), in.ClientOf(last))
+	in.adviseOnRecord(&f, p, record, measure.NameOf(last), in.ClientOf(last))
 	f.WontHelp = []string{"A restart, more consumers or longer timeouts: the partition's next owner stops too."}
 	if len(suspects) > 1 {
 		f.Fix = slices.Insert(f.Fix, 1, "Do the same on the other partitions, from the offsets above.")
@@ -121,6 +121,8 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 		f.say("They have always had the same owners, so the record may be on any of them: %s.",
 			strings.Join(mapped(f.Scope, func(p *measure.Partition) string { return fmt.Sprintf("%s from offset %d", p.Name(), p.Committed) }), ", "))
 		f.orElse("poll/evictions", "their backlog fills a batch that takes longer than the poll interval", "A thread dump would show the handler at work, and not waiting.")
+	} else {
+		in.adviseSkipping(&f, p, record)
 	}
 	return f
 }

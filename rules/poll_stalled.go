@@ -83,7 +83,7 @@ func judgeStalled(in Input) Outcome {
 		// A member with a short poll limit is about to be evicted, which says more.
 		return in.conclude(stalled[0].progress, stalled[0].member.CommitInterval, in.stallFinding(stalled)).pendingIf(worst.waited.AtLeast < measure.SlowBatch)
 	case len(unsure) > 0:
-		return merged(maybeAborted(unsure), out)
+		return merged(in.maybeAborted(unsure), out)
 	}
 	return out
 }

@@ -31,7 +31,7 @@ func (in Input) shareStall() Outcome {
 	case waited.Exceeds(limit) != measure.Yes:
 		return in.conclude(undecided, measure.CommitInterval{Longest: lock / measure.OverdueFactor, Basis: measure.Own})
 	case !slices.ContainsFunc(waiting, func(p *measure.Partition) bool { return !isMaybeAborted(p) }):
-		return maybeAborted(waiting)
+		return in.maybeAborted(waiting)
 	}
 	m := in.Members[0]
 	f := newFinding(report.Critical, report.Inferred, aboutMember(&m.Member), m.Name+" has stopped consuming")

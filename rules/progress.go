@@ -81,14 +81,15 @@ func (in Input) orHistory(clause string) string {
 }
 
 // maybeAborted is the outcome for partitions that stand still before offsets which may hold nothing to deliver.
-func maybeAborted(partitions []*measure.Partition) Outcome {
+func (in Input) maybeAborted(partitions []*measure.Partition) Outcome {
 	offsets := total(partitions, backlogOf)
 	f := newFinding(report.Info, report.Inferred, aboutPartitions(partitions...), words.Count(offsets, "offset")+" at the end of "+namePartitions(partitions)+" stay unread")
 	f.Evidence["partitions"] = report.List(partitionNames(partitions))
 	f.Evidence["waiting_records"] = report.Count(offsets)
 	f.say("Either they are transaction markers and aborted records, which no consumer is given, or the consumer has stopped before them.")
 	f.advise("Run the check again with --count-unread, which fetches those offsets and reads only the headers of their batches.")
-	f.advise("Or look at what a consumer would get: %s", showRecords(partitions[0], partitions[0].Committed, 1)+" --isolation-level read_committed --timeout-ms 5000")
+	f.advise("Or look at what a consumer would get.")
+	f.run(in.showRecords(partitions[0], partitions[0].Committed, 1)+" --isolation-level read_committed --timeout-ms 5000")
 	return found(f).butUnknown("the unread offsets of "+namePartitions(partitions)+" may be only transaction markers and aborted records; --count-unread would tell", report.Critical)
 }
 

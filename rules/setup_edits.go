@@ -56,7 +56,7 @@ func (in Input) shareCure(s *setup, f *Finding, holds func(mended *setup) bool) 
 			return false
 		}
 		f.say("With %s at %s that is settled too.", key, value)
-		f.Fix, f.Edits = cure.Fix, cure.Edits
+		f.Fix, f.Commands, f.Edits = cure.Fix, cure.Commands, cure.Edits
 		return true
 	}
 	for _, key := range s.Ignored {

@@ -42,6 +42,8 @@ type Snapshot struct {
 type Cluster struct {
 	ID      string `json:"id,omitempty"`
 	Brokers int    `json:"brokers,omitzero"`
+	// Connection is how the cluster was reached.
+	Connection Connection `json:"connection,omitzero"`
 	// Listing is not OK when a broker did not list its groups, so that a
 	// selection by pattern, topic or "all" may have missed some.
 	Listing Access `json:"listing,omitzero"`

@@ -82,7 +82,7 @@ func (f *clusterFlags) open(ctx context.Context) (collector *collect.Collector, 
 		return nil, nil, err
 	}
 	options := f.collect
-	options.Timeout, options.Explain = f.connection.Timeout, target.Explain
+	options.Timeout, options.Explain, options.Connection = f.connection.Timeout, target.Explain, target.ForTools()
 	options.SkipHistory, options.SkipBrokerConfig = slices.Contains(f.skip, rules.History), slices.Contains(f.skip, rules.BrokerConfig)
 	collector = collect.New(client, options)
 	return collector, func() {

@@ -76,6 +76,9 @@ type Target struct {
 	protocol protocol
 	tls      *tlsSetup // nil without TLS
 	login    *login    // nil without SASL
+	// toolsFile is the properties file, if Kafka's tools can use it, and setsGroup says that it has a group.id.
+	toolsFile string
+	setsGroup bool
 }
 
 // Resolve checks the settings and loads the files that they name.
@@ -85,6 +88,7 @@ func Resolve(settings Settings) (*Target, error) {
 		return nil, err
 	}
 	target := &Target{timeout: cmp.Or(settings.Timeout, defaultTimeout)}
+	target.toolsFile, target.setsGroup = fileForTools(settings.File, cfg), cfg["group.id"].value != ""
 	if target.protocol, err = readProtocol(cfg); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // usedKeys are the properties that shape a connection.
-var usedKeys = []string{
+var usedKeys = append([]string{
 	"bootstrap.servers",
 	"security.protocol",
 
@@ -29,15 +29,6 @@ var usedKeys = []string{
 	"ssl.truststore.password",
 	"ssl.truststore.type",
 
-	// TLS, in librdkafka's.
-	"enable.ssl.certificate.verification",
-	"ssl.ca.location",
-	"ssl.ca.pem",
-	"ssl.certificate.location",
-	"ssl.certificate.pem",
-	"ssl.key.location",
-	"ssl.key.pem",
-
 	// SASL, in Java's names.
 	"sasl.client.callback.handler.class",
 	"sasl.jaas.config",
@@ -50,8 +41,20 @@ var usedKeys = []string{
 	"sasl.oauthbearer.jwt.retriever.class",
 	"sasl.oauthbearer.scope",
 	"sasl.oauthbearer.token.endpoint.url",
+}, librdkafkaKeys...)
 
-	// SASL, in librdkafka's.
+// librdkafkaKeys are those of them that a Java client does not know.
+var librdkafkaKeys = []string{
+	// TLS.
+	"enable.ssl.certificate.verification",
+	"ssl.ca.location",
+	"ssl.ca.pem",
+	"ssl.certificate.location",
+	"ssl.certificate.pem",
+	"ssl.key.location",
+	"ssl.key.pem",
+
+	// SASL.
 	"https.ca.location",
 	"https.ca.pem",
 	"sasl.kerberos.keytab",
