@@ -88,7 +88,7 @@ func readExpectation(node *yaml.Node) (expectation, error) {
 	err := eachValue(node, keys, func(key, text string) (err error) {
 		switch key {
 		case "group":
-			e.name, e.groups = text, glob(text)
+			e.name, e.groups = text, Glob(text)
 		case "members":
 			if e.Members, err = strconv.Atoi(text); err != nil || e.Members < 1 {
 				return fmt.Errorf("members must be a whole number above 0, not %q", text)

@@ -44,8 +44,8 @@ type waiver struct {
 	until   time.Time
 }
 
-// glob matches whole names, with * for any text and ? for one character.
-func glob(pattern string) *regexp.Regexp {
+// Glob matches whole names, with * for any text and ? for one character.
+func Glob(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^` + strings.NewReplacer(`\*`, `.*`, `\?`, `.`).Replace(regexp.QuoteMeta(pattern)) + `$`)
 }
 

@@ -148,9 +148,9 @@ func (w *waiver) set(key, text string) error {
 		w.rule = strings.ToLower(text)
 		return err
 	case "group":
-		w.group = glob(text)
+		w.group = Glob(text)
 	case "topic":
-		w.topic = glob(text)
+		w.topic = Glob(text)
 	case "partition":
 		n, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {

@@ -95,6 +95,8 @@ type Collector struct {
 	skews map[string]time.Duration
 	// anyTopic says whether this login may describe every topic, once that matters.
 	anyTopic snapshot.Access
+	// anyGroup says whether brokers list every group to this login, once that matters.
+	anyGroup snapshot.Access
 	// settingsRead is when all settings were last asked for.
 	settingsRead time.Time
 	// topologies has the latest of each streams group.

@@ -39,18 +39,27 @@ func Save(path string, s *snapshot.Snapshot) error {
 	return nil
 }
 
-func save(path string, s *snapshot.Snapshot) error {
+// Encode gives a snapshot as the JSON that [Load] reads.
+func Encode(s *snapshot.Snapshot) ([]byte, error) {
 	versioned := *s
 	versioned.Version = snapshot.Version
 	data, err := json.Marshal(versioned)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if data = append(data, '\n'); len(data) > maxSnapshotBytes {
 		err = errTooLarge
 	}
 	if err = cmp.Or(err, snapshot.CheckCounts(data)); err != nil {
-		return fmt.Errorf("%w; select fewer groups or lower --history-budget", err)
+		return nil, fmt.Errorf("%w; select fewer groups or lower --history-budget", err)
+	}
+	return data, nil
+}
+
+func save(path string, s *snapshot.Snapshot) error {
+	data, err := Encode(s)
+	if err != nil {
+		return err
 	}
 	if strings.EqualFold(filepath.Ext(path), ".gz") {
 		var zipped bytes.Buffer

@@ -28,6 +28,8 @@ type Selection struct {
 	Pattern *regexp.Regexp
 	// Topics picks the groups that subscribe to, hold or have commits on one.
 	Topics []string
+	// Exclude leaves out groups that All, Pattern or Topics would pick.
+	Exclude []*regexp.Regexp
 	// Expected are groups that should exist. One that the selection picks is recorded as absent if it does not.
 	Expected []string
 	// AllowMissing records a named group that does not exist as absent, where
@@ -39,7 +41,11 @@ type Selection struct {
 func (s Selection) searches() bool { return s.All || s.Pattern != nil || len(s.Topics) > 0 }
 
 func (s Selection) matches(group string) bool {
-	return s.All || s.Pattern != nil && s.Pattern.MatchString(group)
+	return (s.All || s.Pattern != nil && s.Pattern.MatchString(group)) && !s.excludes(group)
+}
+
+func (s Selection) excludes(group string) bool {
+	return slices.ContainsFunc(s.Exclude, func(pattern *regexp.Regexp) bool { return pattern.MatchString(group) })
 }
 
 // readSelection adds the groups that the selection picks to the snapshot, reads
@@ -54,7 +60,7 @@ func (c *Collector) readSelection(ctx context.Context, found listing) []*snapsho
 	onTrial := map[string]bool{} // only reading them shows whether they read the topics
 	added := maps.Clone(named)
 	for name := range found.groups {
-		if c.options.matches(name) || len(c.options.Topics) > 0 {
+		if c.options.matches(name) || len(c.options.Topics) > 0 && !c.options.excludes(name) {
 			added[name] = true
 		}
 	}
@@ -66,12 +72,15 @@ func (c *Collector) readSelection(ctx context.Context, found listing) []*snapsho
 	}
 	slices.SortFunc(c.snapshot.Groups, func(a, b snapshot.Group) int { return cmp.Compare(a.Name, b.Name) })
 
-	var offsetsTopic sync.WaitGroup
-	offsetsTopic.Go(func() { c.completeLayouts(ctx, c.withOffsetsTopic(nil)) })
+	var beside sync.WaitGroup
+	beside.Go(func() { c.completeLayouts(ctx, c.withOffsetsTopic(nil)) })
+	if len(found.groups) > 0 {
+		beside.Go(func() { c.doubtListing(ctx) })
+	}
 	c.readGroups(ctx, c.groups(), found.groups)
-	offsetsTopic.Wait()
+	beside.Wait()
 
-	c.snapshot.Cluster.Listing = found.access
+	c.snapshot.Cluster.Listing, c.snapshot.Cluster.HidesGroups = found.access, c.anyGroup.Status == snapshot.StatusDenied
 	c.snapshot.Groups = slices.DeleteFunc(c.snapshot.Groups, func(g snapshot.Group) bool {
 		gone := !named[g.Name] && g.Described.Status == snapshot.StatusAbsent
 		drop := gone || onTrial[g.Name] && !c.options.readBy(&g, &c.snapshot.Cluster.Listing)
@@ -98,7 +107,7 @@ func (s Selection) Narrow(snap *snapshot.Snapshot) error {
 		}
 	}
 	if !s.searches() {
-		snap.Cluster.Listing = snapshot.Access{}
+		snap.Cluster.Listing, snap.Cluster.HidesGroups = snapshot.Access{}, false
 	}
 	snap.Groups = slices.DeleteFunc(snap.Groups, func(g snapshot.Group) bool {
 		return !slices.Contains(s.Groups, g.Name) && !s.matches(g.Name) && !s.readBy(&g, &snap.Cluster.Listing)
@@ -112,7 +121,7 @@ func (s Selection) Narrow(snap *snapshot.Snapshot) error {
 // readBy reports whether a group reads one of the selection's topics. If that
 // cannot be told, the listing is marked as incomplete.
 func (s Selection) readBy(g *snapshot.Group, listing *snapshot.Access) bool {
-	if len(s.Topics) == 0 || g.Described.Status == snapshot.StatusAbsent {
+	if len(s.Topics) == 0 || g.Described.Status == snapshot.StatusAbsent || s.excludes(g.Name) {
 		return false
 	}
 	topics := map[string]bool{}
@@ -157,6 +166,9 @@ func (c *Collector) noMatch() error {
 	sentence := "no group " + strings.Join(what, " or ")
 	if c.options.All || len(what) == 0 {
 		sentence = "the cluster lists no group"
+	}
+	if len(c.options.Exclude) > 0 {
+		sentence += " once --exclude is applied"
 	}
 	if listing := c.snapshot.Cluster.Listing; listing.Reason != "" {
 		return errors.New(sentence + ", but some could not be seen: " + listing.Reason)

@@ -117,7 +117,7 @@ func (c *Collector) whyUnlisted(ctx context.Context) snapshot.Access {
 	anyID := &c.transactions.anyID
 	if anyID.Status == "" {
 		response, err := brokers.AskAny[*kmsg.DescribeTransactionsResponse](ctx, c.pool, brokers.None, func(int32) kmsg.Request {
-			return &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{unlikelyTopic}}
+			return &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{unlikelyName}}
 		})
 		if err != nil {
 			return failed(err.Error())

@@ -47,6 +47,9 @@ type Cluster struct {
 	// Listing is not OK when a broker did not list its groups, so that a
 	// selection by pattern, topic or "all" may have missed some.
 	Listing Access `json:"listing,omitzero"`
+	// HidesGroups says that the login may describe neither the cluster nor every
+	// group. Brokers then leave the other groups out of their lists, without a sign.
+	HidesGroups bool `json:"hides_groups,omitzero"`
 	// ConsumerProtocol says whether the brokers offer KIP-848 groups.
 	ConsumerProtocol bool           `json:"consumer_protocol,omitzero"`
 	Settings         BrokerSettings `json:"settings,omitzero"`

@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/internal/conn"
 	"github.com/kdoctor/kdoctor/rules"
@@ -27,6 +30,7 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	flags.Var(newValue(&o.Pattern, "REGEX", "", parsePattern), "group-regex", "the groups whose names contain a match")
 	flags.StringArrayVar(&o.Topics, "topic", nil, "the groups that read topic `NAME`; may repeat")
 	flags.BoolVar(&o.All, "all", false, "every group")
+	flags.Var(newValue(&o.Exclude, "GLOB", "", appending(&o.Exclude, parseGlob)), "exclude", "leave out the groups that match, unless --group names them; may repeat")
 	section(cmd, "Groups")
 
 	f.connection.register(flags)
@@ -59,6 +63,13 @@ func (f *connectionFlags) register(flags *pflag.FlagSet) {
 // connectionOf gives the settings, but for the timeout, to code that has only a command's flags.
 func connectionOf(flags *pflag.FlagSet) conn.Settings {
 	return conn.Settings{Bootstrap: valueOf(flags, "bootstrap-server"), File: valueOf(flags, "command-config"), Overrides: valuesOf(flags, "property")}
+}
+
+func parseGlob(text string) (*regexp.Regexp, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, errors.New(`give a name, or a glob such as "console-*"`)
+	}
+	return checks.Glob(strings.ToValidUTF8(text, "?")), nil
 }
 
 // selected reports whether any flag picks groups.

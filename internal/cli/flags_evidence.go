@@ -59,7 +59,9 @@ func (f *evidenceFlags) replay(given checks.Given) (*snapshot.Snapshot, error) {
 	}
 	selection := f.cluster.collect.Selection
 	selection.Groups = given.Named
-	if len(selection.Groups) > 0 || f.cluster.searches() {
+	picked := len(selection.Groups) > 0 || f.cluster.searches()
+	if picked || len(selection.Exclude) > 0 {
+		selection.All = selection.All || !picked
 		if err := selection.Narrow(snap); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.from, err)
 		}
@@ -72,7 +74,7 @@ func (f *evidenceFlags) replay(given checks.Given) (*snapshot.Snapshot, error) {
 // oneGroup suits the flags to a command that is about a single group.
 func (f *evidenceFlags) oneGroup(cmd *cobra.Command) {
 	cmd.Flags().Lookup("group").Usage = "the group, by `NAME`"
-	for _, search := range []string{"group-regex", "topic", "all"} {
+	for _, search := range []string{"group-regex", "topic", "all", "exclude"} {
 		cmd.Flags().Lookup(search).Hidden = true
 	}
 }
