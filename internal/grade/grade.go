@@ -40,6 +40,10 @@ type Truth struct {
 	Unprovable bool `json:"unprovable,omitempty"`
 	// Second is another fault, on another member or partition. It must lead a family of its own.
 	Second *Fault `json:"second,omitempty"`
+	// State is what the member at fault is doing. A finding that lists what it may be doing must have it.
+	State string `json:"state,omitempty"`
+	// RestartWontHelp says that the fault would go on after a restart, or that there is none.
+	RestartWontHelp bool `json:"restart_wont_help,omitempty"`
 	// FormerClient once ran in the group and is gone, so the report must not take it for today's.
 	FormerClient string `json:"former_client,omitempty"`
 }
@@ -66,6 +70,8 @@ type Run struct {
 	// Flags are those that bear on the verdict, and that a replay needs too.
 	Flags []string `json:"flags,omitempty"`
 	Truth Truth    `json:"truth"`
+	// Fate is set where the lab followed the member after the examination.
+	Fate *Fate `json:"fate,omitempty"`
 }
 
 // Cut is a way in which history falls short.
@@ -163,6 +169,9 @@ func (r Run) Grade(group report.Group) Result {
 		result.Mark, result.Why = r.Truth.gradeSick(group, first)
 	}
 	if why := r.Truth.falseDetail(group); why != "" && result.Mark == Right {
+		result.Mark, result.Why = Wrong, why
+	}
+	if why := r.falseAdvice(first); why != "" && (result.Mark == Right || result.Mark == Warned) {
 		result.Mark, result.Why = Wrong, why
 	}
 	return result

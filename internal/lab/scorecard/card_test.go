@@ -64,16 +64,16 @@ func (c *card) try(t *testing.T, e entry, sites []site, pool *member.Pool) {
 	}
 	withHistory := run
 	withHistory.History, withHistory.CutBy = true, r.cutBy
-	examinations := map[string]func(*testing.T){}
+	examinations, evictedAt := map[string]func(*testing.T){}, sync.OnceValue(func() time.Time { return <-r.evicted })
 	for _, run := range []grade.Run{withHistory, run} {
 		if run.WithinReach() || *seed != 0 {
-			examinations[fmt.Sprint("history=", run.History)] = func(t *testing.T) { c.examine(t, r, run) }
+			examinations[fmt.Sprint("history=", run.History)] = func(t *testing.T) { c.examine(t, r, run, evictedAt) }
 		}
 	}
 	lab.Together(t, examinations)
 }
 
-func (c *card) examine(t *testing.T, r *trial, run grade.Run) {
+func (c *card) examine(t *testing.T, r *trial, run grade.Run, evictedAt func() time.Time) {
 	args := []string{"--group", r.name}
 	if r.byPattern {
 		args = []string{"--group-regex", "^" + regexp.QuoteMeta(r.name) + "$"}
@@ -92,6 +92,11 @@ func (c *card) examine(t *testing.T, r *trial, run grade.Run) {
 	var group report.Group
 	if run.Void = r.starved(began, run.Sick()); run.Void == "" {
 		group = checked.Group(t)
+	}
+	if ended := time.Now(); r.evicted != nil {
+		if run.Fate = new(grade.Fate); !evictedAt().IsZero() {
+			run.Fate.EvictedIn = new(evictedAt().Sub(ended).Seconds())
+		}
 	}
 	result := run.Grade(group)
 	// The slice allows no miss. A whole run is held against the targets.

@@ -49,6 +49,9 @@ type trial struct {
 	// failing is the partition whose records fail on every member, if there is one.
 	failing atomic.Pointer[member.Partition]
 
+	// evicted, if set, gives the time at which the member at fault was evicted, and is closed if it was not.
+	evicted <-chan time.Time
+
 	staging  []string
 	examined context.Context
 	loops    sync.WaitGroup
