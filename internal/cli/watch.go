@@ -36,9 +36,9 @@ type watchRun struct {
 	output  outputFlags
 	options watch.Options
 
-	listen, baseline   string
-	untilHealthy       bool
-	healthyFor, giveUp time.Duration
+	listen, baseline              string
+	untilHealthy                  bool
+	healthyFor, giveUp, failAfter time.Duration
 }
 
 func newWatchCommand(env Environment) *cobra.Command {
@@ -80,6 +80,7 @@ for long enough.`,
 	flags.BoolVar(&w.untilHealthy, "until-healthy", false, "end once every group has been healthy for a time")
 	flags.Var(newValue(&w.healthyFor, "DURATION", "", parsePositiveDuration), "for", "that time (default 1m)")
 	flags.Var(newValue(&w.giveUp, "DURATION", "", parsePositiveDuration), "give-up-after", "when to stop waiting (default --for plus 10m)")
+	flags.Var(newValue(&w.failAfter, "DURATION", "", parsePositiveDuration), "fail-after", "fail as soon as a new critical cause has lasted this long")
 	section(cmd, "Watching")
 
 	flags.StringVar(&w.listen, "listen", "", "serve Prometheus metrics on `[HOST:]PORT`; loopback unless a host is named")
@@ -97,7 +98,7 @@ func (w *watchRun) run(ctx context.Context) error {
 	}
 	window := defaultWindow
 	if w.untilHealthy {
-		w.options.Gate = &watch.Gate{For: cmp.Or(w.healthyFor, defaultHealthyFor)}
+		w.options.Gate = &watch.Gate{For: cmp.Or(w.healthyFor, defaultHealthyFor), FailAfter: w.failAfter}
 		w.options.Gate.GiveUp = cmp.Or(w.giveUp, w.options.Gate.For+settlingTime)
 		// How a release began to fail tells more of the cause than how it ended.
 		window = max(window, w.options.Gate.GiveUp)
@@ -150,8 +151,8 @@ func (w *watchRun) validate(judging checks.Options) error {
 		return fmt.Errorf("--window must hold at least two samples: make it %s or more", words.Duration(2*w.options.Interval))
 	case slices.Contains(judging.Require, rules.ConsumerConfig) || slices.Contains(judging.Require, rules.Log):
 		return errors.New("watch reads no config or log, so --require could never be met; use kdoctor check for those")
-	case gate == nil && (w.healthyFor > 0 || w.giveUp > 0 || len(w.output.files) > 0):
-		return errors.New("--for, --give-up-after and --report need --until-healthy")
+	case gate == nil && (w.healthyFor > 0 || w.giveUp > 0 || w.failAfter > 0 || len(w.output.files) > 0):
+		return errors.New("--for, --give-up-after, --fail-after and --report need --until-healthy")
 	case gate != nil && gate.GiveUp <= gate.For:
 		return fmt.Errorf("--give-up-after must be longer than --for (%s), or the gate could never pass", words.Duration(gate.For))
 	case gate != nil && judging.FailOn == checks.Never:

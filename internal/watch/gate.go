@@ -15,6 +15,8 @@ const remindEvery = 15 * time.Second
 // Gate ends a watch once every group has been healthy for a time, or gives up.
 type Gate struct {
 	For, GiveUp time.Duration
+	// FailAfter, if set, is how long a group may fail with a critical finding before the gate does.
+	FailAfter time.Duration
 	// Waiting, if set, is told what the gate waits for and about how long:
 	// whenever that changes, and now and then in between.
 	Waiting func(string)
@@ -46,6 +48,7 @@ type gateKeeper struct {
 	// last, and departure is the last in which a member was gone.
 	failures  []setback
 	departure setback
+	critical  criticalRuns
 
 	// waiting says what the gate waits for after the latest report.
 	waiting string
@@ -64,7 +67,7 @@ type setback struct {
 }
 
 func newGateKeeper(g Gate, started time.Time) *gateKeeper {
-	return &gateKeeper{Gate: g, started: started, members: membership{}}
+	return &gateKeeper{Gate: g, started: started, members: membership{}, critical: criticalRuns{}}
 }
 
 // observe takes the next report, and returns an outcome once there is one.
@@ -91,11 +94,18 @@ func (k *gateKeeper) observe(now time.Time, r *report.Report) *Outcome {
 	case in.verdict == report.Error:
 		k.healthy = 0
 	}
+	worst, lasted := k.critical.follow(now, r)
+	if k.FailAfter > 0 && lasted >= k.FailAfter {
+		return &Outcome{r, "critical for " + words.Duration(lasted) + ": " + worst}
+	}
 	if now.Sub(k.started) >= k.GiveUp {
 		return k.giveUp(now, r, in)
 	}
 
 	k.waiting = k.outlook(now, r, in)
+	if k.FailAfter > 0 && worst != "" {
+		k.waiting += " It fails in " + about(k.FailAfter-lasted) + " if the critical finding lasts."
+	}
 	if k.Waiting != nil && (in.subject != k.saidOf || now.Sub(k.said) >= remindEvery) {
 		k.saidOf, k.said = in.subject, now
 		k.Waiting(k.waiting)
@@ -113,12 +123,6 @@ func (k *gateKeeper) noteFailure(latest setback) {
 
 // outlook says what the gate waits for, and about how long it will.
 func (k *gateKeeper) outlook(now time.Time, r *report.Report, in obstacle) string {
-	about := func(d time.Duration) string {
-		if d >= time.Second {
-			d = d.Round(time.Second)
-		}
-		return words.Duration(d)
-	}
 	needed, left := k.For-k.healthy, k.GiveUp-now.Sub(k.started)
 	text := in.reason + ". The gate needs " + about(needed) + " of health, and gives up in " + about(left) + "."
 	if in.verdict == report.Pass {
@@ -131,6 +135,13 @@ func (k *gateKeeper) outlook(now time.Time, r *report.Report, in obstacle) strin
 		text += " The backlog of " + name + " is shrinking and should be gone in about " + about(catchUp) + "."
 	}
 	return text
+}
+
+func about(d time.Duration) string {
+	if d >= time.Second {
+		d = d.Round(time.Second)
+	}
+	return words.Duration(d)
 }
 
 func (k *gateKeeper) giveUp(now time.Time, r *report.Report, in obstacle) *Outcome {

@@ -1,9 +1,10 @@
 // Package watch repeats an examination and tells what changes.
 //
-// Each report comes from the pipeline that check uses. A tracker turns the
-// series of reports into events that do not flap, and into a settled report for
-// the metrics. A gate decides when a group has been healthy for long enough.
-// Both go by the time that they are given and read no clock.
+// Each report comes from the pipeline that check uses. A memory puts back the
+// findings that have only grown old. A tracker turns the series of reports into
+// events that do not flap, and into a settled report for the metrics. A gate
+// decides when a group has been healthy for long enough.
+// All three go by the time that they are given and read no clock.
 package watch
 
 import (
@@ -69,7 +70,7 @@ func (w *Watcher) State() *State { return w.state.Load() }
 // ends. If the very first sample fails, so does Run: that is more likely a typo
 // than an outage. Later failures are ridden out.
 func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
-	tracker, started := newTracker(w.options.Hold), time.Now()
+	tracker, remembered, started := newTracker(w.options.Hold), memory{}, time.Now()
 	var gate *gateKeeper
 	var deadline <-chan time.Time
 	if g := w.options.Gate; g != nil {
@@ -87,6 +88,7 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 		case err != nil:
 			r = report.Failure(err)
 		default:
+			r = remembered.amend(now, r)
 			state.Latest, state.Sampled = r, now
 		}
 
