@@ -26,7 +26,7 @@ func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
 
 // conclude makes a report of the entries for all of a snapshot's subjects.
 func conclude(snap *snapshot.Snapshot, options Options, groups []report.Group) (*report.Report, error) {
-	result := &report.Report{Schema: report.Schema, Verdict: report.Pass, Notes: []string{}, Groups: groups}
+	result := &report.Report{Schema: report.Schema, Verdict: report.Pass, Notes: []string{}, SharedCauses: SharedCauses(groups), Groups: groups}
 	if snap.Taken != 0 {
 		result.Time, result.ClusterID = new(snap.Taken.UTC()), orNull(snap.Cluster.ID)
 		result.ObservedSeconds = snap.Taken.Sub(snap.Started).Seconds()
@@ -99,7 +99,7 @@ func diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options)
 	var found []rules.Finding
 	for _, out := range d.outcomes {
 		for _, f := range out.Findings {
-			f.Fingerprint = fingerprint(subject.Name, &f.Finding)
+			f.Fingerprint, f.Origin = fingerprint(subject.Name, &f.Finding), f.OriginIn(d.group)
 			d.excuse(&f.Finding)
 			known := options.Baseline.severity(subject.Name, f.Fingerprint) >= f.Severity
 			d.solved = d.solved || (!out.Pending && f.Severity == report.Critical && f.Excused == nil && !known && f.HoldsBack())

@@ -27,7 +27,7 @@ func writeJSON(w io.Writer, r *report.Report) error {
 	}
 
 	head := *r
-	head.Notes, head.Groups = orEmpty(r.Notes), []report.Group{}
+	head.Notes, head.SharedCauses, head.Groups = orEmpty(r.Notes), orEmpty(r.SharedCauses), []report.Group{}
 	if len(r.Groups) <= indentedGroups {
 		for _, g := range r.Groups {
 			head.Groups = append(head.Groups, withEmptyLists(g))

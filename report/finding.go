@@ -77,6 +77,9 @@ type Finding struct {
 	// although it is severe enough: a waiver, the baseline or the gate.
 	Gating  bool    `json:"gating"`
 	Excused *string `json:"excused"`
+
+	// Origin serves to find the run's shared causes, which is all that a report tells of it.
+	Origin Origin `json:"-"`
 }
 
 // Subject is what a finding is about. Fields that do not apply are left out.
@@ -87,6 +90,7 @@ type Subject struct {
 	Placement
 	Topic     string `json:"topic,omitempty"`
 	Partition *int32 `json:"partition,omitempty"`
+	Broker    *int32 `json:"broker,omitempty"`
 	Key       string `json:"key,omitempty"`
 	File      string `json:"file,omitempty"`
 	Line      int    `json:"line,omitzero"`

@@ -69,6 +69,8 @@ type Report struct {
 	// Notes concern the run as a whole: a stale waiver, a broker that did
 	// not list its groups, a log in which nothing was recognised.
 	Notes []string `json:"notes"`
+	// SharedCauses lie behind the findings of several groups; the worst is first.
+	SharedCauses []SharedCause `json:"shared_causes"`
 	// Groups are sorted by name.
 	Groups []Group `json:"groups"`
 }

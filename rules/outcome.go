@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
@@ -35,6 +36,8 @@ type Finding struct {
 	Scope, Affects []*measure.Partition
 	// Gone says that the member which it names is no longer in the group.
 	Gone bool
+	// Lasted is how long ago the trouble began, if the rule knows. Groups that were hit at one moment are told together.
+	Lasted time.Duration
 
 	rule *Rule
 }
