@@ -57,6 +57,8 @@ type Cluster struct {
 	// Transactions is the outcome of the latest attempt to learn the transactional
 	// ids of open transactions.
 	Transactions Access `json:"transactions,omitzero"`
+	// CommitLogs are looked up only for a timeline, around the times at which a group committed nothing.
+	CommitLogs []CommitLog `json:"commit_logs,omitempty"`
 }
 
 // BrokerSettings are the broker settings that bear on groups. 0 is unknown.
