@@ -103,6 +103,8 @@ type Group struct {
 	Lag            Lag
 	Timeline       Timeline
 	Churn          Churn
+	// Change is nil unless the group is behind, and is known to have kept up before.
+	Change *Change
 
 	Log     Log
 	Earlier Earlier
@@ -141,6 +143,7 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 	g.measureChurn(subject.RunsEvery)
 	if g.Kind != NotSeen {
 		g.measureLag()
+		g.measureChange()
 	}
 	// A running group would have committed by now, and that would have shown the broker's clock.
 	if g.Watched >= g.CommitInterval.Allowance() {

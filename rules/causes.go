@@ -39,6 +39,9 @@ const (
 	unevenLoad
 	tooSlow
 	longBatches
+	moreTraffic
+	slowdown
+	slowdownWithLongBatches
 )
 
 // symptoms are the rules whose findings a cause can explain.
@@ -95,6 +98,10 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{anywhere: []*Rule{&assignmentSkew, &assignmentIdleMembers}}
 	case unevenLoad:
 		return symptoms{local: lag, anywhere: []*Rule{&assignmentIdleMembers}}
+	case moreTraffic, slowdown:
+		return symptoms{local: lag}
+	case slowdownWithLongBatches:
+		return symptoms{local: lag, anywhere: symptomsOf(longBatches).anywhere}
 	case tooSlow:
 		return symptoms{local: lag[1:], anywhere: []*Rule{&timeoutPollInterval}}
 	case longBatches:
