@@ -93,35 +93,32 @@ func limitSize(w *model, bytes int64) {
 
 func TestRetention(t *testing.T) {
 	for _, s := range []situation{
-		{name: "the size limit is minutes away", want: want{
-			verdict: report.Fail, first: "lag/growing", beneath: []string{"lag/retention-risk"},
-			says: []string{"records/s; retention may delete unread records of orders in ", `"fix":["Buy time now`, "--add-config retention.bytes=2000000"},
-		}, stage: func(w *model) { halfSpeed(w); limitSize(w, 1_000_000) }},
-		{name: "the age limit is within the hour", want: want{verdict: report.Fail, first: "lag/growing", says: []string{"--add-config retention.ms=2400000"}}, stage: func(w *model) {
-			halfSpeed(w)
+		withHalfSpeed("the size limit is minutes away", want{
+			verdict: report.Fail, beneath: []string{"lag/retention-risk"},
+			says: []string{"; retention may delete unread records of orders in ", `"fix":["Buy time now`, "--add-config retention.bytes=2000000"},
+		}, func(w *model) { limitSize(w, 1_000_000) }),
+		withHalfSpeed("the age limit is within the hour", want{verdict: report.Fail, says: []string{"--add-config retention.ms=2400000"}}, func(w *model) {
 			w.topics[0].settings.Retention = 20 * minute
-		}},
+		}),
 		{name: "a small size limit, and the group keeps up", want: want{says: []string{`"loss_seconds":null`}}, stage: func(w *model) { limitSize(w, 1_000_000) }},
 		{name: "a short retention, and the group keeps up", stage: func(w *model) { w.topics[0].settings.Retention = 5 * minute }},
 		{name: "a short retention, and commits every four minutes", blind: &want{verdict: report.Inconclusive, first: "poll/stalled"}, stage: func(w *model) {
 			w.topics[0].settings.Retention = time.Hour
 			w.all(func(c *consumer) { c.interval = 4 * minute })
 		}},
-		{name: "a far size limit", want: want{first: "lag/growing", never: []string{"lag/retention-risk"}}, stage: func(w *model) { halfSpeed(w); limitSize(w, 250<<30) }},
-		{name: "a compacted topic", want: want{first: "lag/growing", says: []string{`"loss_seconds":null`}}, stage: func(w *model) {
-			halfSpeed(w)
+		withHalfSpeed("a far size limit", want{never: []string{"lag/retention-risk"}}, func(w *model) { limitSize(w, 250<<30) }),
+		withHalfSpeed("a compacted topic", want{says: []string{`"loss_seconds":null`}}, func(w *model) {
 			limitSize(w, 1_000_000)
 			w.topics[0].settings.Deletes, w.topics[0].settings.Compacts = false, true
-		}},
-		{name: "sizes are denied", want: want{first: "lag/growing", says: []string{"(retention.bytes) could not be judged: needs Describe on the cluster"}}, stage: func(w *model) {
-			halfSpeed(w)
+		}),
+		withHalfSpeed("sizes are denied", want{says: []string{"(retention.bytes) could not be judged: needs Describe on the cluster"}}, func(w *model) {
 			limitSize(w, 1_000_000)
 			w.amend = func(s *snapshot.Snapshot) {
 				for i := range s.Topics[0].Partitions {
 					s.Topics[0].Partitions[i].Size = &snapshot.Size{Access: denied("Describe on the cluster")}
 				}
 			}
-		}},
+		}),
 	} {
 		t.Run(s.name, s.test)
 	}
@@ -269,24 +266,21 @@ func TestHeldBack(t *testing.T) {
 			w.consumers[0].blocked, w.consumers[0].speed = every(100*second, 95*second, since(-175*second)), 100
 			w.amend = withSizes(snapshot.Quota{ClientID: &snapshot.QuotaName{Name: "orders-1"}, BytesPerSecond: 5000})
 		}},
-		{name: "a user's quota fits", want: want{first: "lag/growing", says: []string{`"rule":"lag/throttled","summary":"the fetch quota of user billing may hold`}}, stage: func(w *model) {
-			halfSpeed(w)
+		withHalfSpeed("a user's quota fits", want{says: []string{`"rule":"lag/throttled","summary":"the fetch quota of user billing may hold`}}, func(w *model) {
 			w.amend = withSizes(snapshot.Quota{User: &snapshot.QuotaName{Name: "billing"}, BytesPerSecond: 20_000})
-		}},
-		{name: "a quota far above a slow group", want: want{first: "lag/growing", never: []string{"lag/throttled"}}, stage: func(w *model) {
-			halfSpeed(w)
+		}),
+		withHalfSpeed("a quota far above a slow group", want{never: []string{"lag/throttled"}}, func(w *model) {
 			w.amend = withSizes(snapshot.Quota{ClientID: everyone, BytesPerSecond: 10 << 20})
-		}},
+		}),
 		{name: "a quota just above a group that keeps up", want: want{never: []string{"lag/throttled"}}, stage: func(w *model) {
 			w.amend = withSizes(snapshot.Quota{ClientID: everyone, BytesPerSecond: 11_000})
 		}},
 		{name: "a member is blocked under a quota that suffices", want: want{verdict: report.Fail, first: "poll/stalled", never: []string{"lag/throttled"}}, stage: func(w *model) {
 			w.consumers[0].blocked, w.amend = since(-3*minute), withSizes(snapshot.Quota{ClientID: everyone, BytesPerSecond: 20_000})
 		}},
-		{name: "quotas are denied", want: want{first: "lag/growing", says: []string{"could not be ruled out: needs DescribeConfigs on the cluster"}}, stage: func(w *model) {
-			halfSpeed(w)
+		withHalfSpeed("quotas are denied", want{says: []string{"could not be ruled out: needs DescribeConfigs on the cluster"}}, func(w *model) {
 			w.amend = func(s *snapshot.Snapshot) { s.Cluster.Quotas.Access = denied("DescribeConfigs on the cluster") }
-		}},
+		}),
 		{
 			name: "a transaction holds the offsets", want: want{first: "lag/open-transaction", never: stalls, says: []string{`--transactionalId 'it'\\''s-tx'`}},
 			blind: &want{first: "lag/open-transaction", never: stalls, says: []string{"It may be that of transactional id it's-tx"}},

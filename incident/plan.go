@@ -22,7 +22,7 @@ const (
 )
 
 // capacityRules find causes of lag that more capacity, or a better spread of it, cures.
-var capacityRules = []string{"lag/growing", "assignment/hot-partition", "assignment/skew", "group/missing-members"}
+var capacityRules = []string{"lag/growing", "traffic/surge", "assignment/hot-partition", "assignment/skew", "group/missing-members"}
 
 // Plan gives the ways in which the snapshot's only group could catch up, sized to do so within a target time.
 func Plan(snap *snapshot.Snapshot, options checks.Options, target time.Duration) (*report.Plan, error) {

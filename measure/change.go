@@ -208,9 +208,17 @@ func (c partitionSet) speedIn(period Period) float64 {
 func (g *Group) trafficAround(c partitionSet, at snapshot.Time) (s Shift) {
 	since := max(at, g.Now.Add(-usualSpan))
 	s.After = (c.arrivedBy(g.Now) - c.arrivedBy(since)) / max(g.Ago(since), leastRateSpan).Seconds()
-	from := max(at.Add(-usualSpan), c.writtenFrom())
-	if records := c.arrivedBy(at) - c.arrivedBy(from); at.Sub(from) >= leastUsualSpan && records >= leastRecords {
-		s.Before = records / at.Sub(from).Seconds()
+	began, records := c.writtenFrom(), 0.0
+	if at.Sub(began) < leastUsualSpan {
+		return s
+	}
+	for _, p := range c {
+		from := max(began, p.lookupBefore(at.Add(-usualSpan)))
+		arrived := max(0, p.arrivedBy(at)-float64(p.EndAt(from)))
+		records, s.Before = records+arrived, s.Before+arrived/at.Sub(from).Seconds()
+	}
+	if records < leastRecords {
+		s.Before = 0
 	}
 	return s
 }

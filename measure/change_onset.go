@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -31,13 +32,8 @@ func (g *Group) onsetError(at snapshot.Time) time.Duration {
 func (g *Group) onsetByCommits(behind []*Assignment) (Period, bool) {
 	var onsets []snapshot.Time
 	for _, a := range behind {
-		var own []snapshot.Time
-		for _, p := range withLag(a.Backlogged()) {
-			own = append(own, g.fellBehind(p))
-		}
-		// A member that reads its partitions in turn has just been through some of them.
-		if slices.Sort(own); len(own) > 0 {
-			onsets = append(onsets, own[(len(own)-1)/2])
+		if waiting := withLag(a.Backlogged()); len(waiting) > 0 {
+			onsets = append(onsets, g.onsetOfMost(waiting))
 		}
 	}
 	all := len(onsets)
@@ -48,6 +44,21 @@ func (g *Group) onsetByCommits(behind []*Assignment) (Period, bool) {
 	slices.Sort(onsets)
 	outliers := (len(onsets) - 1) / 4
 	return Period{onsets[outliers], onsets[len(onsets)-1-outliers]}, true
+}
+
+// onsetOfMost is when the partitions fell behind that hold the older half of a backlog. A member
+// that is too slow may keep up on its quiet partitions, or have just been through one.
+func (g *Group) onsetOfMost(waiting partitionSet) (onset snapshot.Time) {
+	var rest int64
+	onsets := make(map[*Partition]snapshot.Time, len(waiting))
+	for _, p := range waiting {
+		onsets[p], rest = g.fellBehind(p), rest+p.Backlog
+	}
+	slices.SortFunc(waiting, func(a, b *Partition) int { return cmp.Compare(onsets[a], onsets[b]) })
+	for i, half := 0, rest/2; rest > half; i++ {
+		onset, rest = onsets[waiting[i]], rest-waiting[i].Backlog
+	}
+	return onset
 }
 
 // fellBehind is when the first record came that the last commit which kept up did not cover. It is 0 if no such commit is known.
@@ -100,6 +111,15 @@ func (p *Partition) writtenFrom() snapshot.Time {
 	return p.KnownFrom()
 }
 
+// lookupBefore is the latest time up to t at which the log end is known exactly, or else t.
+func (p *Partition) lookupBefore(t snapshot.Time) snapshot.Time {
+	entries := p.Log.TimeIndex
+	if i := sort.Search(len(entries), func(i int) bool { return entries[i].Asked > t }); i > 0 && t < p.Log.End[0].At {
+		return entries[i-1].Asked
+	}
+	return t
+}
+
 func (c partitionSet) arrivedBy(t snapshot.Time) (offsets float64) {
 	for _, p := range c {
 		offsets += p.arrivedBy(t)
@@ -119,7 +139,7 @@ func (p *Partition) arrivedBy(t snapshot.Time) float64 {
 		return float64(p.EndAt(until)-p.EndAt(from)) / max(until.Sub(from), leastRateSpan).Seconds()
 	}
 	from, until := max(entries[i-1].Asked, p.writtenFrom()), entries[i].Asked
-	if t <= from {
+	if earlierUnknown := i == 1 && entries[0].Offset > p.Start; t <= from || earlierUnknown {
 		return even
 	}
 	reach := max(until.Sub(from)/2, rateSpan/2)

@@ -68,6 +68,9 @@ func (in Input) sayBacklog(f *Finding, ch *measure.Change) {
 	if worst.Dated {
 		f.say("The oldest unread record, on %s, is %s old.", worst.Name(), words.Duration(worst.Age))
 	}
+	if loss, inSight := in.SoonestLoss(in.Whole.Partitions); inSight && loss.In.AtLeast < distantLoss {
+		f.say("At this rate retention may delete unread records %s.", lossTime(loss))
+	}
 }
 
 // sayTraffic says whether the traffic has a part in a slowdown.
