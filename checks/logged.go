@@ -84,14 +84,14 @@ func loggedNotes(g *measure.Group) []string {
 	}
 	if g.Log.Tells && g.Snapshot.Taken == 0 {
 		notes = append(notes, "Without a cluster, the group is judged as it was when the logs end, and only by what they hold.")
+		if span, timed := g.LogCovers(); g.LogIsShort() && timed {
+			notes = append(notes, "The log covers only "+words.Duration(span)+", which is too short to clear the group: a crash loop or an eviction loop can be quiet for longer.")
+		} else if !timed {
+			notes = append(notes, "The log may be too short to clear the group: nothing shows how much time it covers.")
+		}
 	}
 	timed := func(timing measure.Timing) int {
 		return slices.IndexFunc(g.Log.Events, func(e measure.LogEvent) bool { return e.Timing == timing })
-	}
-	keptOut := g.Log.Past(snapshot.LogRefusedAssignor, snapshot.LogRefusedSession, snapshot.LogRefusedSize, snapshot.LogIllegalConfig)
-	if len(keptOut) > 0 {
-		last := keptOut[len(keptOut)-1]
-		notes = append(notes, fmt.Sprintf("In the past, %s could not start or join: %s (%s).", last.Who(), last.Reason, last.Position()))
 	}
 	if i := timed(measure.AtTheLatest); i >= 0 {
 		notes = append(notes, g.Log.Events[i].File+" names no time zone, so it is taken to be as recent as it can be; kubectl logs --timestamps adds one.")

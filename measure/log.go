@@ -66,6 +66,11 @@ func (e *LogEvent) member() *snapshot.Member {
 
 func (e *LogEvent) byBroker() bool { return e.Origin == snapshot.OriginBroker }
 
+// HasCoordinators reports whether a coordinator's log is among those that tell of the group.
+func (l *Log) HasCoordinators() bool {
+	return slices.ContainsFunc(l.Events, func(e LogEvent) bool { return e.byBroker() })
+}
+
 // Of lists the events of some kinds, oldest first.
 func (l *Log) Of(kinds ...snapshot.LogKind) []*LogEvent {
 	var events []*LogEvent
@@ -166,6 +171,9 @@ func (l *Log) dropCopies() {
 	})
 }
 
+// firstFetch is the time after a join within which a consumer has asked for records.
+const firstFetch = 30 * time.Second
+
 // markPresent tells present trouble from past. Trouble is present while a
 // crash loop could still bring it back. A consumer that was kept out is another
 // matter: it is well as soon as it has joined, and not before, however long its
@@ -177,23 +185,26 @@ func (g *Group) markPresent() {
 	for _, e := range slices.Backward(g.Log.Of(snapshot.LogGeneration)) {
 		entered[e.MemberID] = e
 	}
-	var restart snapshot.Time // the latest start of a log in which a consumer joins
+	var restart snapshot.Time  // the latest start of a log in which a consumer joins
+	var nextJoin snapshot.Time // the first join after the event at hand
 	for i, e := range slices.Backward(g.Log.Events) {
 		first, last := g.logSpan(e.File)
 		present, process := g.Ago(e.At) <= episodeGap, consumer{file: e.File, process: e.Process}
 		switch e.Kind {
 		case snapshot.LogGeneration:
 			if !e.byBroker() {
-				joinedInProcess[process], restart = true, max(restart, first)
+				joinedInProcess[process], restart, nextJoin = true, max(restart, first), e.At
 				joined[e.consumer()] = joined[e.consumer()] || e.MemberID == "" || entered[e.MemberID] == &g.Log.Events[i]
 			}
-		case snapshot.LogRefusedAssignor, snapshot.LogRefusedSession, snapshot.LogRefusedSize, snapshot.LogIllegalConfig, snapshot.LogFenced:
+		case snapshot.LogRefusedAssignor, snapshot.LogRefusedSession, snapshot.LogRefusedSize, snapshot.LogIllegalConfig, snapshot.LogFenced,
+			snapshot.LogRefusedGroup, snapshot.LogRefusedTopic:
 			// Java gives up at the first refusal, where librdkafka keeps trying and logging.
 			// A pod that was refused may have been replaced by one of another name, which then joins.
 			leftOut := e.Origin == snapshot.OriginJava && !joinedInProcess[process] && (e.Process == "" || restart == 0) && g.Ago(last) <= episodeGap
 			mended := joined[e.consumer()] || (e.ClientID == "" && joinedInProcess[process]) || restart > last
-			// Two processes with one instance id take turns at joining.
-			present = (present || leftOut) && (!mended || e.Kind == snapshot.LogFenced)
+			// Two processes with one instance id take turns at joining, and a consumer joins before it is refused its topic again.
+			mayRecur := e.Kind == snapshot.LogFenced || e.Kind == snapshot.LogRefusedTopic && g.Ago(max(e.At, nextJoin)) < firstFetch
+			present = (present || leftOut) && (!mended || mayRecur)
 		default:
 		}
 		g.Log.Events[i].Present = present

@@ -146,6 +146,7 @@ func (l *Log) rebalances() []Rebalance {
 			}
 		}
 	}
+	markRejoinLoops(rebalances)
 	return rebalances
 }
 
@@ -166,7 +167,7 @@ func (g *Group) loggedMembers() (joins []Join, departures []*Departure) {
 		shared[e.consumer()] = shared[e.consumer()] || latest[e.consumer()] >= e.Generation
 		latest[e.consumer()] = e.Generation
 	}
-	hasBroker := slices.ContainsFunc(l.Events, func(e LogEvent) bool { return e.byBroker() })
+	hasBroker := l.HasCoordinators()
 
 	joined, started, running := map[string]snapshot.Time{}, map[consumer]snapshot.Time{}, map[consumer]bool{}
 	depart := func(e *LogEvent) {

@@ -115,6 +115,7 @@ var fields = map[string]treatment{
 	"LogEvent.ClientID":   asClient,
 	"LogEvent.MemberID":   asMember,
 	"LogEvent.InstanceID": asInstance,
+	"LogEvent.Topic":      asTopic,
 	"LogEvent.Cause":      harmless,
 	"LogEvent.Key":        harmless,
 	"LogEvent.Reason":     asSentence,

@@ -89,7 +89,7 @@ func (in Input) maybeAborted(partitions []*measure.Partition) Outcome {
 	f.say("Either they are transaction markers and aborted records, which no consumer is given, or the consumer has stopped before them.")
 	f.advise("Run the check again with --count-unread, which fetches those offsets and reads only the headers of their batches.")
 	f.advise("Or look at what a consumer would get.")
-	f.run(in.showRecords(partitions[0], partitions[0].Committed, 1)+" --isolation-level read_committed --timeout-ms 5000")
+	f.run(in.showRecords(partitions[0], partitions[0].Committed, 1) + " --isolation-level read_committed --timeout-ms 5000")
 	return found(f).butUnknown("the unread offsets of "+namePartitions(partitions)+" may be only transaction markers and aborted records; --count-unread would tell", report.Critical)
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
-	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
 
@@ -26,7 +25,7 @@ var rebalanceFrequent = Rule{
 	Cure: "Find out why the named member keeps leaving: a crash, an out-of-memory kill, a failing liveness probe, an " +
 		"autoscaler without a cool-down, or code that makes a new consumer for each task. Static membership " +
 		"(group.instance.id) lets a member restart without a rebalance; a cooperative assignor makes each one cheaper.",
-	Judge: onClusterOrLog(Members, judgeFrequent),
+	Judge: onClusterOrLog(Members, judgeFrequentOrLogged),
 }
 
 const (
@@ -61,6 +60,7 @@ func (in Input) churning() bool {
 	}
 	// The log of a member that stays has every generation and no reason, and Connect rebalances for each change of a connector.
 	unexplained := (in.Timeline.Since(episode.First)[0].Logged != nil || in.Kind == measure.Connect) && episode.Last.Sub(episode.First) >= longestDeploy
+	unexplained = unexplained || in.moreThanADeploy()
 	return episode.Count >= often && (c.Repeats >= loopRepeats || unexplained)
 }
 
@@ -171,7 +171,9 @@ func (in Input) rebalanceCount(severity report.Severity) Finding {
 func (in Input) pastChurnFinding() Finding {
 	f, last := in.rebalanceCount(report.Info), in.Timeline.Rebalances[len(in.Timeline.Rebalances)-1]
 	f.Summary += ", the last " + in.when(last.At, last.Logged)
-	if in.Churn.Repeats == 0 && in.Churn.Evictions.Count == 0 {
+	if in.reasonsUnlogged(in.Timeline.Rebalances) {
+		f.say("The log does not say what set them off. A deploy would do it; the coordinator's log would tell.")
+	} else if in.Churn.Repeats == 0 && in.Churn.Evictions.Count == 0 {
 		f.say("Members came or were replaced and then stayed, as in a start or a deploy.")
 	} else if !in.Churn.Rebalances.Ongoing() {
 		f.say("They have stopped coming.")
@@ -207,7 +209,7 @@ func (in Input) churnFinding() Finding {
 	case in.Kind == measure.Connect:
 		f.advise("Find what keeps creating, changing or restarting connectors: the leader's log gives the reason for each rebalance.")
 	default:
-		adviseOnTriggers(&f, t.Since(c.Rebalances.First))
+		in.adviseOnTriggers(&f, t.Since(c.Rebalances.First))
 	}
 	return f
 }
@@ -254,9 +256,7 @@ func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
 	}
 	switch d.Reason {
 	case measure.Removed:
-		f.say("Its process lived on, so its heartbeats did not arrive in time or it missed a rebalance. Records that it had not committed are handled again.")
-		f.advise("Look for long pauses of %s (garbage collection, CPU limits, a blocked event loop), and at the network to its coordinator.", d.Name)
-		f.advise("The coordinator's log says which timeout ran out: pass it with --log.")
+		in.adviseOnRemoval(f, d)
 		return
 	case measure.Expired:
 		f.say("It stopped without leaving, and its session timed out: a crash loop, a kill, a lost network or a long pause.")
@@ -267,25 +267,5 @@ func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
 	f.advise("Find out why %s restarts: its exit code, out-of-memory kills, liveness probes and the end of its log.", d.Name)
 	if in.Kind != measure.Connect && in.Kind != measure.Share && in.ClientOf(d.Member).Framework != clients.Connect {
 		f.advise("If restarts are by design, give each member a group.instance.id, so that a quick one needs no rebalance.")
-	}
-}
-
-// adviseOnTriggers is for rebalances that no member's coming or going explains.
-func adviseOnTriggers(f *Finding, rebalances []measure.Rebalance) {
-	logged := filter(rebalances, func(r measure.Rebalance) bool { return r.Unprompted && r.Trigger != nil })
-	if len(logged) == 0 {
-		f.say("No member was seen to come or go in most of them. A subscription that keeps changing, topics that come and go under a pattern, or a call to enforceRebalance would do that.")
-		f.advise("Pass the coordinator's log, or that of every member, with --log: only the member that sets off a rebalance logs why.")
-		return
-	}
-	e := logged[len(logged)-1].Trigger
-	f.Subject = report.Subject{MemberID: e.MemberID, ClientID: e.ClientID, File: e.File, Line: int(e.Line)}
-	switch e.Cause {
-	case snapshot.CauseMetadata:
-		f.advise("Find what keeps creating, deleting or growing the subscribed topics, or narrow the subscription's pattern.")
-	case snapshot.CauseEnforced:
-		f.advise("Find where %s calls enforceRebalance(); Kafka Streams does so every ten minutes while it warms up a task.", e.Who())
-	default:
-		f.advise("Find where %s calls subscribe() with other topics; one call at the start is enough.", e.Who())
 	}
 }

@@ -16,8 +16,7 @@ var rebalanceStuck = Rule{
 	Title:    "A rebalance does not finish",
 	Severity: "critical; warning while a long batch or a dead member's session could still explain it",
 	Worst:    report.Critical,
-	Needs:    Members,
-	Reads:    []Source{Cluster, History},
+	Reads:    []Source{Cluster, History, Log},
 	Why: "A classic rebalance waits for every member to rejoin, up to the largest rebalance timeout among them, and a " +
 		"member rejoins only when it polls. Meanwhile nobody can commit, so the waiting members are not to blame. " +
 		"History shows whose commits stopped first. In a KIP-848 group only the partitions that must move wait, and " +
@@ -25,7 +24,7 @@ var rebalanceStuck = Rule{
 	Cure: "Dump the threads of the member that holds it up, then restart that member: the rebalance ends as soon as it " +
 		"is gone. Keep max.poll.interval.ms no longer than a batch needs, because it is also how long one member can " +
 		"make all the others wait.",
-	Judge: judgeRebalanceStuck,
+	Judge: judgeStuckOrLogged,
 }
 
 // longestRejoin is the most by which long batches stretch the time that a rebalance is given.

@@ -90,6 +90,7 @@ func (r *Rule) Run(in Input) Outcome {
 		out = out.butUnknown(in.Unseen[0].Reason, report.Critical)
 		out.Pending = out.Pending || in.retries(in.Unseen[0])
 	}
+	out = in.withMentions(r, out)
 	out.AtStake = min(out.AtStake, r.Worst)
 	for i := range out.Findings {
 		out.Findings[i].Rule, out.Findings[i].rule = r.ID, r

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Log is what the given client and broker logs say about consumer groups. It
@@ -17,6 +18,9 @@ type Log struct {
 	// Dropped counts the events of groups past the limit on groups.
 	Dropped int64 `json:"dropped,omitzero"`
 }
+
+// GroupIsEmpty is the Reason of a LogGeneration that has no members.
+const GroupIsEmpty = "the group is empty"
 
 // Given reports whether any log was read.
 func (l *Log) Given() bool { return len(l.Files) > 0 }
@@ -108,8 +112,13 @@ type LogEvent struct {
 	Generation int32 `json:"generation,omitzero"`
 	// Cause is what set off a LogRebalance.
 	Cause LogCause `json:"cause,omitempty"`
-	// Times is how often the coordinator was lost in a LogCoordinatorLoop.
+	// Times is how often the coordinator was lost in a LogCoordinatorLoop, or how many lines tell of a long rebalance.
 	Times int32 `json:"times,omitzero"`
+	// Lasted is how long a rebalance had run at At, and Ended says that the log shows the wait for it end then.
+	Lasted time.Duration `json:"lasted,omitzero"`
+	Ended  bool          `json:"ended,omitzero"`
+	// Topic is the first one that a LogRefusedTopic names.
+	Topic string `json:"topic,omitempty"`
 	// Key is the setting that a LogIllegalConfig is about, if it is one of ConsumerKeys.
 	Key string `json:"key,omitempty"`
 	// Reason is a short clause in kdoctor's words: "poll() was not called in time".
@@ -168,6 +177,12 @@ const (
 	LogRebalance   LogKind = "rebalance"   // one started; see Cause
 	LogGeneration  LogKind = "generation"  // one completed, or a KIP-848 epoch began
 	LogCooperative LogKind = "cooperative" // a line that only a truly cooperative member writes
+
+	// LogRebalanceIgnored proves that a consumer was told of a rebalance again and again, and did not ask
+	// to join. LogRebalanceAwaited proves that a consumer had asked, or that a coordinator had begun one.
+	// There is one event for the whole wait, and only if it was long or the log does not show its end.
+	LogRebalanceIgnored LogKind = "rebalance-ignored"
+	LogRebalanceAwaited LogKind = "rebalance-awaited"
 )
 
 // The ways in which a consumer is kept out.
@@ -175,6 +190,8 @@ const (
 	LogRefusedAssignor LogKind = "refused-assignor"
 	LogRefusedSession  LogKind = "refused-session-timeout"
 	LogRefusedSize     LogKind = "refused-group-size"
+	LogRefusedTopic    LogKind = "refused-topic"   // it lacks a right on a topic
+	LogRefusedGroup    LogKind = "refused-group"   // it lacks a right on its group
 	LogFenced          LogKind = "fenced-instance" // another process has its group.instance.id
 	LogIllegalConfig   LogKind = "illegal-config"  // the client refused to start
 )
@@ -195,6 +212,9 @@ const (
 	// a LogMembershipLost, and one that merely met a rebalance is no event.
 	// Snapshots of earlier releases have those two under this kind as well.
 	LogCommitFailed LogKind = "commit-failed"
+	// LogCommitFromOutside proves that a commit was refused to a consumer that had called
+	// assign(). It never was a member, and the group has members of its own.
+	LogCommitFromOutside LogKind = "commit-from-outside"
 )
 
 // LogCause is what set off a rebalance.
@@ -212,6 +232,7 @@ const (
 	CauseMetadata      LogCause = "metadata"     // a topic or its partitions changed
 	CauseRevocation    LogCause = "revocation"   // the second round of a cooperative rebalance
 	CauseEnforced      LogCause = "enforced"     // the application asked for it
+	CauseStaleConfig   LogCause = "stale-config" // a Connect worker and its leader have read the config topic to different offsets
 	CauseUnknown       LogCause = "unknown"
 )
 
@@ -229,4 +250,5 @@ var causeReasons = map[LogCause]string{
 	CauseMetadata:      "a subscribed topic changed",
 	CauseRevocation:    "revoked partitions were handed over",
 	CauseEnforced:      "the application asked for a rebalance",
+	CauseStaleConfig:   "a worker's connector configs were not those of its leader",
 }

@@ -66,3 +66,31 @@ func TestEveryClientsOwnLogGivesAFindingOnlyForAnEviction(t *testing.T) {
 		}
 	}
 }
+
+// TestEveryClientsLastingTrouble reads logs that the lab saved, without the lines on other matters.
+func TestEveryClientsLastingTrouble(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/trouble/*.log")
+	if len(paths) == 0 {
+		t.Fatal("no logs")
+	}
+	for _, path := range paths {
+		var want []string
+		switch name := strings.TrimSuffix(filepath.Base(path), ".log"); {
+		case name == "aiokafka-held", name == "franz-go-held", name == "kafka-go-held": // They join while a handler hangs.
+		case strings.HasSuffix(name, "-outsider"):
+		case strings.HasSuffix(name, "-held"):
+			want = []string{"rebalance/stuck"}
+		case strings.HasSuffix(name, "-rejoin-loop"):
+			want = []string{"rebalance/frequent"}
+		default:
+			want = []string{"group/not-authorized"}
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := alarms(judge(t, string(text))); !slices.Equal(got, want) {
+			t.Errorf("%s: found %q, want %q", path, got, want)
+		}
+	}
+}

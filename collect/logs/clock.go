@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"iter"
 	"time"
 
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -15,6 +16,7 @@ type reading int
 
 const (
 	dated    reading = iota // by the times that have a full date
+	inner                   // by those that lines have of their own after an exporter's; see innerClock
 	forward                 // by the others, in a log that runs oldest first
 	backward                // by the others, in a log that runs newest first
 	readings
@@ -23,13 +25,16 @@ const (
 // stamp is the time of a line by each reading.
 type stamp struct {
 	at [readings]snapshot.Time
-	// zoned says that the dated time names its zone.
-	zoned bool
+	// zoned says that the dated time names its zone, and innerZoned that the inner one does.
+	zoned, innerZoned bool
+	// beforeRecord says that the dated time stands before the line's JSON, which may have another.
+	beforeRecord bool
 }
 
 // by gives the time and whether it lacks a zone; see snapshot.LogEvent.Zoneless.
 func (s stamp) by(r reading) (at snapshot.Time, zoneless bool) {
-	return s.at[r], s.at[r] != 0 && (r != dated || !s.zoned)
+	zoned := r == dated && s.zoned || r == inner && s.innerZoned
+	return s.at[r], s.at[r] != 0 && !zoned
 }
 
 // clock follows the time through one log. A line without a time, such as one
@@ -39,6 +44,9 @@ type clock struct {
 	// own is the span that the current line's own time went into, or nil.
 	own   *span
 	spans spans
+	inner innerClock
+	// rest is what follows the current line's dated time in its text.
+	rest []byte
 	// exported says that the current line has a time without a date before its own.
 	exported bool
 	// wholeLine says that the current line has no JSON, so that a text is all of it.
@@ -61,19 +69,37 @@ var timeFields = [][]byte{
 	[]byte(`"timeMillis"`), []byte(`"epochSecond"`), []byte(`"asctime"`), []byte(`"_time"`), []byte(`"__REALTIME_TIMESTAMP"`),
 }
 
-// advance moves to the time of a line, and reports whether that has a full date. record is the JSON in
-// the line, if any. Of several dated times the first counts, because an exporter gives one to every line.
-func (c *clock) advance(line, record []byte) bool {
-	c.own, c.wholeLine = nil, record == nil
-	if hasDate := c.inText(line[:len(line)-len(record)]); hasDate || record == nil {
-		return hasDate
-	}
-	for _, field := range timeFields {
-		if _, value, found := bytes.Cut(record, field); found {
-			value, _, _ = bytes.Cut(bytes.TrimLeft(value, `: "`), []byte(`"`))
-			if hasDate := c.inText(value); c.own != nil {
-				return hasDate
+// timeValues gives the text of each of a record's timeFields.
+func timeValues(record []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, field := range timeFields {
+			if _, value, found := bytes.Cut(record, field); found {
+				if value, _, _ = bytes.Cut(bytes.TrimLeft(value, `: "`), []byte(`"`)); !yield(value) {
+					return
+				}
 			}
+		}
+	}
+}
+
+// advance moves to the time of a line, and reports whether that has a full date. record is the JSON in the line, if any.
+func (c *clock) advance(line, record []byte) bool {
+	c.own, c.inner.current, c.rest, c.wholeLine = nil, nil, nil, record == nil
+	inFront := c.inText(line[:len(line)-len(record)])
+	if !inFront && (record == nil || !c.inRecord(record)) {
+		return false
+	}
+	if c.now.beforeRecord = inFront; !inFront {
+		c.rest = nil
+	}
+	c.inner.advance(&c.now, c.rest, record)
+	return true
+}
+
+func (c *clock) inRecord(record []byte) bool {
+	for value := range timeValues(record) {
+		if hasDate := c.inText(value); c.own != nil {
+			return hasDate
 		}
 	}
 	return c.inText(record)
@@ -85,6 +111,7 @@ func (c *clock) inText(text []byte) bool {
 		return false
 	}
 	if at, ok := sinceEpoch(bytes.TrimPrefix(text, []byte(`"`))); ok {
+		c.rest = bytes.TrimLeft(text, `"0123456789.`)
 		return c.setDated(at, shape{zoned: true})
 	}
 	// An exporter's time may lack the date that the line's own has.
@@ -98,6 +125,7 @@ func (c *clock) inText(text []byte) bool {
 		switch {
 		case hasDate && date.Year() != 0:
 			offset, zoned := zone(after)
+			c.rest = after
 			s := shape{lead: leadOf(text[:dateStart]), separator: text[start-1], zoned: zoned, alone: c.wholeLine && len(after) == 0}
 			return c.setDated(snapshot.At(date).Add(timeOfDay-offset), s)
 		case c.own != nil:
@@ -108,6 +136,7 @@ func (c *clock) inText(text []byte) bool {
 		}
 		rest = after
 	}
+	c.rest = nil
 	at, ok := librdkafkaTime(text)
 	return ok && c.setDated(at, shape{zoned: true, separator: '|'})
 }
@@ -163,15 +192,26 @@ func (c *clock) vouch() {
 	if c.own != nil {
 		c.own.vouched = true
 	}
+	c.inner.vouch(&c.now, c.rest)
 }
 
 // reading gives the reading that fits the lines so far.
 func (c *clock) reading() reading {
 	switch {
+	case c.inner.counts() && c.spans.goByDates():
+		return inner
 	case c.spans.goByDates():
 		return dated
 	case c.travelled[backward] < c.travelled[forward]/2: // oldest first is the rule, so it has the benefit of the doubt
 		return backward
 	}
 	return forward
+}
+
+// extent gives the times of the oldest and the newest line.
+func (c *clock) extent() (first, last snapshot.Time, zoneless bool) {
+	if r := c.reading(); r != inner {
+		return c.spans.extent(r)
+	}
+	return c.inner.extent()
 }

@@ -44,6 +44,9 @@ type consumer struct {
 	session *entry
 
 	coordinator coordinatorRun
+	wait        wait
+	// outside says that it has called assign(), and so is no member.
+	outside bool
 }
 
 // rebalanceTimes are the latest steps of a rebalance that a consumer has logged.
@@ -87,6 +90,7 @@ func (n *narrator) closeConsumers(end moment) {
 		if loop := c.coordinator.loop(end, n.file.Zoneless); loop != nil {
 			n.keep(loop)
 		}
+		n.keepOpenWait(&c.wait, end)
 	}
 	n.consumers = nil
 	clear(n.known)
@@ -118,10 +122,17 @@ func (n *narrator) follow(s *sighting, e *entry) bool {
 	c.rebalance.note(s, now)
 	s.stream.stirred.note(s, now)
 	c.coordinator.note(s, e)
+	n.followWait(c, s, e)
 
 	switch {
+	case s.role == assigns && e.Group != "":
+		c.outside, s.stream.outsider = true, c
+	case s.role == subscribes:
+		c.outside = false
+	case e.Kind == snapshot.LogMembershipLost && c.outside:
+		e.Kind, e.Reason, c.complained = snapshot.LogCommitFromOutside, "", now
 	case s.isJoin():
-		c.logsJoins, c.departure = true, ""
+		c.logsJoins, c.departure, c.outside = true, "", false
 		if s.role == joined && c.session == nil {
 			c.session = new(*e)
 		}
@@ -142,7 +153,7 @@ func (n *narrator) follow(s *sighting, e *entry) bool {
 		return false
 	case e.Kind == snapshot.LogCommitFailed:
 		return !c.complained.within(burstTime, now)
-	case e.Kind == snapshot.LogPollTimeout, e.Kind == snapshot.LogFenced:
+	case e.Kind == snapshot.LogPollTimeout, e.Kind == snapshot.LogFenced, e.Kind == noGroup:
 		if c.holds(snapshot.LogMembershipLost, now) {
 			c.held = nil
 		}
@@ -182,6 +193,13 @@ func (n *narrator) lose(c *consumer, s *sighting, e *entry) {
 	if nameless {
 		// An exception names nobody, so it is held against whoever went last.
 		if last := s.stream.latest; last != nil && last.accountsFor(now) {
+			return
+		}
+		if tool := s.stream.outsider; tool != nil && tool.outside && (tool.complained.within(straggleTime, now) || !s.stream.subscribed) {
+			if !tool.complained.within(straggleTime, now) {
+				e.Kind, e.Reason, tool.complained = snapshot.LogCommitFromOutside, "", now
+				n.keep(e)
+			}
 			return
 		}
 		rebalance = &s.stream.stirred

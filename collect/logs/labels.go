@@ -57,7 +57,8 @@ func labelled(line []byte, label string) (value, rest []byte) {
 		line = after
 		after = bytes.TrimLeft(after, quoting)
 		standsAlone := len(before) > 0 && bytes.IndexByte([]byte(" \t\"{"), before[len(before)-1]) >= 0
-		if !standsAlone || len(after) == 0 || after[0] != ':' && after[0] != '=' {
+		inErrorText := bytes.HasSuffix(before, []byte("to access ")) // "Not authorized to access group: Group authorization failed"
+		if !standsAlone || inErrorText || len(after) == 0 || after[0] != ':' && after[0] != '=' {
 			continue
 		}
 		after = bytes.TrimLeft(after[1:], " ")

@@ -17,11 +17,12 @@ const (
 	member
 	instance
 	generation
+	topic
 	detail
 	fieldCount
 )
 
-var fieldNames = []string{skipped: "{}", group: "{group}", member: "{member}", instance: "{instance}", generation: "{generation}", detail: "{detail}"}
+var fieldNames = []string{skipped: "{}", group: "{group}", member: "{member}", instance: "{instance}", generation: "{generation}", topic: "{topic}", detail: "{detail}"}
 
 // fields holds the variable parts of one line. They point into the line.
 type fields [fieldCount][]byte

@@ -50,6 +50,11 @@ const (
 	joined      // the member is in the group, and the line has no generation
 	sessionEnd  // the line names a generation only when the member is done with it
 	discovery   // the client has found its coordinator
+
+	assigns     // the consumer picks its partitions itself, and joins no group
+	subscribes  // the consumer is going to join its group
+	unloaded    // the group has gone to another coordinator
+	ofPartition // its topic has a partition's number after it
 )
 
 const (
@@ -86,6 +91,12 @@ var reasons = map[snapshot.LogKind]string{
 	snapshot.LogCoordinatorLost:  "the coordinator was unavailable",
 	snapshot.LogCoordinatorLoop:  "it keeps finding and losing its coordinator",
 	snapshot.LogCommitFailed:     "an offset commit failed",
+
+	snapshot.LogRefusedTopic:      "it lacks a right on a topic",
+	snapshot.LogRefusedGroup:      "it lacks a right on its group",
+	snapshot.LogRebalanceIgnored:  "it was told of a rebalance and did not join",
+	snapshot.LogRebalanceAwaited:  "it waited for a rebalance to end",
+	snapshot.LogCommitFromOutside: "it had called assign(), and a group that has members takes commits only from them",
 }
 
 // triggers classifies the reason that is logged for a rebalance. A broker

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,10 +27,13 @@ type narrator struct {
 	replaced map[string]string
 	// overran is the member that a broker last saw leave for a poll timeout.
 	overran string
+	// preparing has the rebalances that a broker has begun, by group, and logsGenerations says that the log would show their ends.
+	preparing       map[string]*wait
+	logsGenerations bool
 }
 
 func newNarrator(file *snapshot.LogFile, kept *store) *narrator {
-	return &narrator{file: file, kept: kept, repeats: repeats{}, known: map[consumerID]*consumer{}, replaced: map[string]string{}}
+	return &narrator{file: file, kept: kept, repeats: repeats{}, known: map[consumerID]*consumer{}, replaced: map[string]string{}, preparing: map[string]*wait{}}
 }
 
 // tell takes the next sightings. In a very long log that is out of order they
@@ -38,6 +42,7 @@ func (n *narrator) tell(sightings []*sighting, r reading) {
 	if len(sightings) > 0 && n.last.Sub(sightings[0].stamp.at[r]) > time.Minute {
 		n.closeConsumers(moment{})
 		clear(n.repeats)
+		clear(n.preparing)
 	}
 	for _, s := range sightings {
 		s.stream.survey(s)
@@ -46,7 +51,7 @@ func (n *narrator) tell(sightings []*sighting, r reading) {
 		n.told++
 		e := entry{place: n.told, LogEvent: snapshot.LogEvent{
 			File: n.file.Name, Line: s.line, Process: s.stream.name, Kind: s.kind, Origin: s.origin, Cause: s.cause, Key: s.key, Reason: s.reason,
-			Group: s.group, ClientID: s.client, MemberID: s.member, InstanceID: s.instance, Generation: s.generation,
+			Group: s.group, ClientID: s.client, MemberID: s.member, InstanceID: s.instance, Generation: s.generation, Topic: s.topic,
 		}}
 		e.At, e.Zoneless = s.stamp.by(r)
 		n.last = e.At
@@ -74,6 +79,7 @@ func (n *narrator) tellOfBroker(s *sighting, e *entry) {
 		e.Cause = snapshot.CausePollTimeout // 4.x gives the client's reason on a line of its own
 	}
 	n.noteGroup(e.Group)
+	n.followGroupWait(s, e)
 	if e.Kind != "" && !n.repeats.seen(s.message, &e.LogEvent) {
 		e.ClientID = clientOfMember(e.MemberID)
 		n.keep(e)
@@ -81,6 +87,9 @@ func (n *narrator) tellOfBroker(s *sighting, e *entry) {
 }
 
 func (n *narrator) tellOfClient(s *sighting, e *entry) {
+	if s.stream.mayBeProducers(s) {
+		return
+	}
 	if s.role == badValue {
 		e.Key, e.Reason = s.value, s.value+" "+s.reason
 	}
@@ -127,5 +136,11 @@ func (n *narrator) noteGroup(groupID string) {
 // finish stores what was still open. The file has its extent by now.
 func (n *narrator) finish() {
 	n.keepConfigs(0)
-	n.closeConsumers(moment{n.file.Last, n.file.Lines})
+	end := moment{n.file.Last, n.file.Lines}
+	n.closeConsumers(end)
+	for _, group := range slices.Sorted(maps.Keys(n.preparing)) {
+		if n.logsGenerations {
+			n.keepOpenWait(n.preparing[group], end)
+		}
+	}
 }

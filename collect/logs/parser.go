@@ -146,8 +146,11 @@ func (p *parser) take(from *stream, m *form, line []byte, found *fields) bool {
 	case m.labelled:
 		labelSets[m.origin].read(line, found)
 	case m.origin == java:
-		var clientID, instanceID []byte
-		if found[group], clientID, instanceID = javaPrefix(line); len(instanceID) > 0 {
+		groupID, clientID, instanceID := javaPrefix(line)
+		if len(groupID) > 0 {
+			found[group] = groupID
+		}
+		if len(instanceID) > 0 {
 			found[instance] = instanceID
 		}
 		s.client = p.name(clientID)
@@ -161,11 +164,14 @@ func (p *parser) take(from *stream, m *form, line []byte, found *fields) bool {
 	if !s.readDetail(found[detail]) {
 		return false
 	}
+	if s.kind == noTopic {
+		s.readRefusal(line, found[topic])
+	}
 
 	if s.kind != snapshot.LogMissedJoin {
 		p.sightings = append(p.sightings, s)
 		// Producers and brokers log their version in the same words, so the narrator counts that line.
-		return m.role != setting && m.role != versionTag
+		return m.role != setting && m.role != versionTag && !s.byProducer
 	}
 	for _, s.member = range memberNames(found[member]) {
 		p.sightings = append(p.sightings, s)
@@ -187,6 +193,7 @@ func (s *sighting) readDetail(text []byte) bool {
 			s.member = memberInReason(text)
 		} else if s.cause == snapshot.CauseUnknown {
 			s.kind = "" // Every member logs every rebalance. Only the one that set it off has a cause to give.
+			s.reminder = bytes.HasPrefix(text, []byte("group is already rebalancing"))
 		}
 	case versionTag:
 		s.value = string(release.Find(text))
@@ -206,6 +213,9 @@ func (s *sighting) readDetail(text []byte) bool {
 
 func (p *parser) handOver() {
 	r := p.clock.reading()
+	for i := 0; r == inner && i < len(p.sightings); i++ {
+		p.clock.inner.date(&p.sightings[i].stamp)
+	}
 	p.narrator.tell(inOrder(p.sightings, r), r)
 	p.sightings = p.sightings[:0]
 }
@@ -213,7 +223,7 @@ func (p *parser) handOver() {
 // finish gives the facts about the file as a whole.
 func (p *parser) finish() snapshot.LogFile {
 	p.handOver()
-	p.file.First, p.file.Last, p.file.Zoneless = p.clock.spans.extent(p.clock.reading())
+	p.file.First, p.file.Last, p.file.Zoneless = p.clock.extent()
 	p.narrator.finish()
 	return p.file
 }

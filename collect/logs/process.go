@@ -14,6 +14,12 @@ type process struct {
 	group  sole[string]
 	// zonedDepartures says that librdkafka's own lines, whose times have a zone, tell when it went.
 	zonedDepartures bool
+	// refusedProducer says that a producer of it lacks a right, and unwritable has the topics that were named.
+	refusedProducer bool
+	unwritable      map[string]bool
+	// outsider is the latest consumer that has called assign(), and subscribed says that some other joins a group.
+	outsider   *consumer
+	subscribed bool
 
 	// latest is the consumer that went last, and stirred is when any was last in a rebalance.
 	latest  *consumer
@@ -39,6 +45,11 @@ func (p *process) survey(s *sighting) {
 	if s.origin == broker {
 		return
 	}
+	if s.byProducer {
+		p.noteRefusedProducer(s)
+		return
+	}
+	p.subscribed = p.subscribed || s.role == subscribes || s.role == joining || s.isJoin()
 	if !s.borrowed() {
 		p.client.see(s.origin)
 	}

@@ -41,7 +41,7 @@ func (r repeats) seen(m *message, e *snapshot.LogEvent) bool {
 	if e.Origin == broker && e.Kind != snapshot.LogFenced {
 		return false
 	}
-	anyone := subject{stream: e.Process, origin: e.Origin, kind: e.Kind, key: e.Key}
+	anyone := subject{stream: e.Process, origin: e.Origin, kind: e.Kind, key: e.Key + e.Topic}
 	who := anyone
 	who.group, who.client = e.Group, e.ClientID
 	if e.Origin == broker {

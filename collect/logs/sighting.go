@@ -24,6 +24,11 @@ type sighting struct {
 	group, client, member, instance string
 	// handle is librdkafka's name for one consumer of a process.
 	handle string
+	// topic is the one that was refused, and byProducer says that it was refused to a producer.
+	topic      string
+	byProducer bool
+	// reminder says that Java's heartbeat has heard of a rebalance, which it logs each time.
+	reminder bool
 	// value is a version, the value of a setting, or the key that has a bad one.
 	value string
 	// config is a Java consumer's dump, and doomed says that Java will refuse it.
@@ -58,7 +63,7 @@ func (s *sighting) phase() phase {
 		return configures
 	case versionTag:
 		return givesVersion
-	case takeover, rebalancing, discovery:
+	case takeover, rebalancing, discovery, assigns, subscribes:
 		return learns
 	case unsure:
 		return seemsPutOut
@@ -74,8 +79,11 @@ func (s *sighting) phase() phase {
 	case snapshot.LogCommitFailed, snapshot.LogCoordinatorLost:
 		return failsOtherwise
 	case snapshot.LogRebalance, snapshot.LogGeneration, "":
-		if s.role == joined {
+		switch {
+		case s.role == joined:
 			return works
+		case s.reminder:
+			return learns
 		}
 		return rejoins
 	case snapshot.LogCooperative:

@@ -74,7 +74,7 @@ func (all spans) goByDates() bool {
 
 // extent gives the times of the oldest and the newest line.
 func (all spans) extent(r reading) (first, last snapshot.Time, zoneless bool) {
-	own := slices.DeleteFunc(slices.Clone(all), func(s *span) bool { return s.undated == (r == dated) })
+	own := slices.DeleteFunc(slices.Clone(all), func(s *span) bool { return s.undated == (r == dated || r == inner) })
 	if slices.ContainsFunc(own, func(s *span) bool { return s.vouched }) {
 		own = slices.DeleteFunc(own, func(s *span) bool { return s.alone && !s.vouched }) // the page may be in another zone
 	}

@@ -1,14 +1,18 @@
 package logs
 
-import "github.com/kdoctor/kdoctor/snapshot"
+import (
+	"slices"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
 
 // messages is every line that is understood. Where one line can hold two of
 // them, the more telling comes first.
-var messages = append(librdkafkaSettings(), []message{
+var messages = slices.Concat(librdkafkaSettings(), refusals, []message{
 	// The coordinator of classic groups, 2.7 to 4.x.
 	{origin: broker, kind: snapshot.LogRebalance, role: trigger, text: "Preparing to rebalance group {group} in state {} with old generation {generation} {detail}"},
 	{origin: broker, kind: snapshot.LogGeneration, text: "Stabilized group {group} generation {generation}"},
-	{origin: broker, kind: snapshot.LogGeneration, text: "Group {group} with generation {generation} is now empty", reason: "the group is empty"},
+	{origin: broker, kind: snapshot.LogGeneration, text: "Group {group} with generation {generation} is now empty", reason: snapshot.GroupIsEmpty},
 	{origin: broker, kind: snapshot.LogSessionExpired, text: "Member {member} in group {group} has failed, removing it from the group"},
 	{origin: broker, role: leave, text: "Member[group.instance.id {instance}, member.id {member}] in group {group} has left, removing it from the group"},
 	{origin: broker, role: leave, text: "(memberId={member}, groupInstanceId={instance}, clientId={} has left group {group} through explicit `LeaveGroup`{detail}"},
@@ -20,6 +24,8 @@ var messages = append(librdkafkaSettings(), []message{
 	{origin: broker, kind: snapshot.LogFenced, text: "memberId={member} for static member with groupInstanceId={instance} is fenced by "},
 	{origin: broker, role: takeover, text: " of group {group} with unknown member id rejoins, assigning new member id {}old member id {member} will be removed"},
 	{origin: broker, role: takeover, text: " joins group {group} in {} state. Replacing previously mapped member {member} with this"},
+	{origin: broker, role: unloaded, text: "Unloading group metadata for {group} with generation"},
+	{origin: broker, role: unloaded, text: "[GroupId={group}] Unloading group metadata for"},
 	{origin: broker, text: "Assignment received from leader"},
 	{origin: broker, text: " with unknown member id joins group "},
 
@@ -93,7 +99,7 @@ var messages = append(librdkafkaSettings(), []message{
 	{origin: kafkaJS, kind: snapshot.LogMembershipLost, labelled: true, text: "The coordinator is not aware of this member, re-joining the group"},
 	{origin: kafkaJS, kind: snapshot.LogMembershipLost, labelled: true, text: "Crash: KafkaJS{}The coordinator is not aware of this member"},
 	{origin: kafkaJS, role: joined, labelled: true, text: "Consumer has joined the group"},
-	{origin: kafkaJS, role: rebalancing, labelled: true, text: "The group is rebalancing, re-joining"},
+	{origin: kafkaJS, role: joining, labelled: true, text: "The group is rebalancing, re-joining"},
 	{origin: kafkaJS, kind: snapshot.LogCleanLeave, labelled: true, text: "[Consumer] Stopped"},
 	{origin: kafkaJS, labelled: true, text: "[Consumer] Starting"},
 	{origin: kafkaJS, text: "Response LeaveGroup(key: "},
@@ -132,6 +138,7 @@ var messages = append(librdkafkaSettings(), []message{
 	{origin: kafkaPython, kind: snapshot.LogCleanLeave, role: bareLeave, text: "Leaving consumer group {group} (member {member})."},
 	{origin: kafkaPython, role: rebalancing, shared: true, text: "Heartbeat failed for group {group} because it is rebalancing"},
 	{origin: kafkaPython, role: rebalancing, text: "Group {group} is rebalancing; rejoining"},
+	{origin: kafkaPython, role: joining, text: "Received member id {} for group {group}; will retry join-group"},
 	{origin: kafkaPython, shared: true, text: "Revoking previously assigned partitions {} for group {group}"},
 
 	// The Java client. Its prefix names the group and the client.
@@ -146,6 +153,11 @@ var messages = append(librdkafkaSettings(), []message{
 	{origin: java, kind: snapshot.LogGeneration, text: "Member {member} with epoch {generation} transitioned from ACKNOWLEDGING to STABLE"},
 	{origin: java, kind: snapshot.LogCooperative, text: "Updating assignment with"},
 	{origin: java, kind: snapshot.LogRebalance, role: trigger, text: "Request joining group due to: {detail}"},
+	{origin: java, kind: snapshot.LogRebalance, cause: snapshot.CauseStaleConfig, text: "Current config state offset {} does not match group assignment {}Forcing rebalance"},
+	{origin: java, role: assigns, text: "Assigned to partition(s): "},
+	{origin: java, role: assigns, text: "Subscribed to partition(s): "},
+	{origin: java, role: subscribes, text: "Subscribed to topic(s): "},
+	{origin: java, role: subscribes, text: "Subscribed to pattern: "},
 	{origin: java, kind: snapshot.LogRebalance, role: echo, cause: snapshot.CauseJoin, text: "oin group failed with {}MemberIdRequiredException"},
 	{origin: java, kind: snapshot.LogRefusedAssignor, text: "fatal error: The group member{}s supported protocols are incompatible with those of existing members"},
 	{origin: java, kind: snapshot.LogRefusedAssignor, role: echo, text: "supported protocols are incompatible with those of existing members"},
@@ -170,6 +182,7 @@ var messages = append(librdkafkaSettings(), []message{
 	{origin: java, kind: snapshot.LogMembershipLost, role: unsure, text: "Lost previously assigned partitions", reason: partitionsLost},
 	{origin: java, kind: snapshot.LogMembershipLost, text: "ommit cannot be completed since the consumer is not part of an active group", reason: commitRefused},
 	{origin: java, kind: snapshot.LogMembershipLost, role: unsure, text: "ommit cannot be completed since the group has already", reason: commitRefused},
+	{origin: java, kind: snapshot.LogMembershipLost, text: "OffsetCommit failed with UNKNOWN_MEMBER_ID", reason: commitRefused},
 	{origin: java, text: "LeaveGroup request {}failed with error"},
 	{origin: java, kind: snapshot.LogMembershipLost, text: "The coordinator is not aware of this member"},
 	{origin: java, role: rebalancing, text: "ommit cannot be completed since the "},
@@ -240,7 +253,7 @@ var messages = append(librdkafkaSettings(), []message{
 
 	// The end of Java's dump comes first in a log that runs backwards.
 	{origin: java, role: dumpEnd, text: "session.timeout.ms = "},
-}...)
+})
 
 // librdkafkaSettings has a row for each line of librdkafka's dump that is kept.
 func librdkafkaSettings() []message {
