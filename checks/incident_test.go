@@ -35,6 +35,9 @@ func (s *sampler) LookUpTimes(_ context.Context, times func(string, int32) []sna
 	return nil
 }
 
+// LookUpCommits finds nothing, as the model has one group and no __consumer_offsets.
+func (s *sampler) LookUpCommits(context.Context, []snapshot.Time) error { return nil }
+
 func allEvidence(now time.Time) (report.Span, error) { return report.Span{Until: now}, nil }
 
 func timelineOf(t *testing.T, w *model, asked incident.AskedSpan) (past *report.Incident) {

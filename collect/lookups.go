@@ -2,7 +2,9 @@ package collect
 
 import (
 	"context"
+	"slices"
 
+	"github.com/kdoctor/kdoctor/collect/history"
 	"github.com/kdoctor/kdoctor/collect/internal/brokers"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -28,5 +30,41 @@ func (c *Collector) LookUpTimes(ctx context.Context, times func(topic string, pa
 	for _, l := range logs {
 		l.evidence.TimeIndex = l.evidence.TimeIndex[:above(l.evidence.TimeIndex, l.end)]
 	}
+	return ctx.Err()
+}
+
+// LookUpCommits looks up some times, in rising order and on the broker's clock, in each partition of __consumer_offsets. It reads
+// no record. If a partition does not answer, none is kept: that one may have had the commits which the others lack.
+func (c *Collector) LookUpCommits(ctx context.Context, times []snapshot.Time) error {
+	if !c.historyAccess().OK() {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeoutsPerSample*c.options.Timeout)
+	defer cancel()
+	var lookups []brokers.Lookup
+	for partition, leader := range c.layouts[history.Topic].Leaders {
+		for _, at := range times {
+			lookups = append(lookups, brokers.Lookup{Log: brokers.Log{Topic: history.Topic, Partition: int32(partition), Leader: leader}, Time: at})
+		}
+	}
+	c.pool.LookUp(bounded, brokers.Uncommitted, lookups)
+	var logs []snapshot.CommitLog
+	for answers := range slices.Chunk(lookups, max(1, len(times))) {
+		log := snapshot.CommitLog{Partition: answers[0].Partition}
+		for _, answer := range answers {
+			mark := snapshot.Mark{Asked: answer.Time}
+			switch {
+			case answer.Err != nil:
+				return ctx.Err()
+			case answer.Offset >= 0:
+				mark.Stamp, mark.Epoch = answer.Stamp, max(0, answer.Epoch)
+			}
+			log.Marks = append(log.Marks, mark)
+		}
+		if log.Marks[0].Stamp != 0 {
+			logs = append(logs, log)
+		}
+	}
+	c.snapshot.Cluster.CommitLogs = logs
 	return ctx.Err()
 }

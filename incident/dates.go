@@ -9,6 +9,14 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
+// A finding is dated by the kind of evidence that it rests on.
+var (
+	// pauseRules find commits that stand still.
+	pauseRules = []string{stalledRule, "partition/stuck", "rebalance/stuck", "lag/open-transaction"}
+	// riseRules find lag that rises while commits go on.
+	riseRules = []string{"lag/growing", "traffic/surge", "slowdown/release", "slowdown/shared"}
+)
+
 // date finds the period of a finding about the group as it was then, in the evidence behind it, which begins
 // before any threshold is crossed. It reports whether the finding holds in the light of what came after.
 func (t teller) date(then *measure.Group, f part, between measure.Period) (e episode, holds bool) {
@@ -18,32 +26,35 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 	for _, p := range f.scope {
 		scope = append(scope, t.past.PartitionsOf([]snapshot.TopicPartitions{{Topic: p.Topic.Name, Partitions: []int32{p.ID}}})...)
 	}
-	switch f.Rule {
-	case "poll/evictions", "group/fenced-instance":
-		period, holds = t.runAt(f.Rule, at)
-	case "rebalance/frequent":
+	switch {
+	case f.Rule == "poll/evictions", f.Rule == "group/fenced-instance":
+		period, holds = t.runAt(f.Entry, at)
+	case f.Rule == frequentRule:
 		// Evictions that have ended and the deploy that cures them are one run of rebalances, and each has its entry.
 		restarts := slices.DeleteFunc(slices.Clone(then.Churn.Restarts), func(d *measure.Departure) bool { return d.Reason.Blocked() })
 		if at < now && len(restarts) <= 1 && len(restarts) < len(then.Churn.Restarts) {
 			return e, false
 		}
-		if period, holds = t.runAt(f.Rule, at); len(restarts) > 1 {
+		if period, holds = t.runAt(f.Entry, at); len(restarts) > 1 {
 			period.From = max(period.From, restarts[0].At)
 		}
-	case "poll/stalled", "partition/stuck", "rebalance/stuck", "lag/open-transaction":
-		if period, holds = t.pauseAt(scope, at); holds && f.Rule == "poll/stalled" {
+		if looping, found := t.loopsAround(at); found && len(restarts) > 1 {
+			period = looping
+		}
+	case slices.Contains(pauseRules, f.Rule):
+		if period, holds = t.pauseAt(scope, at); holds && f.Rule == stalledRule {
 			period.Until = min(period.Until, t.leaves(f.Subject.MemberID, at))
 		}
 		// Of a pause that still lasts, the present knows more, such as that an open transaction is its cause.
 		if holds && period.Until == now && !t.holdsNow(f.Rule) {
 			return e, false
 		}
-	case "lag/growing":
+	case slices.Contains(riseRules, f.Rule):
 		// A past rise that made no record late did no harm.
 		if period, holds = t.riseAt(scope, at, between.Until); !holds && at < now {
 			return e, false
 		}
-	case "lag/skipped", "lag/rewound":
+	case f.Rule == "lag/skipped", f.Rule == "lag/rewound":
 		period, holds = jumpAt(then, f.scope, scope, now)
 	}
 	if !holds {
@@ -52,15 +63,33 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 	if !t.holdsNow(f.Rule) {
 		period.Until = min(period.Until, max(period.From, now-1))
 	}
-	return episode{period, f.Entry, !holds && then.Live != nil && at < t.covered.Until}, true
+	f.scope = nil // it would keep the moment's measures in memory
+	return episode{Period: period, part: f, at: at, groupSize: len(then.Members), mayPass: !holds && then.Live != nil && at < t.covered.Until}, true
 }
 
-// runAt gives the run of evictions or of rebalances up to a time, and on to its end.
-func (t teller) runAt(rule string, at snapshot.Time) (run measure.Period, found bool) {
+// loopsAround gives the period of the restarts that a time lies in or closely follows.
+func (t teller) loopsAround(at snapshot.Time) (measure.Period, bool) {
+	periods := make([]measure.Period, len(t.loops))
+	for i, l := range t.loops {
+		periods[i] = l.Period
+	}
+	for _, period := range slices.Backward(measure.Union(periods, 0)) {
+		if period.From <= at {
+			return period, at.Sub(period.Until) <= measure.OverdueFactor*longestBackoff
+		}
+	}
+	return measure.Period{}, false
+}
+
+// runAt gives the run of evictions or of rebalances up to a time, and on to its end. A finding that names a member gets only that one's evictions.
+func (t teller) runAt(f report.Entry, at snapshot.Time) (run measure.Period, found bool) {
 	var events []measure.Period
 	var evictions []*measure.Departure
-	if rule == "poll/evictions" {
+	if f.Rule == "poll/evictions" {
 		evictions = t.past.Timeline.DeparturesFor(measure.Reason.Blocked)
+		if name := namedMember(f); name != "" {
+			evictions = slices.DeleteFunc(evictions, func(d *measure.Departure) bool { return d.Name != name })
+		}
 		for _, d := range evictions {
 			events = append(events, measure.Period{From: d.At.Add(-d.Quiet), Until: max(d.At, d.Returned)})
 		}
@@ -76,7 +105,9 @@ func (t teller) runAt(rule string, at snapshot.Time) (run measure.Period, found 
 			run.From = max(run.From, pause.From)
 		}
 	}
-	if last, _ := measure.RunAround(events, t.past.Now); found && run.Until == last.Until && t.holdsNow(rule) {
+	if last, _ := measure.RunAround(events, t.past.Now); found && run.Until == last.Until && slices.ContainsFunc(t.present.Findings, func(now report.Finding) bool {
+		return now.Severity > report.Info && topicOf(entryOf(now)) == topicOf(f)
+	}) {
 		run.Until = t.past.Now
 	}
 	return run, found

@@ -23,23 +23,40 @@ type change struct {
 	departures []*measure.Departure
 }
 
-// tellMembership gives each eviction an entry, and each run of other changes one.
+// isEviction reports whether a departure fits a blocked poll loop. In an outage, every member is silent.
+func (t teller) isEviction(d *measure.Departure) bool { return d.Reason.Blocked() && !t.inOutage(d.At) }
+
+// departures lists those that have a date.
+func (t teller) departures() []*measure.Departure {
+	return slices.DeleteFunc(slices.Clone(t.past.Timeline.Departures), func(d *measure.Departure) bool { return d.GroupSize == 0 && !d.Logged.Dated() })
+}
+
+func (t teller) rebalancesIn(period measure.Period) int {
+	return t.past.Timeline.CountSince(period.From) - t.past.Timeline.CountSince(period.Until+1)
+}
+
+// tellMembership gives each eviction an entry, each loop of restarts one, and each run of other changes one.
 func (t teller) tellMembership() {
 	timeline := &t.past.Timeline
+	for _, l := range t.loops {
+		t.add(l.Period, l.entry(t.rebalancesIn(l.Period)))
+	}
+	inLoop := func(name string, at snapshot.Time) bool {
+		return slices.ContainsFunc(t.loops, func(l loop) bool { return l.takesIn(name, at) })
+	}
 	var steps []change
 	returns := map[*snapshot.Member]bool{}
-	for _, d := range timeline.Departures {
+	for _, d := range t.departures() {
 		switch {
-		case d.GroupSize == 0 && !d.Logged.Dated():
-		case d.Reason.Blocked():
+		case t.isEviction(d):
 			t.add(instant(d.At), evictionEntry(d))
 			returns[d.Successor] = true
-		default:
+		case !inLoop(d.Name, d.At):
 			steps = append(steps, change{Period: instant(d.At), departures: []*measure.Departure{d}})
 		}
 	}
 	for _, j := range timeline.Joins {
-		if !returns[j.Member] && (j.Logged == nil || j.Logged.Dated()) {
+		if !returns[j.Member] && (j.Logged == nil || j.Logged.Dated()) && !inLoop(measure.NameOf(j.Member), j.At) {
 			steps = append(steps, change{Period: instant(j.At), joins: []measure.Join{j}})
 		}
 	}
@@ -53,15 +70,25 @@ func (t teller) tellMembership() {
 	var runs []change
 	for _, step := range steps {
 		// A deploy does not stop a member that it has started, so that begins the next run.
-		if n := len(runs); n == 0 || step.From.Sub(runs[n-1].Until) > rolloutPause || (len(step.departures) > 0 && step.departures[0].Joined >= runs[n-1].From) {
+		n := len(runs)
+		if n == 0 || step.From.Sub(runs[n-1].Until) > rolloutPause || (len(step.departures) > 0 && step.departures[0].Joined >= runs[n-1].From) {
 			runs = append(runs, change{Period: step.Period})
 		}
 		run := &runs[len(runs)-1]
 		run.Until, run.joins, run.departures = step.Until, append(run.joins, step.joins...), append(run.departures, step.departures...)
 	}
 	for _, run := range runs {
-		t.add(run.Period, run.entry(timeline.CountSince(run.From)-timeline.CountSince(run.Until+1)))
+		entry := run.entry(t.rebalancesIn(run.Period))
+		if t.replacedMembers(run) {
+			entry.Kind = report.DeployEntry
+		}
+		t.add(run.Period, entry)
 	}
+}
+
+// replacedMembers reports whether a change looks like a deploy: several members left and others came, and neither a job's schedule nor an outage explains that.
+func (t teller) replacedMembers(c change) bool {
+	return len(c.departures) > 1 && len(c.joins) > 0 && c.departures[0].Reason != measure.Finished && !t.inOutage(c.departures[len(c.departures)-1].At)
 }
 
 func subjectOf(m *snapshot.Member) report.Subject {
@@ -108,9 +135,6 @@ func (c change) entry(rebalances int) report.Entry {
 	}
 	if entry.Summary = strings.TrimSuffix(strings.Join(clauses, " and "), ","); len(clauses) == 0 {
 		entry.Summary = "the group rebalances although no member comes or goes"
-	}
-	if len(c.departures) > 1 && len(c.joins) > 0 && c.departures[0].Reason != measure.Finished {
-		entry.Kind = report.DeployEntry
 	}
 	if rebalances > 1 {
 		entry.Summary += fmt.Sprintf(" (%s)", words.Count(rebalances, "rebalance"))

@@ -1,9 +1,6 @@
 package incident
 
 import (
-	"cmp"
-	"context"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -12,22 +9,14 @@ import (
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
-	"github.com/kdoctor/kdoctor/words"
 )
 
 const (
-	// chartPoints is enough for a chart that fills a page.
-	chartPoints = 120
-	// finestStep is the least time between two points of a chart.
-	finestStep = 500 * time.Millisecond
-	// glance is how long the present is watched: for long enough to set the clocks.
-	glance = time.Second
-	// pastLookups bounds the lookups by time of one timeline, each of which makes a broker read from its
-	// log. A log gets at least leastLookups, and no more than the chart has points.
-	pastLookups, leastLookups = 20_000, 6
 	// heapGrowth is the garbage, in percent of the live heap, that judging one moment after
 	// another may leave. Go's default of 100 would double the memory that a large group takes.
 	heapGrowth = 30
+	// leastCovered is the share of the span that the evidence must reach for a timeline to be conclusive.
+	leastCovered = 0.5
 	// wholeLog is longer than any log that is given, so that none of it is left out.
 	wholeLog = 10 * 365 * 24 * time.Hour
 )
@@ -36,44 +25,6 @@ const (
 // A zero From stands for as far back as the evidence goes.
 type AskedSpan func(now time.Time) (report.Span, error)
 
-// PastSampler is a Sampler that can also show where the logs ended in the past.
-type PastSampler interface {
-	checks.Sampler
-	LookUpTimes(ctx context.Context, times func(topic string, partition int32) []snapshot.Time) error
-}
-
-// ExaminePast takes the snapshot for a timeline: two samples, which set the clocks, and lookups by time over the span.
-func ExaminePast(ctx context.Context, sampler PastSampler, options checks.Options, asked AskedSpan) (*snapshot.Snapshot, error) {
-	options.Window = new(glance)
-	snap, _, err := checks.Examine(ctx, sampler, options)
-	if err != nil {
-		return nil, err
-	}
-	subject, err := onlySubject(snap)
-	if err != nil {
-		return nil, err
-	}
-	g := measure.Derive(snap, subject)
-	span, err := asked(g.Now.UTC())
-	if err != nil || g.Kind == measure.NotSeen {
-		return snap, err
-	}
-	within := measure.Period{From: max(snapshot.At(span.From).Add(-g.LateAfter()), g.ActiveFrom()), Until: min(snapshot.At(span.Until), g.Started())}
-	if within.Length() <= 0 {
-		return snap, nil
-	}
-	each := min(max(pastLookups/max(1, len(g.Partitions)), leastLookups), chartPoints)
-	err = sampler.LookUpTimes(ctx, func(topic string, partition int32) []snapshot.Time {
-		for _, p := range g.PartitionsOf([]snapshot.TopicPartitions{{Topic: topic, Partitions: []int32{partition}}}) {
-			if p.LagKnown() && !p.Leftover {
-				return g.LookupTimes(p, within, each)
-			}
-		}
-		return nil
-	})
-	return options.Given.AddTo(sampler.Snapshot()), err
-}
-
 // Timeline tells what happened to the snapshot's only group within a span.
 func Timeline(snap *snapshot.Snapshot, options checks.Options, asked AskedSpan) (*report.Incident, error) {
 	subject, err := onlySubject(snap)
@@ -81,13 +32,19 @@ func Timeline(snap *snapshot.Snapshot, options checks.Options, asked AskedSpan) 
 		return nil, err
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(heapGrowth))
+	incident, _, err := tell(snap, subject, options, asked, judgedCommits)
+	return incident, err
+}
+
+// tell gives one group's timeline, and its measures. Work is its share of judgedCommits.
+func tell(snap *snapshot.Snapshot, subject measure.Subject, options checks.Options, asked AskedSpan, work int) (*report.Incident, *measure.Group, error) {
 	whole := *snap
 	whole.Since = wholeLog
 	present := checks.Diagnose(&whole, subject, options)
 	g := present.Group
 	span, err := asked(g.Now.UTC())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	first, known := earliestEvidence(g)
 	if span.From.IsZero() {
@@ -102,16 +59,48 @@ func Timeline(snap *snapshot.Snapshot, options checks.Options, asked AskedSpan) 
 	}
 	covered := measure.Period{From: max(snapshot.At(span.From), first), Until: min(snapshot.At(span.Until), g.Now)}
 	if !known || covered.Length() <= 0 {
-		return incident, nil
+		return incident, g, nil
 	}
 	incident.Covered = &report.Span{From: covered.From.UTC(), Until: covered.Until.UTC()}
+	// A glance at a cluster covers all of its own span, and shows nothing.
+	onlyGlanced := g.Kind != measure.NotSeen && g.Ago(first) < measure.SlowBatch
+	incident.Conclusive = !onlyGlanced && covered.Length().Seconds() >= leastCovered*min(snapshot.At(span.Until), g.Now).Sub(snapshot.At(span.From)).Seconds()
 
-	t := teller{past: g.PastOver(covered), covered: covered, present: present, options: options, incident: incident}
+	holdIntervals(g, covered.Until)
+	t := teller{past: g.PastOver(covered), covered: covered, present: present, options: options, work: work, incident: incident}
+	t.stops = findStops(t.past, covered)
+	t.loops = findLoops(slices.DeleteFunc(t.departures(), t.isEviction), g.Now)
+	for _, s := range t.stops {
+		t.add(s.Period, s.entry)
+	}
 	t.tellImpact()
 	t.tellMembership()
 	t.tellFindings()
 	slices.SortStableFunc(incident.Entries, func(a, b report.Entry) int { return a.Began.Compare(b.Began) })
-	return incident, nil
+	return incident, g, nil
+}
+
+// holdIntervals gives a group the commit intervals that it had at the end of a span, in whole seconds.
+// They decide which records count as late, which would otherwise change with each new commit.
+func holdIntervals(g *measure.Group, until snapshot.Time) {
+	if g.Kind == measure.NotSeen {
+		return
+	}
+	then := g
+	if until < g.Started() {
+		if earlier := measure.Derive(g.PastOver(instant(until)).SnapshotAt(until, shortHistory)); earlier.CommitInterval.Known() {
+			then = earlier
+		}
+	}
+	own := map[string]time.Duration{}
+	for _, m := range then.Members {
+		own[m.ID] = m.CommitInterval.Usual.Round(time.Second)
+	}
+	g.CommitInterval.Usual = then.CommitInterval.Usual.Round(time.Second)
+	g.Unowned.CommitInterval.Usual = then.Unowned.CommitInterval.Usual.Round(time.Second)
+	for _, m := range g.Members {
+		m.CommitInterval.Usual = own[m.ID]
+	}
 }
 
 // earliestEvidence is the first time of which the cluster or a dated line of a log tells.
@@ -131,6 +120,9 @@ type teller struct {
 	covered  measure.Period
 	present  *checks.Diagnosis
 	options  checks.Options
+	work     int
+	stops    []stop
+	loops    []loop
 	incident *report.Incident
 }
 
@@ -145,74 +137,3 @@ func (t teller) add(period measure.Period, entry report.Entry) {
 }
 
 func instant(at snapshot.Time) measure.Period { return measure.Period{From: at, Until: at} }
-
-// behind lists the periods in which any partition was behind.
-func (t teller) behind() []measure.Period {
-	periods := make([]measure.Period, len(t.past.Delays))
-	for i, d := range t.past.Delays {
-		periods[i] = d.Period
-	}
-	return measure.Union(periods, t.past.LateAfter())
-}
-
-func (t teller) clip(period measure.Period) measure.Period {
-	return measure.Period{From: max(period.From, t.covered.From), Until: min(period.Until, t.covered.Until)}
-}
-
-// tellImpact gives the lag over time, the periods in which the group was behind, and their sum.
-func (t teller) tellImpact() {
-	past, all := t.past, t.past.Whole.Partitions
-	if !slices.ContainsFunc(all, (*measure.Partition).LagKnown) || past.ActiveFrom() >= t.covered.Until {
-		return
-	}
-	known := t.clip(measure.Period{From: past.ActiveFrom(), Until: past.Now})
-	impact := &report.Impact{From: max(t.covered.From, past.CommitsFrom()).UTC(), ThresholdSeconds: rounded(past.LateAfter().Seconds()), PeakAt: known.Until.UTC()}
-	t.incident.Impact = impact
-	notePeak := func(at snapshot.Time, lag int64) {
-		if lag > impact.PeakLag {
-			impact.PeakLag, impact.PeakAt = lag, at.UTC()
-		}
-	}
-	times := known.Steps(min(chartPoints, int(known.Length()/finestStep)+1))
-	t.incident.Lag = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: checks.InParallel(times, func(at snapshot.Time) int64 { return past.LagAt(all, at) })}
-	for i, lag := range t.incident.Lag.Records {
-		notePeak(times[i], lag)
-	}
-
-	delays := slices.SortedFunc(slices.Values(past.Delays), func(a, b measure.Delay) int { return cmp.Compare(a.From, b.From) })
-	var waited float64
-	var longest time.Duration
-	everBehind := map[*measure.Partition]bool{}
-	for _, period := range t.behind() {
-		var partitions []*measure.Partition
-		var records int64
-		listed := map[*measure.Partition]bool{}
-		for ; len(delays) > 0 && delays[0].From <= period.Until; delays = delays[1:] {
-			d := delays[0]
-			records, waited, longest = records+d.Records, waited+d.Seconds, max(longest, d.Longest)
-			if !listed[d.Partition] {
-				partitions, listed[d.Partition], everBehind[d.Partition] = append(partitions, d.Partition), true, true
-			}
-		}
-		impact.DelayedRecords, impact.BehindSeconds = impact.DelayedRecords+records, rounded(impact.BehindSeconds+t.clip(period).Length().Seconds())
-		where := words.Count(len(partitions), "partition")
-		if len(partitions) == 1 {
-			where = partitions[0].Name()
-		}
-		t.add(period, report.Entry{Kind: report.BehindEntry, Summary: fmt.Sprintf("the group falls behind on %s, which delays %s", where, words.Count(records, "record"))})
-		peak, _ := past.Peak(partitions, t.clip(period))
-		notePeak(peak, past.LagAt(all, peak))
-		if impact.CaughtUp = nil; period.Until < past.Now && period.Until <= t.covered.Until {
-			impact.CaughtUp = new(period.Until.UTC())
-			t.add(instant(period.Until), report.Entry{Kind: report.CaughtUpEntry, Summary: "the group has caught up"})
-		}
-	}
-	if impact.Partitions = len(everBehind); impact.DelayedRecords > 0 {
-		impact.MeanDelaySeconds, impact.LongestDelaySeconds = new(rounded(waited/float64(impact.DelayedRecords))), seconds(longest)
-		t.add(instant(snapshot.At(impact.PeakAt)), report.Entry{Kind: report.PeakEntry, Summary: "lag peaks at " + words.Count(impact.PeakLag, "record")})
-	}
-	if past.Doubtful > 0 {
-		t.incident.Notes = append(t.incident.Notes, "Commits paused on "+words.Count(past.Doubtful, "partition")+", but too few past log ends are known to tell whether "+
-			"records waited. Such pauses are left out; a timeline of a shorter span, read from the cluster, would settle them.")
-	}
-}

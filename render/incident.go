@@ -48,7 +48,7 @@ func WriteIncident(w io.Writer, f Format, incident *report.Incident, zone *time.
 		d.block("## Timeline of " + MarkdownCode(s.Name))
 		d.paragraph(s.Coverage)
 		d.paragraph(s.Impact)
-		d.block(MarkdownTable(s.table())...)
+		d.block(MarkdownTable(rowTable(s.Rows))...)
 		d.notes(s.Notes)
 	default:
 		p.Hang(Bold(s.Name)+"  ", Plain(s.Coverage))
@@ -59,23 +59,26 @@ func WriteIncident(w io.Writer, f Format, incident *report.Incident, zone *time.
 			p.Hang(Bold("Lag")+"     ", Accent(Sparkline(incident.Lag.Records, min(60, p.width-10))))
 		}
 		p.Blank()
-		p.Table(s.table())
+		p.Table(rowTable(s.Rows))
 		p.Blank()
 		page{Printer: p}.notes(s.Notes)
 	}
 	return p.Flush()
 }
 
-func (s story) table() Table {
+func rowTable(rows []storyRow) Table {
 	t := Table{Columns: []Column{{Title: "BEGAN"}, {Title: "ENDED"}, {Title: "LASTED", Right: true, Optional: true}, {Title: "WHAT"}, {Wrap: true}}}
-	for _, row := range s.Rows {
-		what := Plain(row.What)
-		if row.Severity != 0 {
-			what = BySeverity(row.Severity, row.What)
-		}
-		t.Add(Plain(row.Began), Plain(row.Ended), Plain(row.Lasted), what, Plain(row.Text))
+	for _, row := range rows {
+		t.Add(Plain(row.Began), Plain(row.Ended), Plain(row.Lasted), bySeverityIfAny(row.Severity, row.What), Plain(row.Text))
 	}
 	return t
+}
+
+func bySeverityIfAny(severity report.Severity, text string) Styled {
+	if severity == 0 {
+		return Plain(text)
+	}
+	return BySeverity(severity, text)
 }
 
 // wallClock writes times in one zone, with the date if they are not all on the day that the heading gives.
@@ -91,6 +94,32 @@ func (c wallClock) at(t time.Time) string {
 	return t.Format(time.TimeOnly)
 }
 
+// end gives the end of something and how long it lasted. Both are empty for an instant.
+func (c wallClock) end(began time.Time, ended *time.Time) (at, lasted string) {
+	switch {
+	case ended == nil:
+		return "not yet", ""
+	case ended.Sub(began) < time.Second:
+		return "", ""
+	}
+	return c.at(*ended), words.Duration(ended.Sub(began).Round(time.Second))
+}
+
+// span is a heading's span, which gives the day and the zone.
+func (c wallClock) span(asked report.Span) string {
+	from := asked.From.In(c.zone)
+	return fmt.Sprintf("%s to %s %s", from.Format(time.DateTime), c.at(asked.Until), zoneName(from))
+}
+
+func (c wallClock) summary(e report.Entry) string {
+	if e.AsOf == nil {
+		return e.Summary
+	}
+	return e.Summary + " (as of " + c.at(*e.AsOf) + ")"
+}
+
+func whatOf(e report.Entry) string { return cmp.Or(e.Rule, string(e.Kind)) }
+
 // zoneName is "UTC", or "CET (UTC+01:00)".
 func zoneName(t time.Time) string {
 	if name, _ := t.Zone(); name == "UTC" {
@@ -105,7 +134,7 @@ func storyOf(incident *report.Incident, zone *time.Location, verbose bool) story
 	clock := wallClock{zone, from.Format(time.DateOnly)}
 	s := story{
 		Name: groupName(&report.Group{Name: incident.Group}), Notes: incident.Notes,
-		Coverage: fmt.Sprintf("%s to %s %s", from.Format(time.DateTime), clock.at(asked.Until), zoneName(from)),
+		Coverage: clock.span(asked),
 	}
 	if slices.ContainsFunc(incident.Sources, func(s report.Source) bool {
 		return s.Source == "history" && (s.Status == "ok" || s.Status == "partial")
@@ -123,6 +152,9 @@ func storyOf(incident *report.Incident, zone *time.Location, verbose bool) story
 		s.Coverage += ". The evidence covers all of it."
 	default:
 		s.Coverage += fmt.Sprintf(". The evidence covers only %s to %s.", clock.at(covered.From), clock.at(covered.Until))
+	}
+	if !incident.Conclusive {
+		s.Coverage += " That is too little to tell what happened."
 	}
 	s.tellImpact(incident, clock)
 	s.addRows(incident, clock, verbose)
@@ -146,7 +178,7 @@ func storyOf(incident *report.Incident, zone *time.Location, verbose bool) story
 func (s *story) tellImpact(incident *report.Incident, clock wallClock) {
 	impact := incident.Impact
 	if impact == nil {
-		s.Impact = "Not known, as the evidence has none of the group's commits in this span."
+		s.Impact = "Not known, as the evidence has too few of the group's commits in this span."
 		return
 	}
 	if impact.From.After(incident.Covered.From) {
@@ -176,13 +208,12 @@ func (s *story) tellImpact(incident *report.Incident, clock wallClock) {
 
 // addRows gives each entry a row. Unless verbose, the middle of a long series of one kind is one row.
 func (s *story) addRows(incident *report.Incident, clock wallClock, verbose bool) {
-	whatOf := func(e report.Entry) string { return cmp.Or(e.Rule, string(e.Kind)) }
 	total, seen := map[string]int{}, map[string]int{}
 	for _, e := range incident.Entries {
 		total[whatOf(e)]++
 	}
 	for _, e := range incident.Entries {
-		row := storyRow{Began: clock.at(e.Began), What: whatOf(e), Text: e.Summary, Severity: e.Severity}
+		row := storyRow{Began: clock.at(e.Began), What: whatOf(e), Text: clock.summary(e), Severity: e.Severity}
 		seen[row.What]++
 		folded := total[row.What] - 2*entriesOfAKind
 		switch place := seen[row.What] - entriesOfAKind; {
@@ -190,12 +221,10 @@ func (s *story) addRows(incident *report.Incident, clock wallClock, verbose bool
 			row.Text = words.Number(folded) + " more from here on; --verbose lists them"
 		case !verbose && folded > 1 && place > 1 && place <= folded:
 			continue
-		case e.Ended == nil:
-			row.Ended = "not yet"
-		case e.Ended.Sub(e.Began) >= time.Second:
-			row.Ended, row.Lasted = clock.at(*e.Ended), words.Duration(e.Ended.Sub(e.Began).Round(time.Second))
+		default:
+			row.Ended, row.Lasted = clock.end(e.Began, e.Ended)
 		}
-		if len(e.Symptoms) > 0 && row.Text == e.Summary {
+		if len(e.Symptoms) > 0 && row.Text == clock.summary(e) {
 			row.Text += "; it explains " + strings.Join(e.Symptoms, ", ")
 		}
 		s.Rows = append(s.Rows, row)

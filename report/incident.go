@@ -1,6 +1,9 @@
 package report
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // IncidentSchema is the version of the JSON form of an [Incident].
 const IncidentSchema = 1
@@ -13,7 +16,9 @@ type Incident struct {
 	// Asked is the span that was asked for, and Covered the part of it that the evidence reaches, or null.
 	Asked   Span  `json:"asked"`
 	Covered *Span `json:"covered"`
-	// Impact is null if no commit is known within the span.
+	// Conclusive says that the evidence reaches at least half of the span, and is more than a glance at the cluster.
+	Conclusive bool `json:"conclusive"`
+	// Impact is null if too few commits are known within the span to tell.
 	Impact *Impact `json:"impact"`
 	// Entries are sorted by their beginning.
 	Entries []Entry `json:"entries"`
@@ -58,9 +63,14 @@ const (
 	// DeployEntry is the replacement of several members, and MembershipEntry any other run of joins, leaves and rebalances.
 	DeployEntry     EntryKind = "deploy"
 	MembershipEntry EntryKind = "membership"
-	BehindEntry     EntryKind = "behind"
-	PeakEntry       EntryKind = "peak"
-	CaughtUpEntry   EntryKind = "caught-up"
+	// RestartsEntry is members that leave and come back again and again.
+	RestartsEntry EntryKind = "restarts"
+	// HaltEntry is a rebalance that kept working members from committing, and OutageEntry a time in which other groups did not commit either.
+	HaltEntry     EntryKind = "halt"
+	OutageEntry   EntryKind = "outage"
+	BehindEntry   EntryKind = "behind"
+	PeakEntry     EntryKind = "peak"
+	CaughtUpEntry EntryKind = "caught-up"
 )
 
 // Entry is one thing that happened.
@@ -75,4 +85,11 @@ type Entry struct {
 	Symptoms []string `json:"symptoms,omitempty"`
 	Subject  Subject  `json:"subject"`
 	Summary  string   `json:"summary"`
+	// AsOf is the moment that the summary's figures are of, if they changed while it lasted.
+	AsOf *time.Time `json:"as_of,omitempty"`
+}
+
+// IsFault reports whether the entry tells of something that was wrong, and not of its effect or of an ordinary change.
+func (e *Entry) IsFault() bool {
+	return slices.Contains([]EntryKind{FindingEntry, OutageEntry, HaltEntry, RestartsEntry}, e.Kind)
 }

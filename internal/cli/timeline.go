@@ -38,14 +38,17 @@ func newTimelineCommand(env Environment) *cobra.Command {
 	t := &timeline{env: env}
 	cmd := &cobra.Command{
 		Use:   "timeline",
-		Short: "Tell what happened to a group, after it is over",
+		Short: "Tell what happened to a group, or to all, after it is over",
 		Long: `Tell what happened to a group: when each finding began and ended and on which
 member, deploys and evictions, the peak of lag, and how many records were delayed.
-Times are in the local zone, which TZ sets.
+For several groups it gives a digest: those that were hurt, worst first, with
+cause and duration, and shared causes once. Times are in the local zone, which
+TZ sets.
 
-Exit codes: 0 told, 2 could not run, 3 the evidence covers none of the span.`,
+Exit codes: 0 told, 2 could not run, 3 the evidence covers less than half of the span.`,
 		Example: `  kdoctor timeline --group order_group --since 03:25 --until 03:40
   kdoctor timeline --group order_group --since 6h -o html > incident.html
+  kdoctor timeline --all --since 12h
   kdoctor timeline --offline --log app.log`,
 		Args:              groupsAreFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -58,7 +61,6 @@ Exit codes: 0 told, 2 could not run, 3 the evidence covers none of the span.`,
 	}
 	flags := cmd.Flags()
 	t.register(cmd)
-	t.oneGroup(cmd)
 	since := flags.Lookup("since")
 	since.Value, since.DefValue = newValue(&t.span.since, "TIME", "", parseMoment), ""
 	since.Usage = "the start: 90m ago as 90m, a time as 03:25, or a date (default 1h before the end, or all that files hold)"
@@ -72,7 +74,7 @@ Exit codes: 0 told, 2 could not run, 3 the evidence covers none of the span.`,
 	section(cmd, "Files")
 
 	registerFormat(cmd, &t.format, render.IncidentFormats)
-	flags.BoolVarP(&t.verbose, "verbose", "v", false, "list every entry of a long series")
+	flags.BoolVarP(&t.verbose, "verbose", "v", false, "list every entry of a long series, and every group of a digest")
 	section(cmd, "Output")
 	return cmd
 }
@@ -89,9 +91,10 @@ func (t *timeline) run(ctx context.Context) error {
 		return err
 	case t.offline && (t.from != "" || !t.files.given()):
 		return errors.New("--offline needs --log, and no --from")
-	}
-	if err := t.checkOneGroup(t.offline); err != nil {
-		return err
+	case t.offline && (t.cluster.collect.Pattern != nil || len(t.cluster.collect.Topics) > 0):
+		return errors.New("--offline cannot search for groups; name them with --group")
+	case !t.offline && t.from == "" && !t.cluster.selected():
+		return errNoSelection
 	}
 	if options.Given, err = t.files.read(ctx, t.env, &t.cluster); err != nil {
 		return err
@@ -101,17 +104,34 @@ func (t *timeline) run(ctx context.Context) error {
 		return err
 	}
 	snap, options = t.hide(snap, options, nil)
-	past, err := incident.Timeline(snap, options, t.asked)
+	write, conclusive, err := t.tell(snap, options)
 	if err != nil {
 		return err
 	}
-	past.Cluster = t.clusterName()
 	if err := t.keep(snap, t.save); err != nil {
 		return err
 	}
 	layout := t.env.layout(t.env.Stdout)
 	layout.Verbose = t.verbose
-	return told(render.WriteIncident(t.env.Stdout, t.format, past, time.Local, layout), past.Covered != nil)
+	return told(write(layout), conclusive)
+}
+
+// tell works out one group's timeline, or a digest. A search gives a digest however few groups it finds, so that a script gets one form.
+func (t *timeline) tell(snap *snapshot.Snapshot, options checks.Options) (write func(render.Options) error, conclusive bool, err error) {
+	if groups, _ := checks.Groups(snap); len(groups) > 1 || t.cluster.searches() {
+		digest, err := incident.Digest(snap, options, t.asked)
+		if err != nil {
+			return nil, false, err
+		}
+		digest.Cluster = t.clusterName()
+		return func(o render.Options) error { return render.WriteDigest(t.env.Stdout, t.format, digest, time.Local, o) }, digest.Conclusive, nil
+	}
+	past, err := incident.Timeline(snap, options, t.asked)
+	if err != nil {
+		return nil, false, err
+	}
+	past.Cluster = t.clusterName()
+	return func(o render.Options) error { return render.WriteIncident(t.env.Stdout, t.format, past, time.Local, o) }, past.Conclusive, nil
 }
 
 // asked is the span of the flags. A cluster is not asked for all the history that it has.

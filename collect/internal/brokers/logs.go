@@ -45,8 +45,10 @@ type Lookup struct {
 	Time snapshot.Time
 
 	// Offset is -1 if no record is that new.
-	Offset   int64
-	Stamp    snapshot.Time
+	Offset int64
+	Stamp  snapshot.Time
+	// Epoch is the leader epoch of the record, or -1 where the broker does not tell.
+	Epoch    int32
 	Answered snapshot.Time
 	Err      error
 }
@@ -124,7 +126,7 @@ func (p *Pool) listOffsets(ctx context.Context, leader int32, isolation Isolatio
 				continue
 			}
 			lookup.Offset, lookup.Stamp, lookup.Answered = answer.Offset, snapshot.Stamp(answer.Timestamp), now
-			lookup.Err = Refusal(leader, answer.ErrorCode)
+			lookup.Epoch, lookup.Err = answer.LeaderEpoch, Refusal(leader, answer.ErrorCode)
 			if lookup.Err == nil && lookup.Time < 0 && answer.Offset < 0 {
 				lookup.Err = errLeftOut
 			}

@@ -26,10 +26,14 @@ type site struct {
 	pool *member.Pool
 }
 
+func newSite(t *testing.T, cluster *lab.Cluster) site {
+	return site{cluster, member.NewPool(t, cluster)}
+}
+
 func TestIncident(t *testing.T) {
 	lab.Binary(t)
 	cluster := lab.Start(t, lab.Options{Version: lab.Version(*version), ClockOffset: *offset})
-	s := site{cluster, member.NewPool(t, cluster)}
+	s := newSite(t, cluster)
 	tests := map[string]func(*testing.T){"stall": s.stallThatEnds}
 	if *full {
 		tests["blocked-poll-loop"] = s.blockedPollLoop

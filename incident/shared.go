@@ -1,0 +1,78 @@
+package incident
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+// fault is an entry of one group of a digest.
+type fault struct {
+	report.Entry
+	group *groupPast
+}
+
+// shared is a cause with the faults that it covers.
+type shared struct {
+	report.PastCause
+	faults []fault
+}
+
+// sharedCauses finds what hit several groups at one time, and points each group whose cause it is to it.
+func sharedCauses(groups []groupPast) []report.PastCause {
+	var outages []fault
+	for i := range groups {
+		for _, e := range groups[i].Entries {
+			switch {
+			case groups[i].Group == nil:
+			case e.Kind == report.OutageEntry:
+				outages = append(outages, fault{e, &groups[i]})
+			}
+		}
+	}
+	var found []shared
+	for _, faults := range runsOf(outages, 0, func(f fault) measure.Period { return during(f.Entry, snapshot.MaxTime) }) {
+		found = append(found, sharedBy(faults, report.SharedOutage, faults[0].Summary))
+	}
+	found = slices.DeleteFunc(found, func(s shared) bool { return len(s.Groups) < 2 })
+	slices.SortStableFunc(found, func(a, b shared) int { return a.Since.Compare(b.Since) })
+	causes := []report.PastCause{}
+	for i, s := range found {
+		causes = append(causes, s.PastCause)
+		for _, f := range s.faults {
+			if own := f.group.Cause; own != nil && own.Began.Equal(f.Began) && own.Summary == f.Summary {
+				f.group.SharedCause = new(i)
+			}
+		}
+	}
+	return causes
+}
+
+// runsOf sorts faults into the runs whose periods lie no more than a gap apart.
+func runsOf(faults []fault, gap time.Duration, periodOf func(fault) measure.Period) (runs [][]fault) {
+	slices.SortStableFunc(faults, func(a, b fault) int { return a.Began.Compare(b.Began) })
+	var until snapshot.Time
+	for i, f := range faults {
+		period := periodOf(f)
+		if i == 0 || period.From.Sub(until) > gap {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1], until = append(runs[len(runs)-1], f), max(until, period.Until)
+	}
+	return runs
+}
+
+// sharedBy makes a cause that lasts from the first of some faults to the end of the last.
+func sharedBy(faults []fault, kind string, summary string) shared {
+	cause := report.PastCause{Kind: kind, Summary: summary, Since: faults[0].Began, Until: faults[0].Ended}
+	for _, f := range faults {
+		if cause.Groups = append(cause.Groups, *f.group.Group); cause.Until != nil && (f.Ended == nil || f.Ended.After(*cause.Until)) {
+			cause.Until = f.Ended
+		}
+	}
+	cause.Groups = union(cause.Groups, nil)
+	return shared{cause, faults}
+}

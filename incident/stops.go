@@ -1,0 +1,83 @@
+package incident
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot"
+	"github.com/kdoctor/kdoctor/words"
+)
+
+// reconnection is how long after an outage clients can take to be back at work: a default session, and their longest back-off.
+const reconnection = 55 * time.Second
+
+// stop is a time in which the whole group could not commit, for a reason that its members' commits do not show.
+type stop struct {
+	measure.Period
+	entry report.Entry
+	// wake is the period within which a member that stands still, or leaves, is not to blame.
+	wake measure.Period
+}
+
+// findStops explains what it can of the group's silences.
+func findStops(past *measure.Past, within measure.Period) (stops []stop) {
+	if past.Kind == measure.NotSeen {
+		return nil
+	}
+	slack := past.LateAfter()
+	for _, silence := range past.Silences(within) {
+		if !past.Waited(silence) {
+			continue
+		}
+		from := silence.From.Add(-slack)
+		if outage, found := past.OutageIn(silence); found {
+			stops = append(stops, stop{outage.Period, outageEntry(outage), measure.Period{From: from, Until: outage.Until.Add(reconnection + slack)}})
+		} else if halt, found := past.HaltIn(silence); found {
+			stops = append(stops, stop{halt.Period, haltEntry(halt), measure.Period{From: from, Until: halt.Until.Add(slack)}})
+		}
+	}
+	return stops
+}
+
+func outageEntry(o measure.Outage) report.Entry {
+	entry := report.Entry{Kind: report.OutageEntry}
+	switch {
+	case !o.Total:
+		entry.Summary = "several groups stop committing until their coordinator restarts or is replaced, so that broker was probably down"
+	case o.NewLeader:
+		entry.Summary = "no group commits until a broker restarts or is replaced, so the cluster was probably down"
+	default:
+		entry.Summary = "other groups stop committing too: the brokers were down or out of reach, or all waited for something else that they share"
+	}
+	return entry
+}
+
+func haltEntry(h measure.Halt) report.Entry {
+	entry, names := report.Entry{Kind: report.HaltEntry}, make([]string, len(h.Holders))
+	for i, m := range h.Holders {
+		names[i] = measure.NameOf(m)
+	}
+	if len(names) == 1 {
+		entry.Subject = subjectOf(h.Holders[0])
+	}
+	until := "rejoin"
+	if h.Left {
+		until = "time out"
+	}
+	entry.Summary = fmt.Sprintf("a rebalance halts %s, probably waiting for %s to %s", words.Count(h.Waiting, "working member"), words.List(names), until)
+	return entry
+}
+
+// inOutage reports whether a time lies in an outage or its wake.
+func (t teller) inOutage(at snapshot.Time) bool {
+	return slices.ContainsFunc(t.stops, func(s stop) bool { return s.entry.Kind == report.OutageEntry && s.wake.Holds(at) })
+}
+
+// explainedByStop reports whether an episode is only how the group looked during a stop. One that began earlier or
+// lasted longer is a fault of its own, and records that were lost stay so whatever the cause.
+func (t teller) explainedByStop(e episode) bool {
+	return !slices.Contains(lossRules, e.Rule) && slices.ContainsFunc(t.stops, func(s stop) bool { return s.wake.Holds(e.From) && s.wake.Holds(e.Until) })
+}

@@ -1,0 +1,181 @@
+package measure
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+// A group whose members all stop committing looks the same whether they hang or their broker is down.
+// This file tells the two apart, by whether other groups committed meanwhile.
+
+const (
+	// markStep is the grid of the lookups around a silence, which lets groups that fell silent together share them.
+	markStep = 5 * time.Second
+	// missedCommit is by how much a log must outlast its longest known wait to count as silent: a default commit interval, and jitter.
+	missedCommit = defaultInterval + time.Second
+)
+
+var (
+	// rhythmMarks lie before a silence, and show how often a log is written to. Their steps are uneven, so that no commit interval hides between them.
+	rhythmMarks = []time.Duration{-30 * time.Second, -20 * time.Second, -15 * time.Second, -5 * time.Second}
+	// probeMarks lie within it. The later ones are for groups that commit seldom, whose silence starts well before the outage.
+	probeMarks = []time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second, 35 * time.Second, 65 * time.Second}
+)
+
+// Outage is a period in which other groups did not commit either.
+type Outage struct {
+	Period
+	// Total says that no group at all committed. Otherwise those of some coordinators did.
+	Total bool
+	// NewLeader says that the silent logs had a new leader epoch afterwards, so that a broker had stopped or was replaced.
+	NewLeader bool
+}
+
+// Silences lists the periods, within one, in which none of the group's partitions had a commit for long enough to make a record late.
+// Each runs from a commit to the next, or to Now.
+func (g *Group) Silences(within Period) []Period {
+	limit := g.LateAfter()
+	silences := []Period{{g.CommitsFrom(), g.Now}}
+	for _, p := range g.Partitions {
+		var rest []Period
+		keep := func(s Period) {
+			if s.Length() > limit && s.Overlaps(within) {
+				rest = append(rest, s)
+			}
+		}
+		for _, s := range silences {
+			for _, commit := range p.Commits.From(s.From).Until(s.Until) {
+				keep(Period{s.From, commit.At})
+				s.From = commit.At
+			}
+			keep(s)
+		}
+		silences = rest
+	}
+	return slices.DeleteFunc(silences, func(s Period) bool { return s.From == g.CommitsFrom() })
+}
+
+// Waited reports whether records are shown to have waited through the end of a period.
+func (past *Past) Waited(period Period) bool {
+	return slices.ContainsFunc(past.Whole.Partitions, func(p *Partition) bool { return past.DelayAt(p, period.Until-1) != nil })
+}
+
+// MarkTimes gives the times at which lookups in __consumer_offsets would show whether a silence was an outage.
+func MarkTimes(silence Period) (times []snapshot.Time) {
+	for _, offset := range slices.Concat(rhythmMarks, probeMarks) {
+		if t := roundDown(silence.From, markStep).Add(offset); t < silence.Until {
+			times = append(times, t)
+		}
+	}
+	return times
+}
+
+// A commitSource gives the first commit at or after a time, of one partition of __consumer_offsets or of one group.
+type commitSource func(snapshot.Time) (mark snapshot.Mark, known bool)
+
+// commitSources are the partitions of __consumer_offsets if those were looked up, and otherwise the groups of the snapshot.
+func commitSources(snap *snapshot.Snapshot) (sources []commitSource) {
+	for _, log := range snap.Cluster.CommitLogs {
+		sources = append(sources, func(t snapshot.Time) (snapshot.Mark, bool) {
+			i := sort.Search(len(log.Marks), func(i int) bool { return log.Marks[i].Asked >= t })
+			if i == len(log.Marks) || log.Marks[i].Asked != t {
+				return snapshot.Mark{}, false
+			}
+			return log.Marks[i], true
+		})
+	}
+	if len(sources) > 0 {
+		return sources
+	}
+	for i := range snap.Groups {
+		history := &snap.Groups[i].History
+		sources = append(sources, func(t snapshot.Time) (snapshot.Mark, bool) {
+			mark := snapshot.Mark{Asked: t}
+			for _, commits := range history.Commits {
+				if later := commits.Offsets.From(t); len(later) > 0 && (mark.Stamp == 0 || later[0].At < mark.Stamp) {
+					mark.Stamp = later[0].At
+				}
+			}
+			return mark, history.Access.OK() && t >= history.From
+		})
+	}
+	return sources
+}
+
+// witness is what one source shows around a probe.
+type witness struct {
+	// last is its latest known commit before the probe, and next the first after it.
+	last, next snapshot.Time
+	// wait is the longest that it went without a commit before the silence, or Unbounded if it was not in use.
+	wait      time.Duration
+	newLeader bool
+}
+
+func witnessOf(source commitSource, earlier []snapshot.Time, probe snapshot.Time) (w witness, known bool) {
+	after, known := source(probe)
+	if !known || after.Stamp == 0 {
+		return w, false
+	}
+	w.next = after.Stamp
+	for i, t := range earlier {
+		mark, known := source(t)
+		before := known && mark.Stamp != 0 && mark.Stamp < probe
+		if before {
+			w.last, w.newLeader = mark.Stamp, after.Epoch > mark.Epoch
+		}
+		switch {
+		case i >= len(rhythmMarks):
+		case before:
+			w.wait = max(w.wait, mark.Stamp.Sub(t))
+		default:
+			w.wait = Unbounded
+		}
+	}
+	return w, true
+}
+
+// silenceAmong gives the period around a probe in which none of some sources had a commit, and counts those of them that should have had one.
+func silenceAmong(witnesses []witness, probe snapshot.Time) (silence Period, overdue int) {
+	for i, w := range witnesses {
+		if silence.From = max(silence.From, w.last); i == 0 || w.next < silence.Until {
+			silence.Until = w.next
+		}
+	}
+	for _, w := range witnesses {
+		if silence.Until.Sub(probe)-missedCommit > w.wait {
+			overdue++
+		}
+	}
+	return silence, overdue
+}
+
+// OutageIn finds the outage that one of the group's silences lay in. One of the silent sources may be the group
+// itself, so it takes a second one, or a new leader on a cluster where nothing else was committed.
+func (g *Group) OutageIn(silence Period) (Outage, bool) {
+	times, sources := MarkTimes(silence), commitSources(g.Snapshot)
+	for i := len(rhythmMarks); i < len(times); i++ {
+		var all, moved []witness
+		for _, source := range sources {
+			w, known := witnessOf(source, times[:i], times[i])
+			if known {
+				all = append(all, w)
+			}
+			if known && w.newLeader {
+				moved = append(moved, w)
+			}
+		}
+		period, overdue := silenceAmong(all, times[i])
+		outage := Outage{Total: overdue > 1 || (overdue == 1 && len(moved) > 0), NewLeader: len(moved) > 0}
+		if !outage.Total {
+			period, overdue = silenceAmong(moved, times[i])
+		}
+		if outage.Total || overdue > 1 {
+			outage.Period = Period{max(period.From, silence.From), min(period.Until, silence.Until)}
+			return outage, true
+		}
+	}
+	return Outage{}, false
+}
