@@ -34,6 +34,7 @@ func (c *Collector) expire() {
 			p := &topic.Partitions[i]
 			since := min(cutoff, p.Seen)
 			p.Start, p.End, p.Stable = startAt(p.Start, since), startAt(p.End, since), startAt(p.Stable, since)
+			p.Placements = p.Placements.Trim(cutoff)
 			expireCauses(p, cutoff)
 		}
 	}
@@ -43,6 +44,7 @@ func expireGroup(g *snapshot.Group, cutoff snapshot.Time) {
 	for len(g.Coordinators) > 1 && g.Coordinators[1].At <= cutoff {
 		g.Coordinators = g.Coordinators[1:]
 	}
+	g.OffsetsPartition.Placements = g.OffsetsPartition.Placements.Trim(cutoff)
 	for len(g.Views) > 1 && g.Views[0].Last < cutoff {
 		g.Views = slices.Delete(g.Views, 0, 1)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kdoctor/kdoctor/collect/history"
 	"github.com/kdoctor/kdoctor/collect/internal/brokers"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -42,6 +43,10 @@ var (
 		"segment.ms":             func(s *snapshot.TopicSettings, v string) { s.SegmentAge = duration(v, time.Millisecond) },
 		"remote.storage.enable":  func(s *snapshot.TopicSettings, v string) { s.Tiered = strings.EqualFold(v, "true") },
 		"message.timestamp.type": func(s *snapshot.TopicSettings, v string) { s.AppendTime = v == "LogAppendTime" },
+		"min.insync.replicas":    func(s *snapshot.TopicSettings, v string) { s.MinInSync = int(number(v, math.MaxInt32)) },
+	}
+	offsetsKeys = map[string]func(*snapshot.OffsetsPartition, string){
+		"min.insync.replicas": func(o *snapshot.OffsetsPartition, v string) { o.MinInSync = int(number(v, math.MaxInt32)) },
 	}
 	groupKeys = map[string]func(*snapshot.Group, string){
 		"consumer.session.timeout.ms":    func(g *snapshot.Group, v string) { g.SessionTimeout = duration(v, time.Millisecond) },
@@ -61,13 +66,16 @@ type resource struct {
 }
 
 // readSettings reads, in one request, the settings that are not known yet: a
-// coordinator's, the topics' and those of KIP-848 groups.
+// coordinator's, the topics', those of KIP-848 groups, and the offsets topic's if a replica of it is out of sync.
 func (c *Collector) readSettings(ctx context.Context, groups []*snapshot.Group) {
 	broker := &c.snapshot.Cluster.Settings
 	if c.options.SkipBrokerConfig {
 		broker.Access = skipped("broker-config")
 		for i := range c.snapshot.Topics {
 			c.snapshot.Topics[i].Settings.Access = broker.Access
+		}
+		for _, g := range groups {
+			g.OffsetsPartition.Settings = broker.Access
 		}
 		return
 	}
@@ -83,12 +91,19 @@ func (c *Collector) readSettings(ctx context.Context, groups []*snapshot.Group) 
 			topics, wanted = append(topics, topic), append(wanted, ask(kmsg.ConfigResourceTypeTopic, topic.Name, topicKeys))
 		}
 	}
+	var degraded []*snapshot.OffsetsPartition
 	coordinator := brokers.None
 	for _, g := range groups {
+		if stored := &g.OffsetsPartition; stored.Placements.Last().UnderReplicated() && due(stored.Settings) {
+			degraded = append(degraded, stored)
+		}
 		coordinator = max(coordinator, coordinatorOf(g))
 		if all && g.Type == snapshot.TypeConsumer && c.snapshot.Cluster.ConsumerProtocol {
 			wanted = append(wanted, ask(kmsg.ConfigResourceTypeGroupConfig, g.Name, groupKeys))
 		}
+	}
+	if len(degraded) > 0 && !slices.ContainsFunc(topics, func(t *snapshot.Topic) bool { return t.Name == history.Topic }) {
+		wanted = append(wanted, ask(kmsg.ConfigResourceTypeTopic, history.Topic, offsetsKeys))
 	}
 	if len(wanted) == 0 && !due(broker.Access) {
 		return
@@ -103,6 +118,10 @@ func (c *Collector) readSettings(ctx context.Context, groups []*snapshot.Group) 
 	for _, topic := range topics {
 		answer := answers[resource{kmsg.ConfigResourceTypeTopic, topic.Name}]
 		topic.Settings.Access = brokers.Access(fill(&topic.Settings, topicKeys, answer, err), "DescribeConfigs on topic", topic.Name)
+	}
+	for _, stored := range degraded {
+		answer := answers[resource{kmsg.ConfigResourceTypeTopic, history.Topic}]
+		stored.Settings = brokers.Access(fill(stored, offsetsKeys, answer, err), "DescribeConfigs on topic", history.Topic)
 	}
 	for _, g := range groups {
 		_ = fill(g, groupKeys, answers[resource{kmsg.ConfigResourceTypeGroupConfig, g.Name}], err) // without them the broker's apply

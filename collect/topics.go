@@ -61,11 +61,11 @@ func addTopics(topics map[string]bool, g *snapshot.Group) {
 	}
 }
 
-// withOffsetsTopic adds the offsets topic if its leaders matter. The result is
-// never nil, which would mean all topics.
+// withOffsetsTopic adds the offsets topic. If only its replicas matter, one refusal ends that, since
+// each is a line in the broker's audit log. The result is never nil, which would mean all topics.
 func (c *Collector) withOffsetsTopic(topics []string) []string {
 	topics = append([]string{}, topics...)
-	if c.inUse && (!c.options.SkipHistory || c.options.searches()) && !slices.Contains(topics, history.Topic) {
+	if c.inUse && (!c.options.SkipHistory || c.options.searches() || !c.offsetsTopicRefused()) && !slices.Contains(topics, history.Topic) {
 		topics = append(topics, history.Topic)
 	}
 	return topics
@@ -107,6 +107,7 @@ func (c *Collector) shapeTopics(ctx context.Context, topics []string) (settled b
 	slices.SortFunc(c.snapshot.Topics, func(a, b snapshot.Topic) int { return cmp.Compare(a.Name, b.Name) })
 	c.completeLayouts(ctx, slices.Clone(topics))
 	c.shapeAll(topics)
+	c.noteOffsetsPartitions()
 	return !slices.ContainsFunc(topics, func(name string) bool { return c.snapshot.Topic(name).Access.Status == snapshot.StatusFailed })
 }
 
@@ -201,6 +202,9 @@ func (c *Collector) shape(topic *snapshot.Topic, layout brokers.Layout) {
 		topic.Partitions = append(topic.Partitions, snapshot.Partition{ID: int32(id)})
 	}
 	topic.Partitions = topic.Partitions[:len(layout.Leaders)]
+	for id, placement := range layout.Placements {
+		topic.Partitions[id].Placements = topic.Partitions[id].Placements.Note(placement)
+	}
 }
 
 // note adds the log's ends to the evidence.

@@ -50,6 +50,8 @@ type Group struct {
 	Described Access `json:"described"`
 	// Coordinators holds the first answer about the coordinator and each change.
 	Coordinators []Coordinator `json:"coordinators,omitempty"`
+	// OffsetsPartition is where the coordinator stores the group.
+	OffsetsPartition OffsetsPartition `json:"offsets_partition,omitzero"`
 	// Views holds the first description and each one that differed from the
 	// one before it.
 	Views []View `json:"views,omitempty"`

@@ -31,6 +31,8 @@ type TopicSettings struct {
 	Tiered bool `json:"tiered,omitzero"`
 	// AppendTime says that the broker stamps the records, not the producer.
 	AppendTime bool `json:"append_time,omitzero"`
+	// MinInSync is min.insync.replicas; 0 is unknown.
+	MinInSync int `json:"min_isr,omitzero"`
 }
 
 // Partition is a partition's log over time. Within a sample it is read after
@@ -41,6 +43,8 @@ type Partition struct {
 	// Seen the last time that one succeeded.
 	Access Access `json:"access"`
 	Seen   Time   `json:"seen,omitzero"`
+	// Placements says which brokers held it. It is known also where the offsets are not.
+	Placements Placements `json:"placements,omitempty"`
 	// Start is the log start, End the high watermark and Stable the last
 	// stable offset, which is read no earlier than End.
 	Start  Series `json:"start,omitempty"`

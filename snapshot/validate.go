@@ -79,6 +79,7 @@ func (g *Group) validate(taken Time) error {
 			return cmp.Or(span("a description", v.First, v.Last), validMembers(v.Members), validTopics(v.Stateful), validTopics(v.Repartition))
 		}),
 		validCommits(g.Commits, 0, taken), validCommits(g.Removed, 0, taken),
+		within(g.OffsetsPartition.validate(taken), "its partition of the offsets topic"),
 		within(g.Pending.validate(taken), "its pending commits"),
 		within(g.History.validate(taken), "its history"),
 	)
@@ -160,6 +161,7 @@ func (t *Topic) validate(taken Time) error {
 		span("it", t.Recreated, taken),
 		durations(t.Settings.Retention, t.Settings.SegmentAge),
 		unless(t.Settings.RetentionBytes >= 0 && t.Settings.SegmentBytes >= 0, "its retention is negative"),
+		unless(t.Settings.MinInSync >= 0, "its min.insync.replicas is negative"),
 		rising("partitions", t.Partitions, func(p *Partition) int32 { return p.ID }),
 		each(t.Partitions, func(p *Partition) error { return within(p.validate(taken), "partition %d", p.ID) }),
 	)
@@ -178,7 +180,7 @@ func (p *Partition) validate(taken Time) error {
 		each(p.TimeIndex, func(m *TimeIndexEntry) error {
 			return cmp.Or(unless(m.Offset >= 0, "a mark is negative"), span("a mark", 0, m.Stamp))
 		}),
-		p.Keys.validate(), p.Size.validate(taken), p.Producers.validate(taken),
+		p.Placements.validate(taken), p.Keys.validate(), p.Size.validate(taken), p.Producers.validate(taken),
 		rising("remainders", p.Remainders, func(r *Remainder) int64 { return r.From }),
 		each(p.Remainders, func(r *Remainder) error { return r.validate(taken) }),
 	)

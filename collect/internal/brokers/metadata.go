@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
 
@@ -30,7 +31,9 @@ type Layout struct {
 	ID [16]byte
 	// Leaders is indexed by partition, and holds None for one that is offline.
 	Leaders []int32
-	Err     error
+	// Placements is indexed in the same way.
+	Placements []snapshot.Placement
+	Err        error
 }
 
 // Missing reports whether the brokers say that there is no such topic.
@@ -83,6 +86,7 @@ func (p *Pool) Layouts(ctx context.Context, topics []string) (map[string]Layout,
 	}
 	p.remember(response)
 
+	now, cluster := p.Now(), p.Cluster()
 	layouts := make(map[string]Layout, len(response.Topics))
 	for _, name := range topics {
 		layouts[name] = Layout{Err: errors.New("the cluster's metadata left the topic out")}
@@ -92,14 +96,31 @@ func (p *Pool) Layouts(ctx context.Context, topics []string) (map[string]Layout,
 			continue
 		}
 		leaders := slices.Repeat([]int32{None}, len(topic.Partitions))
-		for _, partition := range topic.Partitions {
-			if partition.Partition >= 0 && int(partition.Partition) < len(leaders) {
-				leaders[partition.Partition] = max(partition.Leader, None)
+		placements := slices.Repeat([]snapshot.Placement{{At: now, Leader: None}}, len(leaders))
+		for i := range topic.Partitions {
+			if partition := &topic.Partitions[i]; partition.Partition >= 0 && int(partition.Partition) < len(leaders) {
+				leaders[partition.Partition], placements[partition.Partition] = max(partition.Leader, None), cluster.placementOf(partition, now)
 			}
 		}
-		layouts[*topic.Topic] = Layout{ID: topic.TopicID, Leaders: leaders, Err: Refusal(None, topic.ErrorCode)}
+		layouts[*topic.Topic] = Layout{ID: topic.TopicID, Leaders: leaders, Placements: placements, Err: Refusal(None, topic.ErrorCode)}
 	}
 	return layouts, nil
+}
+
+// placementOf keeps the answer's own lists, as a cluster may have a million of them.
+func (c Cluster) placementOf(partition *kmsg.MetadataResponseTopicPartition, at snapshot.Time) snapshot.Placement {
+	unnumbered := func(id int32) bool { return id < 0 }
+	placement := snapshot.Placement{
+		At: at, Leader: max(partition.Leader, None),
+		Replicas: slices.DeleteFunc(partition.Replicas, unnumbered), InSync: slices.DeleteFunc(partition.ISR, unnumbered),
+	}
+	slices.Sort(placement.InSync)
+	for _, id := range placement.Replicas {
+		if _, listed := c.Addresses[id]; !listed || slices.Contains(partition.OfflineReplicas, id) {
+			placement.Offline = append(placement.Offline, id)
+		}
+	}
+	return placement
 }
 
 // TopicNames finds topics by id. One that is gone or forbidden is left out.
