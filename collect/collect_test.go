@@ -53,7 +53,7 @@ func testClassicGroup(t *testing.T, stage *stage) {
 	equal(t, "log", [][]int64{offsets(p.Start), offsets(p.End), offsets(p.Stable)}, [][]int64{{0}, {10}, {10}})
 	equal(t, "the time index of an empty partition", topic.Partitions[1].TimeIndex, nil)
 	equal(t, "settings", topic.Settings, snapshot.TopicSettings{
-		Access: topic.Access, Deletes: true, Compacts: true, Retention: time.Hour, SegmentBytes: 100 << 20, SegmentAge: 7 * 24 * time.Hour,
+		Access: topic.Access, Deletes: true, Compacts: true, Retention: time.Hour, SegmentBytes: 100 << 20, SegmentAge: 7 * 24 * time.Hour, MinInSync: 1,
 	})
 	wantAccess(t, "broker settings", s.Cluster.Settings.Access, snapshot.StatusOK, "")
 

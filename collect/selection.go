@@ -73,7 +73,8 @@ func (c *Collector) readSelection(ctx context.Context, found listing) []*snapsho
 	slices.SortFunc(c.snapshot.Groups, func(a, b snapshot.Group) int { return cmp.Compare(a.Name, b.Name) })
 
 	var beside sync.WaitGroup
-	beside.Go(func() { c.completeLayouts(ctx, c.withOffsetsTopic(nil)) })
+	offsetsTopic := c.withOffsetsTopic(nil)
+	beside.Go(func() { c.completeLayouts(ctx, offsetsTopic) })
 	if len(found.groups) > 0 {
 		beside.Go(func() { c.doubtListing(ctx) })
 	}
