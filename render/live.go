@@ -45,7 +45,9 @@ func Live(v View, o Options, height int) []string {
 	s := screen{o, height}
 	lines, room := s.top(v), s.room(v)
 	var panels []panel
-	if v.Report != nil {
+	if v.Help {
+		panels = []panel{s.help()}
+	} else if v.Report != nil {
 		panels = s.panels(v, room)
 	}
 	for i, size := range share(panels, room+1) {
@@ -87,7 +89,7 @@ func (s screen) panels(v View, room int) []panel {
 		rows, cursor := v.selection()
 		panels := []panel{s.list(v, rows, cursor, room)}
 		if len(rows) > 0 && (v.Keys || needsAttention(rows[cursor])) {
-			panels = append(panels, s.diagnoses(rows[cursor]))
+			panels = append(panels, s.diagnoses(rows[cursor], room-panels[0].least-1))
 		}
 		return append(panels, s.timeline(rows, v.News, v.Filter == ""))
 	}
@@ -96,7 +98,7 @@ func (s screen) panels(v View, room int) []panel {
 		lines := s.fullReport(g)
 		return []panel{{1, len(lines), func(height int) []string { return lines[min(v.scroll, len(lines)-height):][:height] }}}
 	}
-	return []panel{s.diagnoses(g), s.plot(g, orZero(v.Report.Time)), s.members(g), s.timeline([]*report.Group{g}, v.News, false)}
+	return []panel{s.diagnoses(g, room), s.plot(g, orZero(v.Report.Time)), s.members(g), s.timeline([]*report.Group{g}, v.News, false)}
 }
 
 // fullReport is all that there is to say of a group, which is nil if it is gone.
@@ -160,16 +162,24 @@ func (s screen) clipped(lines []string, least, header, total int, noun string) p
 	}}
 }
 
-// diagnoses tells a group's findings in full if there is room, and else as headlines.
-func (s screen) diagnoses(g *report.Group) panel {
+// diagnoses tells a group's findings in full if there is room, and else as headlines with the first step of the fix.
+func (s screen) diagnoses(g *report.Group, room int) panel {
 	full := s.lines(func(p page) {
 		p.findings(g)
 		p.unknown(g)
 	})
-	brief := s.lines(func(p page) {
-		p.header(g)
-		for _, d := range diagnoses(g) {
-			p.headline(d.Finding)
+	all := diagnoses(g)
+	lead := s.lines(func(p page) {
+		if p.header(g); len(all) > 0 {
+			p.headline(all[0].Finding)
+			p.firstStep(all[0].Finding)
+		}
+	})
+	brief := slices.Concat(lead, s.lines(func(p page) {
+		for i, d := range all {
+			if i > 0 {
+				p.headline(d.Finding)
+			}
 			if len(d.Symptoms) > 0 {
 				var rules []string
 				for _, symptom := range d.Symptoms {
@@ -181,11 +191,21 @@ func (s screen) diagnoses(g *report.Group) panel {
 		for _, r := range obstacles(g) {
 			p.Hang(Caution("UNKNOWN")+" ", Plain(words.List(r.Rules)+": "+r.Reason))
 		}
-	})
-	if len(full) <= s.height/2-2 {
+	}))
+	if len(full) <= min(s.height/2-2, room) {
 		return s.clipped(full, len(full), 0, len(full), "line")
 	}
-	return s.clipped(brief, 5, 0, len(brief), "line")
+	// One more line says what was cut off.
+	return s.clipped(brief, min(len(lead)+1, room), 0, len(brief), "line")
+}
+
+func (p page) firstStep(f report.Finding) {
+	if steps := f.Steps(); len(steps) > 0 && matters(f) {
+		p.hang("  "+Good(adviceTitle(f))+"   ", "  ", Plain(steps[0].Text))
+		if steps[0].Command != "" {
+			p.command(steps[0].Command)
+		}
+	}
 }
 
 func (s screen) members(g *report.Group) panel {

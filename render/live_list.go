@@ -2,36 +2,25 @@ package render
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/words"
 )
 
-// matches reports whether each word of a filter is in the group's name, its
-// status or the rule of one of its findings. Letter case does not matter.
-func matches(g *report.Group, filter string) bool {
-	if filter == "" {
-		return true
-	}
-	text := groupName(g) + " " + GroupStatus(g).String()
-	for i := range g.Findings {
-		text += " " + g.Findings[i].Rule
-	}
-	text = strings.ToLower(text)
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(filter)), func(word string) bool { return !strings.Contains(text, word) })
-}
-
 // list draws the table of groups, scrolled to keep the selected row in view. Its
 // height does not depend on the selection, so that rows stay put as that moves.
 func (s screen) list(v View, rows []*report.Group, cursor, room int) panel {
-	// below is the room that the selected group's findings and a short timeline take.
-	const below = 14
+	// below is the room that the selected group's leading finding takes, with the first step of its fix.
+	const below = 12
+	// leastRows are listed however little room that leaves.
+	const leastRows = 3
 	// frame is the line of column titles and the one that says which rows are shown.
 	const frame = 2
 	lines := s.lines(func(p page) { p.total(v.Report) })
-	fit := max(max(room*3/5, room-below)-len(lines)-frame, 1)
+	fit := max(room-below-len(lines)-frame, min(leastRows, room/4), 1)
+	if len(rows) > 0 && !needsAttention(rows[0]) {
+		fit = max(fit, room*3/5-len(lines)-frame) // no group has a fix to show
+	}
 	first := max(min(cursor-fit/2, len(rows)-fit), 0)
 	shown := rows[first:min(first+fit, len(rows))]
 

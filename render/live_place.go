@@ -21,6 +21,8 @@ type Place struct {
 	// Filter narrows the list. Typing says that keys go into it.
 	Filter string
 	Typing bool
+	// Help says that the list of keys covers the screen.
+	Help bool
 
 	depth depth
 	// group is the selected group, so that the selection stays on it when the
@@ -47,7 +49,7 @@ func (v View) selection() (rows []*report.Group, cursor int) {
 	if v.Report == nil {
 		return nil, 0
 	}
-	rows = slices.DeleteFunc(worstFirstSteadily(v.Report), func(g *report.Group) bool { return !matches(g, v.Filter) })
+	rows = filtered(worstFirstSteadily(v.Report), v.Filter)
 	return rows, max(slices.IndexFunc(rows, v.selects), 0)
 }
 
@@ -103,8 +105,10 @@ func (v View) Back() Place {
 // keys is the bottom line, which names the keys that do something here.
 func (v View) keys() Styled {
 	key := func(name, does string) Styled { return Accent(name) + " " + Faint(does) + "   " }
-	quit, several := key("q", "quit"), v.Report != nil && len(v.Report.Groups) > 1
+	quit, several := key("?", "keys")+key("q", "quit"), v.Report != nil && len(v.Report.Groups) > 1
 	switch {
+	case v.Help:
+		return key("esc", "back") + key("q", "quit")
 	case v.Typing:
 		return Accent("/") + Plain(v.Filter) + "█   " + key("enter", "keep") + key("esc", "clear")
 	case v.Report == nil:
@@ -116,8 +120,8 @@ func (v View) keys() Styled {
 	case v.depth == fullReport:
 		return key("↑↓", "scroll") + key("esc", "back") + quit
 	case several:
-		return key("enter", "full report and fix") + key("↑↓", "other groups") + key("esc", "back") + quit
+		return key("enter", "full report") + key("↑↓", "other groups") + key("esc", "back") + quit
 	default:
-		return key("enter", "full report and fix") + quit
+		return key("enter", "full report") + quit
 	}
 }

@@ -97,3 +97,39 @@ func TestLiveScrollsBackAtOnceFromTheEnd(t *testing.T) {
 		t.Errorf("the end:\n%s\na line before it:\n%s", strings.Join(end, "\n"), strings.Join(before, "\n"))
 	}
 }
+
+func TestLiveFiltersByHost(t *testing.T) {
+	on := func(name, host string) report.Group {
+		g := reporttest.Healthy(name, 1, 1)
+		g.Members[0].Host = host
+		return g
+	}
+	left := reporttest.Blocked("left")
+	left.Members = nil
+	r := reporttest.Of(on("a", "10.0.0.7"), on("b", "10.0.0.71"), on("c", "10.1.0.7"), left)
+	for filter, want := range map[string][]string{
+		"10.0.0.7":      {"left", "a"},
+		"10.0.":         {"left", "a", "b"},
+		"10.0.0.7 pass": {"a"},
+	} {
+		if got := listed(r, filter); !slices.Equal(got, want) {
+			t.Errorf("/%s lists %q, want %q", filter, got, want)
+		}
+	}
+}
+
+func TestLiveShowsTheFirstStepOnASmallTerminal(t *testing.T) {
+	step := strings.Repeat("Take a thread dump of it now. ", 10) + "That is all."
+	for name, r := range map[string]*report.Report{"one group": blocked(), "a list": reporttest.Fleet(60, 16)} {
+		for i := range r.Groups {
+			if g := &r.Groups[i]; len(g.Findings) > 0 {
+				g.Findings[0].Fix = []string{step, "Then the next."}
+			}
+		}
+		v := render.View{Status: "status", Report: r, Keys: true, Waiting: strings.Repeat("it waits ", 15)}
+		screen := strings.Join(render.Live(v, render.Options{Width: 80}, 24), "\n")
+		if !strings.Contains(strings.Join(strings.Fields(screen), " "), "Fix "+step) {
+			t.Errorf("%s:\n%s", name, screen)
+		}
+	}
+}

@@ -100,6 +100,10 @@ func (v *liveView) press(key tea.KeyPressMsg) tea.Cmd {
 	if v.place.Typing && v.editFilter(key) {
 		return nil
 	}
+	if name := key.String(); v.place.Help && name != "q" && !strings.HasPrefix(name, "ctrl+") {
+		v.place.Help = false
+		return nil
+	}
 	const toTheEnd = math.MaxInt32 / 2
 	view := v.view(v.drawn)
 	move := func(rows int) { v.place = view.Move(rows, v.layout(), v.Height) }
@@ -122,6 +126,8 @@ func (v *liveView) press(key tea.KeyPressMsg) tea.Cmd {
 		v.place = view.Back()
 	case "/":
 		v.place.Typing = view.HasList()
+	case "?":
+		v.place.Help = true
 	case "q":
 		v.Quit()
 	case "ctrl+c":

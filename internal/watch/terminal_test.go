@@ -150,6 +150,9 @@ func TestKeysInATerminal(t *testing.T) {
 	s.commitAs(t, "mail-29", 500)
 	tm.shows(`^▸ mail-29 +FAIL`, `1 to \d+ of 32 groups`)
 
+	tm.press("?", `^KEY +DOES`, "member's host", "!VERDICT")
+	tm.press("j", `^▸ mail-29`, "!DOES")
+
 	// While a filter is typed, q is a letter.
 	tm.press("/q", "No group matches /q")
 	tm.press(backspace+"SHIP"+enter, `^▸ shipping`, "1 to 1 of 1 group matching /SHIP", "!mail-")
