@@ -31,6 +31,8 @@ func (d *diagnosis) report() report.Group {
 		Members:                      describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
 		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
 	}
+	contact := d.options.Policy.contactOf(g.Name)
+	group.Owner, group.Runbook = contact.owner, contact.runbook
 	rules.LeadWithLoss(group.Findings)
 	group.Rebalances = countRebalances(g)
 	group.Rules = make([]report.RuleResult, len(d.outcomes))

@@ -53,6 +53,40 @@ func TestExpectations(t *testing.T) {
 	}
 }
 
+func TestOwnersChangeNoVerdict(t *testing.T) {
+	t.Parallel()
+	w := newModel()
+	w.born = -2 * minute
+	w.run()
+	for entries, want := range map[string]struct {
+		owner, runbook string
+		verdict        report.Verdict
+	}{
+		"{group: 'order_*', owner: shop}, {group: order_group, members: 5, runbook: wiki/orders}": {"shop", "wiki/orders", report.Fail},
+		"{group: order_group, members: 4}, {group: '*', owner: platform, runbook: wiki/all}":      {"platform", "wiki/all", report.Pass},
+		"{group: order_group, owner: shop}, {group: '*', owner: platform, members: 5}":            {"shop", "", report.Pass},
+		"{group: billing, owner: payments}":                                                       {"", "", report.Pass},
+	} {
+		policy, err := checks.ReadPolicy(tempFile(t, "groups: ["+entries+"]"), today)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if g := examine(t, w, true, checks.Options{Policy: policy}).Groups[0]; g.Owner != want.owner || g.Runbook != want.runbook || g.Verdict != want.verdict {
+			t.Errorf("%s: %q, %q and %s, want %+v", entries, g.Owner, g.Runbook, g.Verdict, want)
+		}
+	}
+}
+
+func TestWhichGroupsShouldExist(t *testing.T) {
+	policy, err := checks.ReadPolicy(tempFile(t, "groups: [{group: a, owner: x}, {group: b, retired: true}, {group: 'c*', owner: x}, {group: d, retired: false}]"), today)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(policy.NamedGroups(), " "); got != "a d" || policy.Expects("b") || policy.Expects("c1") {
+		t.Errorf("it names %q, and expects b %t and c1 %t", got, policy.Expects("b"), policy.Expects("c1"))
+	}
+}
+
 func TestBadExpectationsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"groups:\n  group: a":                            "groups is a list",

@@ -48,6 +48,9 @@ func conclude(snap *snapshot.Snapshot, options Options, groups []report.Group) (
 		return nil, fmt.Errorf("%w (%s)", ErrNothingJudged, reason)
 	}
 	result.Notes = append(result.Notes, slices.Concat(logNotes(&snap.Log), options.Policy.notes(result.Groups, snap.Taken))...)
+	if result.GroupsMayBeHidden = snap.Cluster.HidesGroups; result.GroupsMayBeHidden {
+		result.Notes = append(result.Notes, "Brokers list only the groups that this login may describe, so there may be others. Describe on the cluster would list them all.")
+	}
 	if listing := snap.Cluster.Listing; listing.Status != "" && !listing.OK() {
 		result.Notes = append(result.Notes, "Some groups may be missing: "+listing.Reason+".")
 		if options.FailOn != Never {

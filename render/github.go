@@ -56,6 +56,9 @@ func writeGitHub(w io.Writer, r *report.Report) error {
 	for _, count := range tally(r) {
 		summary = append(summary, count.String())
 	}
+	if r.GroupsMayBeHidden {
+		summary = append(summary, mayBeHidden)
+	}
 	fmt.Fprintf(out, "kdoctor: %s (%s)\n", r.Verdict, strings.Join(summary, ", "))
 	return out.Flush()
 }
@@ -67,7 +70,7 @@ func annotateFinding(out io.Writer, g *report.Group, d diagnosis) {
 	} else if d.Severity == report.Info || d.Excused != nil {
 		level = "notice"
 	}
-	annotate(out, level, groupName(g)+": "+d.Rule, d.Subject, prose(d)...)
+	annotate(out, level, groupName(g)+": "+d.Rule, d.Subject, append(prose(d), contactLines(g)...)...)
 }
 
 // annotate writes one workflow command. The lines must be safe already.

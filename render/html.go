@@ -55,6 +55,9 @@ var htmlTemplate = sync.OnceValue(func() *template.Template {
 		"ruleCounts":  ruleCounts,
 		"evidence":    evidenceText,
 		"spark":       sparkPath,
+		"isWeb":       isWebAddress,
+		"mayBeHidden": func() string { return mayBeHidden },
+		"formats":     formatLinks,
 		"join":        strings.Join,
 		"utc":         func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	}).Parse(htmlSource))
@@ -68,15 +71,16 @@ type htmlPage struct {
 	Tally    []statusCount
 	// Unwell and Well are the overview's rows; Detailed are those told in full.
 	Unwell, Well, Detailed []htmlGroup
+	Site                   *Site
 	verbose                bool
 }
 
 type htmlGroup struct {
 	*report.Group
 	Status Status
-	// Anchor is empty for a group that is not told in full.
-	Anchor string
-	Open   bool
+	// Anchor is empty for a group that is not told in full, and Link if it is told nowhere.
+	Anchor, Link string
+	Open         bool
 }
 
 // htmlDetail is worked out while its group is written, one group at a time.
@@ -95,16 +99,19 @@ type htmlDetail struct {
 type tile struct{ Label, Value, Note string }
 
 func writeHTML(w io.Writer, r *report.Report, o Options) error {
-	page := htmlPage{Report: r, verbose: o.Verbose, Title: words.Count(len(r.Groups), "consumer group"), Status: RunStatus(r), Observed: &r.ObservedSeconds, Tally: tally(r)}
+	page := htmlPage{Report: r, Site: o.Site, verbose: o.Verbose, Title: words.Count(len(r.Groups), "consumer group"), Status: RunStatus(r), Observed: &r.ObservedSeconds, Tally: tally(r)}
 	if r.Verdict == report.Error {
 		page.Title = "kdoctor could not run"
-	} else if len(r.Groups) == 1 {
+	} else if len(r.Groups) == 1 && !page.IsFleet() {
 		page.Title = groupName(&r.Groups[0])
 	}
 	for i, g := range worstFirst(r) {
 		row := htmlGroup{Group: g, Status: GroupStatus(g), Open: len(r.Groups) <= fullGroups || i < fullGroups && needsAttention(g)}
-		if i < detailedGroups {
+		if page.IsFleet() {
+			row.Link = GroupPath(orZero(g.Name))
+		} else if i < detailedGroups {
 			row.Anchor = fmt.Sprint("group-", i+1)
+			row.Link = "#" + row.Anchor
 			page.Detailed = append(page.Detailed, row)
 		}
 		if row.Status != Passing {
@@ -119,6 +126,9 @@ func writeHTML(w io.Writer, r *report.Report, o Options) error {
 	}
 	return out.Flush()
 }
+
+// IsFleet reports whether this is the page of a watch that lists its groups.
+func (p htmlPage) IsFleet() bool { return p.Site != nil && p.Site.Fleet }
 
 // Detail is called by the template.
 func (p htmlPage) Detail(g *report.Group) htmlDetail {

@@ -72,6 +72,9 @@ func writeJUnit(w io.Writer, r *report.Report) error {
 	case notes != "":
 		whole.add(junitCase{Name: "run", Output: notes})
 	}
+	if r.GroupsMayBeHidden {
+		whole.add(junitCase{Name: "other groups", Skipped: &junitOutcome{Message: mayBeHidden}})
+	}
 	if whole.Tests > 0 {
 		run.add(whole)
 	}
@@ -89,7 +92,7 @@ func writeJUnit(w io.Writer, r *report.Report) error {
 }
 
 func groupSuite(g *report.Group) junitSuite {
-	suite := junitSuite{Name: Safe(groupName(g)), Output: strings.Join(safeLines(g.Notes), "\n")}
+	suite := junitSuite{Name: Safe(groupName(g)), Output: strings.Join(append(contactLines(g), safeLines(g.Notes)...), "\n")}
 	for _, result := range g.Rules {
 		c := findingsCase(g, result.Rule)
 		switch outcome := (&junitOutcome{Message: Safe(result.Reason)}); {

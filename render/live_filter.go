@@ -7,7 +7,7 @@ import (
 	"github.com/kdoctor/kdoctor/report"
 )
 
-// filtered keeps the groups in which each word of a filter is found: in the name, the status,
+// filtered keeps the groups in which each word of a filter is found: in the name, the status, the owner,
 // the rule of a finding, or a place where a member runs. Letter case does not matter.
 func filtered(groups []*report.Group, filter string) []*report.Group {
 	all := slices.Clone(groups)
@@ -25,7 +25,7 @@ func filtered(groups []*report.Group, filter string) []*report.Group {
 }
 
 func searchText(g *report.Group) string {
-	text := groupName(g) + " " + GroupStatus(g).String()
+	text := groupName(g) + " " + GroupStatus(g).String() + " " + g.Owner
 	for i := range g.Findings {
 		text += " " + g.Findings[i].Rule
 	}

@@ -9,7 +9,7 @@ func (s screen) help() panel {
 		{"Home End  g G", "Goes to the first or the last"},
 		{"Enter  →", "Opens the group, and then its full report"},
 		{"Esc  ←", "Goes back, or clears the filter"},
-		{"/", "Filters the list by words of a name, a verdict, a rule or a member's host, such as billing fail, or 10.0.0.7"},
+		{"/", "Filters the list by words of a name, a verdict, an owner, a rule or a member's host, such as billing fail, or 10.0.0.7"},
 		{"?", "Shows these keys"},
 		{"q", "Quits"},
 	} {

@@ -25,7 +25,7 @@ func writeMarkdown(w io.Writer, r *report.Report, o Options) error {
 		return d.text.Flush()
 	}
 	about := provenance(r)
-	if len(r.Groups) != 1 {
+	if len(r.Groups) != 1 || r.GroupsMayBeHidden {
 		about = append(totals(r), about...)
 	}
 	d.block(dotted(about))
@@ -119,6 +119,9 @@ func (d document) findings(g *report.Group) {
 	d.block("### " + MarkdownCode(groupName(g)) + " " + markdownOf(GroupStatus(g).Badge()))
 	if facts := groupFacts(g, d.verbose); len(facts) > 0 {
 		d.block(dotted(facts))
+	}
+	if g.Runbook != "" && (needsAttention(g) || d.verbose) {
+		d.labelled("Runbook", g.Runbook)
 	}
 	for _, e := range entries(g, d.verbose) {
 		if e.More != "" {

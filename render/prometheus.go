@@ -18,6 +18,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var (
 	upMetric       = describe("up", "1 if the latest attempt to examine the groups succeeded.")
 	verdictMetric  = describe("verdict", "1 for the verdict over all groups.", "verdict")
+	hiddenMetric   = describe("groups_may_be_hidden", "1 if brokers list only the groups that the login may describe.")
 	lastGoodMetric = describe("last_good_sample_timestamp_seconds", "When the cluster last answered.")
 
 	groupVerdictMetric = describe("group_verdict", "1 for the group's verdict.", "group", "verdict")
@@ -56,6 +57,11 @@ func (m Metrics) Collect(ch chan<- prometheus.Metric) {
 	if r.Time != nil {
 		out.set(lastGoodMetric, float64(r.Time.UnixMilli())/1000)
 	}
+
+	if r.GroupsMayBeHidden {
+		out.set(hiddenMetric, 1)
+	}
+	out.sharedCauses(r)
 
 	// Several consumers in config files can belong to one group, or to none.
 	entries := map[string][]*report.Group{}
@@ -131,6 +137,9 @@ func (out gauges) judgement(name string, entries []*report.Group) {
 }
 
 func (out gauges) figures(name string, g *report.Group) {
+	if g.Owner != "" || g.Runbook != "" {
+		out.set(ownerMetric, 1, name, Safe(g.Owner), Safe(g.Runbook))
+	}
 	if g.State != nil {
 		out.set(infoMetric, 1, name, Safe(orZero(g.Type)), Safe(*g.State), Safe(orZero(g.Assignor)))
 		out.set(membersMetric, float64(len(g.Members)), name)

@@ -42,6 +42,8 @@ type Options struct {
 	Color bool
 	// Verbose adds partitions, the timeline and every rule, and folds nothing.
 	Verbose bool
+	// Site, if set, makes HTML one of the pages that a watch serves.
+	Site *Site
 }
 
 // Write writes a report, or the error that it stands for, in one format.

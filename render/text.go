@@ -36,7 +36,7 @@ func writeText(w io.Writer, r *report.Report, o Options) error {
 	}
 	p.Blank()
 	p.notes(r.Notes)
-	if len(groups) != 1 || groups[0].Verdict != r.Verdict {
+	if len(groups) != 1 || groups[0].Verdict != r.Verdict || r.GroupsMayBeHidden {
 		p.Blank()
 		p.total(r)
 	}
@@ -98,8 +98,14 @@ func totals(r *report.Report) []Styled {
 	for _, count := range tally(r) {
 		items = append(items, Plain(count.String()))
 	}
+	if r.GroupsMayBeHidden {
+		items = append(items, Caution(mayBeHidden))
+	}
 	return items
 }
+
+// mayBeHidden stands in the summary of each format, since a pass then says nothing of the whole cluster.
+const mayBeHidden = "other groups may be hidden from this login"
 
 func dot() Styled { return " " + Faint("·") + " " }
 
@@ -122,6 +128,9 @@ func groupFacts(g *report.Group, verbose bool) []Styled {
 	case g.State != nil:
 		add("lag unknown")
 	}
+	if g.Owner != "" {
+		add("owner " + g.Owner)
+	}
 	if g.State == nil || verbose {
 		add(strings.Join(configFiles(g), ", "))
 	}
@@ -141,9 +150,17 @@ func (p page) header(g *report.Group) {
 		if len(facts) > 0 {
 			p.flow("  ", "", facts, dot())
 		}
-		return
+	} else {
+		p.flow(title+"   ", "", facts, dot())
 	}
-	p.flow(title+"   ", "", facts, dot())
+	p.runbook(g)
+}
+
+// runbook prints where to look a group's trouble up. The line is never wrapped, so that a terminal takes it for one link.
+func (p page) runbook(g *report.Group) {
+	if g.Runbook != "" && (needsAttention(g) || p.verbose) {
+		p.Line(Faint("Runbook") + "  " + Accent(g.Runbook))
+	}
 }
 
 // lagPhrase is "lag 48,211 (4m32s) ▁▂▃▅▇ growing".

@@ -69,6 +69,8 @@ type Report struct {
 	// Notes concern the run as a whole: a stale waiver, a broker that did
 	// not list its groups, a log in which nothing was recognised.
 	Notes []string `json:"notes"`
+	// GroupsMayBeHidden says that groups were picked from a list which has only those that the login may describe.
+	GroupsMayBeHidden bool `json:"groups_may_be_hidden,omitempty"`
 	// SharedCauses lie behind the findings of several groups; the worst is first.
 	SharedCauses []SharedCause `json:"shared_causes"`
 	// Groups are sorted by name.
@@ -85,6 +87,9 @@ type Group struct {
 	// Name is null for a consumer whose files name no group.
 	Name    *string `json:"group"`
 	Verdict Verdict `json:"verdict"`
+	// Owner and Runbook are the policy's.
+	Owner   string `json:"owner,omitempty"`
+	Runbook string `json:"runbook,omitempty"`
 	// Type is classic, consumer, share, streams, connect or self-managed.
 	Type     *string `json:"type"`
 	State    *string `json:"state"`
