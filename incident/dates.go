@@ -187,16 +187,24 @@ func (t teller) pauseAt(partitions []*measure.Partition, at snapshot.Time) (paus
 	return pause, found
 }
 
-// riseAt gives the period from when some partitions fell behind to their highest lag before the next moment.
+// riseAt gives the period from when some partitions fell behind to their highest lag before the next moment, or before they caught up.
 func (t teller) riseAt(partitions []*measure.Partition, at, next snapshot.Time) (rise measure.Period, found bool) {
-	rise = measure.Period{From: at, Until: at}
-	for _, p := range partitions {
-		if d := t.past.DelayAt(p, at); d != nil {
-			rise.From, found = min(rise.From, d.From), true
+	rise, found = t.delayAt(partitions, at)
+	if next, rise.Until = min(next, rise.Until), at; next > at {
+		if peak, lag := t.past.Peak(partitions, measure.Period{From: at, Until: next}); lag >= t.past.LagAt(partitions, at) {
+			rise.Until = peak
 		}
 	}
-	if found && next > at {
-		rise.Until, _ = t.past.Peak(partitions, measure.Period{From: at, Until: next})
-	}
 	return rise, found
+}
+
+// delayAt gives the period around a time in which any of some partitions was behind.
+func (t teller) delayAt(partitions []*measure.Partition, at snapshot.Time) (behind measure.Period, found bool) {
+	behind = instant(at)
+	for _, p := range partitions {
+		if d := t.past.DelayAt(p, at); d != nil {
+			behind, found = measure.Period{From: min(behind.From, d.From), Until: max(behind.Until, d.Until)}, true
+		}
+	}
+	return behind, found
 }

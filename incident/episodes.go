@@ -90,6 +90,9 @@ func topicOf(e report.Entry) topic {
 	if e.Subject.Partition != nil {
 		about.partition, about.member = *e.Subject.Partition, "" // a partition stays stuck whoever owns it
 	}
+	if e.Subject.Broker != nil {
+		about.broker = *e.Subject.Broker
+	}
 	switch e.Rule {
 	case stalledRule:
 		about.topic, about.member = "", e.Subject.MemberID

@@ -2,12 +2,17 @@ package incident
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
+
+// onsetGap is how far apart the beginnings of two groups' troubles can be if they have one cause: a dead host's sessions end within it.
+const onsetGap = time.Minute
 
 // fault is an entry of one group of a digest.
 type fault struct {
@@ -23,19 +28,24 @@ type shared struct {
 
 // sharedCauses finds what hit several groups at one time, and points each group whose cause it is to it.
 func sharedCauses(groups []groupPast) []report.PastCause {
-	var outages []fault
+	var outages, findings []fault
 	for i := range groups {
 		for _, e := range groups[i].Entries {
 			switch {
 			case groups[i].Group == nil:
 			case e.Kind == report.OutageEntry:
 				outages = append(outages, fault{e, &groups[i]})
+			case e.Kind == report.FindingEntry && groups[i].Fate == report.Hurt:
+				findings = append(findings, fault{e, &groups[i]})
 			}
 		}
 	}
 	var found []shared
 	for _, faults := range runsOf(outages, 0, func(f fault) measure.Period { return during(f.Entry, snapshot.MaxTime) }) {
 		found = append(found, sharedBy(faults, report.SharedOutage, faults[0].Summary))
+	}
+	for _, faults := range runsOf(findings, onsetGap, func(f fault) measure.Period { return instant(snapshot.At(f.Began)) }) {
+		found = append(found, asCheckWould(faults, groups)...)
 	}
 	found = slices.DeleteFunc(found, func(s shared) bool { return len(s.Groups) < 2 })
 	slices.SortStableFunc(found, func(a, b shared) int { return a.Since.Compare(b.Since) })
@@ -66,7 +76,7 @@ func runsOf(faults []fault, gap time.Duration, periodOf func(fault) measure.Peri
 }
 
 // sharedBy makes a cause that lasts from the first of some faults to the end of the last.
-func sharedBy(faults []fault, kind string, summary string) shared {
+func sharedBy(faults []fault, kind report.SharedKind, summary string) shared {
 	cause := report.PastCause{Kind: kind, Summary: summary, Since: faults[0].Began, Until: faults[0].Ended}
 	for _, f := range faults {
 		if cause.Groups = append(cause.Groups, *f.group.Group); cause.Until != nil && (f.Ended == nil || f.Ended.After(*cause.Until)) {
@@ -75,4 +85,34 @@ func sharedBy(faults []fault, kind string, summary string) shared {
 	}
 	cause.Groups = union(cause.Groups, nil)
 	return shared{cause, faults}
+}
+
+// asCheckWould compares findings that began at about one time as check compares those of one run.
+func asCheckWould(faults []fault, groups []groupPast) (found []shared) {
+	if len(faults) < 2 {
+		return nil
+	}
+	findings := map[*groupPast][]report.Finding{}
+	for i, f := range faults {
+		finding := report.Finding{Rule: f.Rule, Severity: f.Severity, Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
+		finding.Origin = report.Origin{Since: f.Began, Stopped: slices.Contains(pauseRules, f.Rule)}
+		if f.Subject.Host != "" && f.Subject.Partition == nil {
+			finding.Origin.Hosts = []string{f.Subject.Host}
+		}
+		findings[f.group] = append(findings[f.group], finding)
+	}
+	run := make([]report.Group, len(groups))
+	for i := range groups {
+		run[i] = report.Group{Name: groups[i].Group, Members: groups[i].members, Findings: findings[&groups[i]]}
+	}
+	for _, cause := range checks.SharedCauses(run) {
+		var covered []fault
+		for i, f := range faults {
+			if _, has := slices.BinarySearch(cause.Fingerprints, strconv.Itoa(i)); has {
+				covered = append(covered, f)
+			}
+		}
+		found = append(found, sharedBy(covered, cause.Kind, cause.Summary))
+	}
+	return found
 }

@@ -17,16 +17,16 @@ type Digest struct {
 
 // PastCause is one thing that hit several groups.
 type PastCause struct {
-	Kind    string    `json:"kind"`
-	Summary string    `json:"summary"`
-	Groups  []string  `json:"groups"`
-	Since   time.Time `json:"since"`
+	Kind    SharedKind `json:"kind"`
+	Summary string     `json:"summary"`
+	Groups  []string   `json:"groups"`
+	Since   time.Time  `json:"since"`
 	// Until is null for what still went on at the end of the evidence.
 	Until *time.Time `json:"until"`
 }
 
 // SharedOutage is a time in which groups could not commit. Only a [PastCause] has this kind.
-const SharedOutage = "outage"
+const SharedOutage SharedKind = "outage"
 
 // Fate is how a group fared over a span.
 type Fate string
