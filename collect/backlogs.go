@@ -149,6 +149,10 @@ func (l *log) guesses(most int) []snapshot.Time {
 			}
 		}
 	}
+	// These only join a round that is sent anyway.
+	if len(times) > 0 && l.first {
+		times = append(times, l.riseGuesses()...)
+	}
 	return times[:min(len(times), most)]
 }
 

@@ -93,6 +93,8 @@ type Collector struct {
 	ids     map[string][16]byte
 	// skews has, by topic, how far the timestamps are ahead of our clock, once they were found to be off it.
 	skews map[string]time.Duration
+	// vigils says, by topic, when to ask whether it has fallen silent.
+	vigils map[string]*vigil
 	// anyTopic says whether this login may describe every topic, once that matters.
 	anyTopic snapshot.Access
 	// anyGroup says whether brokers list every group to this login, once that matters.
@@ -119,6 +121,7 @@ func New(client *kgo.Client, options Options) *Collector {
 		snapshot:   snapshot.Snapshot{Version: snapshot.Version, Since: options.Since, Cluster: snapshot.Cluster{Connection: options.Connection}},
 		ids:        map[string][16]byte{},
 		skews:      map[string]time.Duration{},
+		vigils:     map[string]*vigil{},
 		topologies: map[string]members.Topology{},
 	}
 }
@@ -228,6 +231,7 @@ func (c *Collector) readLogs(ctx context.Context, groups []*snapshot.Group) {
 		c.readKeys(ctx, lagging)
 	}
 	c.dateBacklogs(ctx, lagging, len(groups))
+	c.readSilences(ctx, logs)
 	past.done.Wait()
 
 	for _, g := range groups {

@@ -35,7 +35,7 @@ func slowedTogether(in Input, ch *measure.Change) bool {
 func describeSharedSlowdown(in Input, ch *measure.Change) Finding {
 	f := newFinding(report.Warning, report.Inferred, report.Subject{},
 		fmt.Sprintf("%s slowed at one time, from %s to %s records/s", in.whoIsBehind(ch), words.Rate(ch.Speed.Before), words.Rate(ch.Speed.After)))
-	f.Cause = slowdown
+	f.Cause, f.Lasted = slowdown, in.Ago(ch.At)
 	f.say("That began about %s, and no deploy came with it. Something that they share has probably become slow, or the records have become costlier.", in.agoAndAt(ch.At))
 	sayTraffic(&f, ch)
 	if later := ch.Later; later != nil && most(later.Replaced, later.Of) {

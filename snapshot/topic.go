@@ -11,6 +11,8 @@ type Topic struct {
 	Recreated  Time          `json:"recreated,omitzero"`
 	Settings   TopicSettings `json:"settings,omitzero"`
 	Partitions []Partition   `json:"partitions,omitempty"`
+	// Silence is set for a topic that has had no record for SilentAfter.
+	Silence *Silence `json:"silence,omitempty"`
 }
 
 // TopicSettings are the topic settings that bear on lag.

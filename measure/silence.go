@@ -1,0 +1,61 @@
+package measure
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+// SilentTopic is a subscribed topic that has had no record for snapshot.SilentAfter.
+type SilentTopic struct {
+	Partitions []*Partition
+	// Access says why its past is not known. The rest is set only if it is.
+	Access snapshot.Access
+	// Last is the time of its newest record, and Rate the records a second in the hour before.
+	Last snapshot.Time
+	Rate float64
+	// Past is the length of its known traffic. Whole says that nothing before that was deleted.
+	Past  time.Duration
+	Whole bool
+	// LongestWait is the longest that the next record took to come, at any of so many Lookups in that past.
+	LongestWait time.Duration
+	Lookups     int
+}
+
+// SilentTopics lists the group's silent topics. The collector has looked up each one's past once, for all groups.
+func (g *Group) SilentTopics() (silent []SilentTopic) {
+	for _, partitions := range ByTopic(g.Whole.Partitions) {
+		topic := partitions[0].Topic
+		unread := slices.ContainsFunc(topic.Partitions, func(p snapshot.Partition) bool { return !p.Access.OK() })
+		switch past := topic.Silence; {
+		case unread:
+		case past != nil:
+			s := SilentTopic{Partitions: partitions, Access: past.Access, Last: past.Last.Add(g.Clock.Offset), Past: past.Last.Sub(past.First)}
+			s.Rate, s.LongestWait, s.Lookups = float64(past.LastHour)/time.Hour.Seconds(), past.LongestWait, past.Lookups
+			s.Whole = !slices.ContainsFunc(topic.Partitions, func(p snapshot.Partition) bool { return p.Start.Last().Offset > 0 })
+			silent = append(silent, s)
+		case silentByLadder(topic):
+			silent = append(silent, SilentTopic{Partitions: partitions}) // the snapshot is of an earlier release
+		}
+	}
+	return silent
+}
+
+// silentByLadder reports whether a topic has records, and its lookups by time show that none is recent.
+func silentByLadder(topic *snapshot.Topic) (silent bool) {
+	for i := range topic.Partitions {
+		p := &topic.Partitions[i]
+		end := p.End.Last().Offset
+		if p.Start.Last().Offset == end {
+			continue
+		}
+		none := func(e snapshot.TimeIndexEntry) bool {
+			return e.Offset >= end && p.Seen.Sub(e.Asked) >= snapshot.SilentAfter
+		}
+		if silent = slices.ContainsFunc(p.TimeIndex, none); !silent {
+			return false
+		}
+	}
+	return silent
+}
