@@ -19,8 +19,8 @@ const (
 	// fewestSuspicions is how many findings that only suspect a broker make it a shared cause.
 	// On three brokers, that many agree by chance once in 27 times.
 	fewestSuspicions = 4
-	// mostSuspicions is the share of all such findings that must name the same broker.
-	mostSuspicions = 0.8
+	// most is the share of like findings that must point to one broker or host, which leaves room for a second fault.
+	most = 0.8
 	// oneMoment is three default commit intervals: a stop shows only in the last commit before it.
 	oneMoment = 15 * time.Second
 )
@@ -102,7 +102,7 @@ func sharedBrokers(troubles []trouble, _ []report.Group) (causes []report.Shared
 		blamed := slices.DeleteFunc(slices.Clone(named), func(t trouble) bool { return !t.Origin.BrokersBlamed })
 		// Every group has a coordinator and leaders, so suspicions count only if they mostly agree.
 		suspicions := len(named) - len(blamed)
-		if agreed := float64(suspicions) >= mostSuspicions*float64(suspecting); !agreed || len(blamed) == 0 && suspicions < fewestSuspicions {
+		if agreed := float64(suspicions) >= most*float64(suspecting); !agreed || len(blamed) == 0 && suspicions < fewestSuspicions {
 			named = blamed
 		}
 		cause := gather(report.SharedBroker, fmt.Sprint("broker/", id), named)
@@ -163,8 +163,8 @@ func sharedHosts(troubles []trouble, groups []report.Group) (causes []report.Sha
 	}
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
 		cause := gather(report.SharedHost, "host/"+host, byHost[host])
-		othersRunElsewhere, fewAreWellThere := onHost[host] < members, well[host] < len(cause.Groups)
-		if len(cause.Groups) < fewestAtOnePlace || !othersRunElsewhere || !fewAreWellThere {
+		gateway, fewAreWellThere := members > 0 && onHost[host] == members, well[host] < len(cause.Groups)
+		if len(cause.Groups) < fewestAtOnePlace || gateway || !fewAreWellThere || !standsAlone(byHost[host], troubles) {
 			continue
 		}
 		cause.Summary = "the members at fault in " + words.Count(len(cause.Groups), "group") + " are all on " + host
@@ -176,6 +176,20 @@ func sharedHosts(troubles []trouble, groups []report.Group) (causes []report.Sha
 		causes = append(causes, cause)
 	}
 	return causes
+}
+
+// standsAlone reports whether the troubles of one place are most of those that began with them. If as many
+// began elsewhere at that moment, the place is only one of several that some other cause has reached.
+func standsAlone(here, all []trouble) bool {
+	together := 0
+	for _, t := range all {
+		if len(t.Origin.Hosts) > 0 && slices.ContainsFunc(here, func(own trouble) bool {
+			return own == t || !t.Origin.Since.IsZero() && t.Origin.Since.Sub(own.Origin.Since).Abs() <= oneMoment
+		}) {
+			together++
+		}
+	}
+	return float64(len(here)) >= most*float64(together)
 }
 
 // sharedMoments finds the groups whose trouble began at one time. The earliest such moment has the plain key.

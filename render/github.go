@@ -26,7 +26,15 @@ func writeGitHub(w io.Writer, r *report.Report) error {
 		return out.Flush()
 	}
 
-	for _, g := range worstFirst(r) {
+	for _, shared := range sharedDiagnoses(r) {
+		annotate(out, levelOf(shared), "kdoctor: "+sharedLabel, report.Subject{}, prose(shared)...)
+	}
+	groups := worstFirst(r)
+	repeated := repeats(r, groups)
+	for _, g := range groups {
+		if repeated[g] && g.Verdict != report.Inconclusive {
+			continue
+		}
 		for _, d := range diagnoses(g) {
 			annotateFinding(out, g, d)
 			for _, s := range d.Symptoms {
@@ -63,14 +71,18 @@ func writeGitHub(w io.Writer, r *report.Report) error {
 	return out.Flush()
 }
 
-func annotateFinding(out io.Writer, g *report.Group, d diagnosis) {
-	level := "warning"
-	if d.Gating {
-		level = "error"
-	} else if d.Severity == report.Info || d.Excused != nil {
-		level = "notice"
+func levelOf(d diagnosis) string {
+	switch {
+	case d.Gating:
+		return "error"
+	case d.Severity == report.Info || d.Excused != nil:
+		return "notice"
 	}
-	annotate(out, level, groupName(g)+": "+d.Rule, d.Subject, append(prose(d), contactLines(g)...)...)
+	return "warning"
+}
+
+func annotateFinding(out io.Writer, g *report.Group, d diagnosis) {
+	annotate(out, levelOf(d), groupName(g)+": "+d.Rule, d.Subject, append(prose(d), contactLines(g)...)...)
 }
 
 // annotate writes one workflow command. The lines must be safe already.

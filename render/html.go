@@ -105,8 +105,10 @@ func writeHTML(w io.Writer, r *report.Report, o Options) error {
 	} else if len(r.Groups) == 1 && !page.IsFleet() {
 		page.Title = groupName(&r.Groups[0])
 	}
-	for i, g := range worstFirst(r) {
-		row := htmlGroup{Group: g, Status: GroupStatus(g), Open: len(r.Groups) <= fullGroups || i < fullGroups && needsAttention(g)}
+	groups := worstFirst(r)
+	told := sharedOverview(r, groups).Told
+	for i, g := range groups {
+		row := htmlGroup{Group: g, Status: GroupStatus(g), Open: len(r.Groups) <= fullGroups || slices.Contains(told, g)}
 		if page.IsFleet() {
 			row.Link = GroupPath(orZero(g.Name))
 		} else if i < detailedGroups {
@@ -129,6 +131,9 @@ func writeHTML(w io.Writer, r *report.Report, o Options) error {
 
 // IsFleet reports whether this is the page of a watch that lists its groups.
 func (p htmlPage) IsFleet() bool { return p.Site != nil && p.Site.Fleet }
+
+// Shared is called by the template.
+func (p htmlPage) Shared() []diagnosis { return sharedDiagnoses(p.Report) }
 
 // Detail is called by the template.
 func (p htmlPage) Detail(g *report.Group) htmlDetail {

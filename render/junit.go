@@ -55,6 +55,9 @@ type junitOutcome struct {
 
 func writeJUnit(w io.Writer, r *report.Report) error {
 	run := junitRun{Name: "kdoctor", Seconds: r.ObservedSeconds}
+	if len(r.SharedCauses) > 0 {
+		run.add(sharedSuite(r))
+	}
 	for i := range r.Groups {
 		suite := groupSuite(&r.Groups[i])
 		if r.Time != nil {
@@ -89,6 +92,18 @@ func writeJUnit(w io.Writer, r *report.Report) error {
 	}
 	_, err := io.WriteString(w, "\n")
 	return err
+}
+
+func sharedSuite(r *report.Report) junitSuite {
+	suite := junitSuite{Name: "shared causes"}
+	for i, shared := range sharedDiagnoses(r) {
+		c := junitCase{Name: Safe(r.SharedCauses[i].Key), Output: strings.Join(prose(shared), "\n")}
+		if shared.Gating {
+			c.Failure, c.Output = &junitOutcome{Message: Safe(shared.Summary), Type: shared.Severity.String(), Text: c.Output}, ""
+		}
+		suite.add(c)
+	}
+	return suite
 }
 
 func groupSuite(g *report.Group) junitSuite {

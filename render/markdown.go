@@ -29,11 +29,14 @@ func writeMarkdown(w io.Writer, r *report.Report, o Options) error {
 		about = append(totals(r), about...)
 	}
 	d.block(dotted(about))
+	for _, shared := range sharedDiagnoses(r) {
+		d.diagnosis(shared)
+	}
 	d.notes(r.Notes)
 
 	groups := worstFirst(r)
 	if len(groups) > fullGroups && !d.verbose {
-		d.overview(overviewOf(groups))
+		d.overview(sharedOverview(r, groups))
 		return d.text.Flush()
 	}
 	if len(groups) > fullGroups {

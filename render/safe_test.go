@@ -61,7 +61,7 @@ func poison(v reflect.Value, text string, done map[uintptr]bool) {
 
 func poisoned(text string) []*report.Report {
 	reports := []*report.Report{mixed(), reporttest.Of(reporttest.Blocked("")), reporttest.Of(reporttest.Blind("a"),
-		reporttest.Blind("b"), reporttest.Misconfigured("c"), reporttest.Healthy("d", 1, 1)), failure()}
+		reporttest.Blind("b"), reporttest.Misconfigured("c"), reporttest.Healthy("d", 1, 1)), failure(), oneDatabase()}
 	for _, r := range reports {
 		poison(reflect.ValueOf(r), text, map[uintptr]bool{})
 	}

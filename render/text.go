@@ -26,9 +26,13 @@ func writeText(w io.Writer, r *report.Report, o Options) error {
 		p.Hang(Faint("Cluster")+"  ", Bold(r.Cluster))
 		p.Blank()
 	}
+	for _, shared := range sharedDiagnoses(r) {
+		p.diagnosis(shared)
+		p.Blank()
+	}
 	groups := worstFirst(r)
 	if len(groups) > fullGroups {
-		p.manyGroups(groups)
+		p.manyGroups(r, groups)
 	} else {
 		for _, g := range groups {
 			p.group(g)
@@ -58,7 +62,7 @@ func (p page) group(g *report.Group) {
 	p.footer(g)
 }
 
-func (p page) manyGroups(groups []*report.Group) {
+func (p page) manyGroups(r *report.Report, groups []*report.Group) {
 	if p.verbose {
 		p.Table(p.groupTable(groups))
 		for _, g := range groups {
@@ -67,7 +71,7 @@ func (p page) manyGroups(groups []*report.Group) {
 		return
 	}
 
-	o := overviewOf(groups)
+	o := sharedOverview(r, groups)
 	p.Table(p.groupTable(o.Rows))
 	p.aside("", o.MoreRows)
 	for _, g := range o.Told {
