@@ -46,6 +46,10 @@ type Truth struct {
 	RestartWontHelp bool `json:"restart_wont_help,omitempty"`
 	// FormerClient once ran in the group and is gone, so the report must not take it for today's.
 	FormerClient string `json:"former_client,omitempty"`
+	// HealthyConsumers says that the fault is a broker's, so that no fix may simply restart or add consumers.
+	HealthyConsumers bool `json:"healthy_consumers,omitempty"`
+	// Shared is set for a run over several groups with one fault, which is all that is graded then.
+	Shared *Shared `json:"shared,omitempty"`
 }
 
 // Fault is a rule that must fire, with what its finding has to name.
@@ -261,6 +265,7 @@ func (t Truth) offeredBy(finding report.Finding) bool {
 func names(got, want report.Subject) bool {
 	return (want.MemberID == "" || want.MemberID == got.MemberID) &&
 		(want.ClientID == "" || want.ClientID == got.ClientID) &&
+		(want.Broker == nil || got.Broker != nil && *want.Broker == *got.Broker) &&
 		(want.Partition == nil || got.Partition != nil && *want.Partition == *got.Partition)
 }
 
@@ -276,6 +281,9 @@ func (t Truth) falseDetail(group report.Group) string {
 	for _, finding := range group.Findings {
 		if slices.Contains(t.Absent, finding.Rule) {
 			return "also " + quote(finding)
+		}
+		if step := needlessStep(finding); t.HealthyConsumers && step != "" {
+			return "healthy consumers are told: " + step
 		}
 	}
 	return ""

@@ -1,4 +1,4 @@
-// Package proxy stands between kdoctor and real brokers, on loopback, to record
+// Package proxy stands between kdoctor or a consumer and real brokers, on loopback, to record
 // requests, delay them or swallow them.
 package proxy
 
@@ -30,6 +30,23 @@ type Proxy struct {
 	muted    map[int32]bool
 	requests [][]byte
 	answered int64
+	treat    func(Request) Treatment
+}
+
+// Request is what the proxy knows of a request that it passes on.
+type Request struct {
+	ClientID string
+	Broker   int32
+	Key      kmsg.Key
+}
+
+// Treatment is what happens to a request. The zero value passes it on at once.
+type Treatment struct {
+	Delay time.Duration
+	// Swallow never answers, and HangUp closes the connection.
+	Swallow, HangUp bool
+	// From is the loopback address that the broker sees, if this is the connection's first request.
+	From string
 }
 
 // New returns a proxy that serves until the test ends. Give its Listener to lab.Start.
@@ -64,6 +81,13 @@ func (p *Proxy) Mute(broker int32, muted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.muted[broker] = muted
+}
+
+// Treat has a function decide on each request, in the place of Delay and Mute. Requests are then not recorded.
+func (p *Proxy) Treat(treat func(Request) Treatment) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.treat = treat
 }
 
 // Take returns the requests since the last call, and the size of their answers.
@@ -104,7 +128,13 @@ type heldRequest struct {
 
 func (p *Proxy) relay(client net.Conn, addr string, id int32) {
 	defer client.Close()
-	broker, err := net.Dial("tcp", addr)
+	frame, err := readFrame(client)
+	if err != nil {
+		return
+	}
+	treatment := p.receive(frame, id)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(treatment.From)}}
+	broker, err := dialer.Dial("tcp", addr)
 	if err != nil {
 		return
 	}
@@ -122,19 +152,32 @@ func (p *Proxy) relay(client net.Conn, addr string, id int32) {
 			_, _ = broker.Write(request.frame) // a failure also ends the copy above
 		}
 	}()
-	for {
-		frame, err := readFrame(client)
-		if err != nil {
+	for !treatment.HangUp {
+		if !treatment.Swallow {
+			held <- heldRequest{frame, time.Now().Add(treatment.Delay)}
+		}
+		if frame, err = readFrame(client); err != nil {
 			return
 		}
-		p.mu.Lock()
-		p.requests = append(p.requests, frame)
-		due, muted := time.Now().Add(p.delay), p.muted[id]
-		p.mu.Unlock()
-		if !muted {
-			held <- heldRequest{frame, due}
-		}
+		treatment = p.receive(frame, id)
 	}
+}
+
+func (p *Proxy) receive(frame []byte, broker int32) Treatment {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.treat == nil {
+		p.requests = append(p.requests, frame)
+		return Treatment{Delay: p.delay, Swallow: p.muted[broker]}
+	}
+	r := &kbin.Reader{Src: frame[4:]}
+	request := Request{Broker: broker, Key: kmsg.Key(r.Int16())}
+	r.Int16() // version
+	r.Int32() // correlation id
+	if id := r.NullableString(); id != nil {
+		request.ClientID = *id
+	}
+	return p.treat(request)
 }
 
 func readFrame(r io.Reader) ([]byte, error) {
