@@ -1,5 +1,9 @@
-# Example Prometheus alerts for `kdoctor watch --listen`. Load them with rule_files.
+# Example Prometheus alerts for `kdoctor watch --listen --pages`. Load them with rule_files.
 # The first expects the scrape job to be called kdoctor.
+#
+# Route them by the label owner, which is the policy's. Links go to the address that Prometheus
+# scrapes. If people reach the pages at another, give the target a label kdoctor_url that has it.
+# Without --pages the alerts fire all the same, with no subject and no link.
 groups:
   - name: kdoctor
     rules:
@@ -19,26 +23,76 @@ groups:
         annotations:
           summary: kdoctor gets no answers from the cluster
 
-      # Symptoms are left out, so that one fault pages once.
+      # Symptoms are left out, so that one fault pages once. The subject is no label, so
+      # that the alert stays the same one when a pod is replaced.
       - alert: KafkaConsumerGroupCritical
-        expr: kdoctor_group_findings{severity="critical", symptom="false", excused="false"} > 0
+        expr: |
+          (
+            kdoctor_group_findings{severity="critical", symptom="false", excused="false"}
+              * on (instance, group) group_left (owner, runbook) kdoctor_group_owner
+            or on (instance, group, rule) kdoctor_group_findings{severity="critical", symptom="false", excused="false"}
+          ) > 0 unless on (instance, group, rule, severity) kdoctor_group_shared_cause
         for: 1m
         labels:
           severity: critical
-        annotations:
-          summary: "{{ $labels.group }}: {{ $labels.rule }}"
+        annotations: &cause
+          summary: >-
+            {{ $labels.group }}: {{ $labels.rule }}
+            {{- range printf "kdoctor_group_cause_info{instance=%q, group=%q, rule=%q, severity=%q, subject!=''}" $labels.instance $labels.group $labels.rule $labels.severity | query -}}
+            : {{ .Labels.subject }}
+            {{- end }}
           description: "kdoctor check names the member and the fix; kdoctor explain {{ $labels.rule }} gives the background."
+          report_url: >-
+            {{ range printf "kdoctor_group_cause_info{instance=%q, group=%q, rule=%q, severity=%q}" $labels.instance $labels.group $labels.rule $labels.severity | query }}
+            {{- or $labels.kdoctor_url (print "http://" $labels.instance) }}{{ .Labels.page }}
+            {{- end }}
+          runbook_url: "{{ $labels.runbook }}"
 
       - alert: KafkaConsumerGroupWarning
-        expr: kdoctor_group_findings{severity="warning", symptom="false", excused="false"} > 0
+        expr: |
+          (
+            kdoctor_group_findings{severity="warning", symptom="false", excused="false"}
+              * on (instance, group) group_left (owner, runbook) kdoctor_group_owner
+            or on (instance, group, rule) kdoctor_group_findings{severity="warning", symptom="false", excused="false"}
+          ) > 0 unless on (instance, group, rule, severity) kdoctor_group_shared_cause
         for: 15m
         labels:
           severity: warning
-        annotations:
-          summary: "{{ $labels.group }}: {{ $labels.rule }}"
+        annotations: *cause
+
+      # These two take the place of the two above for the groups that one broker or host holds back.
+      - alert: KafkaSharedCauseCritical
+        expr: kdoctor_shared_cause_groups{severity="critical"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations: &shared
+          summary: >-
+            {{ $value }} consumer {{ if eq $value 1.0 }}group{{ else }}groups{{ end }}
+            {{ if eq $labels.kind "moment" }}stopped or slowed at the same time
+            {{- else }}held back by
+            {{ with printf "kdoctor_shared_cause_info{instance=%q, key=%q}" $labels.instance $labels.key | query }}{{ . | first | label "subject" }}
+            {{- else }}{{ reReplaceAll "/" " " $labels.key }}{{ end }}
+            {{- end }}
+          report_url: >-
+            {{ range printf "kdoctor_shared_cause_info{instance=%q, key=%q}" $labels.instance $labels.key | query }}
+            {{- or $labels.kdoctor_url (print "http://" $labels.instance) }}{{ .Labels.page }}
+            {{- end }}
+
+      - alert: KafkaSharedCauseWarning
+        expr: kdoctor_shared_cause_groups{severity="warning"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations: *shared
 
       - alert: KafkaConsumerGroupNotJudged
-        expr: kdoctor_group_verdict{verdict="inconclusive"} == 1 and on (instance) kdoctor_up == 1
+        expr: |
+          (
+            kdoctor_group_verdict{verdict="inconclusive"} * on (instance, group) group_left (owner) kdoctor_group_owner
+            or on (instance, group) kdoctor_group_verdict{verdict="inconclusive"}
+          ) == 1 and on (instance) kdoctor_up == 1
+            unless on (instance, group) kdoctor_group_shared_cause
         for: 15m
         labels:
           severity: warning
@@ -47,7 +101,12 @@ groups:
 
       # How far behind is too far is the business's to say: set your own limit.
       - alert: KafkaConsumerGroupBehind
-        expr: kdoctor_group_lag_seconds > 900 and on (instance, group) kdoctor_group_members > 0
+        expr: |
+          (
+            kdoctor_group_lag_seconds * on (instance, group) group_left (owner) kdoctor_group_owner
+            or on (instance, group) kdoctor_group_lag_seconds
+          ) > 900 and on (instance, group) kdoctor_group_members > 0
+            unless on (instance, group) kdoctor_group_shared_cause
         for: 10m
         labels:
           severity: warning
@@ -55,7 +114,11 @@ groups:
           summary: "{{ $labels.group }} is {{ $value | humanizeDuration }} behind"
 
       - alert: KafkaConsumerGroupWillLoseRecords
-        expr: kdoctor_group_loss_seconds < 3600 and on (instance, group) kdoctor_group_members > 0
+        expr: |
+          (
+            kdoctor_group_loss_seconds * on (instance, group) group_left (owner) kdoctor_group_owner
+            or on (instance, group) kdoctor_group_loss_seconds
+          ) < 3600 and on (instance, group) kdoctor_group_members > 0
         for: 5m
         labels:
           severity: warning

@@ -37,7 +37,7 @@ type watchRun struct {
 	options watch.Options
 
 	listen, baseline              string
-	untilHealthy                  bool
+	untilHealthy, pages           bool
 	healthyFor, giveUp, failAfter time.Duration
 }
 
@@ -53,7 +53,7 @@ With --until-healthy it ends by itself, with check's exit codes: 0 healthy,
 1 still failing or falling behind, 2 could not run, 3 not seen to be healthy
 for long enough.`,
 		Example: `  kdoctor watch -b broker:9092 --group order_group
-  kdoctor watch --all --listen 127.0.0.1:9464 >events.jsonl
+  kdoctor watch --all --listen 127.0.0.1:9464 --pages >events.jsonl
   kdoctor watch --group order_group --until-healthy --baseline before.json`,
 		Args:              groupsAreFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -84,6 +84,7 @@ for long enough.`,
 	section(cmd, "Watching")
 
 	flags.StringVar(&w.listen, "listen", "", "serve Prometheus metrics on `[HOST:]PORT`; loopback unless a host is named")
+	flags.BoolVar(&w.pages, "pages", false, "there, also serve each group's report, which names hosts and clients")
 	flags.VarP(newValue(&w.output.format, "text|json", "", oneOf(render.Text, render.JSON)), "output", "o", "write a line for each event, even to a terminal")
 	flags.Var(newValue(&w.output.files, "FORMAT=FILE", "", w.output.addFile), "report", "with --until-healthy, write the last report to a file; may repeat")
 	section(cmd, "Output")
@@ -151,6 +152,8 @@ func (w *watchRun) validate(judging checks.Options) error {
 		return fmt.Errorf("--window must hold at least two samples: make it %s or more", words.Duration(2*w.options.Interval))
 	case slices.Contains(judging.Require, rules.ConsumerConfig) || slices.Contains(judging.Require, rules.Log):
 		return errors.New("watch reads no config or log, so --require could never be met; use kdoctor check for those")
+	case w.pages && w.listen == "":
+		return errors.New("--pages needs --listen, such as --listen 9464")
 	case gate == nil && (w.healthyFor > 0 || w.giveUp > 0 || w.failAfter > 0 || len(w.output.files) > 0):
 		return errors.New("--for, --give-up-after, --fail-after and --report need --until-healthy")
 	case gate != nil && gate.GiveUp <= gate.For:
@@ -178,7 +181,11 @@ func (w *watchRun) watch(ctx context.Context, judging checks.Options, live bool)
 	defer done()
 
 	out, layout := w.env.Stdout, w.env.layout(w.env.Stdout)
-	w.options.Examine = watch.Examiner(collector, judging)
+	evidence := &watch.Evidence{Sampler: collector, Given: judging.Given}
+	w.options.Examine = watch.Examiner(evidence, judging)
+	if w.pages {
+		w.options.Pages = &watch.Pages{Cluster: w.cluster.connection.cluster, Snapshot: evidence.Of}
+	}
 	w.options.Tell = func(events []watch.Event) error {
 		switch {
 		case live:
@@ -199,6 +206,9 @@ func (w *watchRun) watch(ctx context.Context, judging checks.Options, live bool)
 		defer watcher.Serve(listener)()
 		metrics = "http://" + listener.Addr().String() + "/metrics"
 		fmt.Fprintln(w.env.Stderr, "kdoctor: metrics are at", metrics)
+		if w.pages {
+			fmt.Fprintf(w.env.Stderr, "kdoctor: pages are at http://%s/\n", listener.Addr())
+		}
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)

@@ -196,6 +196,9 @@ func TestCommandRefusesWhatCannotWork(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                           "say which groups",
 		"billing":                    "did you mean --group billing?",
+		"--all --pages":              "needs --listen",
+		"--all --fail-after 1m":      "need --until-healthy",
+		"--all --exclude *":          "once --exclude is applied",
 		"--all --for 5m":             "need --until-healthy",
 		"--all --baseline none.json": "cannot read the baseline none.json",
 		"--all --interval 10m":       "make it 20m or more",

@@ -30,6 +30,11 @@ type Event struct {
 	Time   time.Time `json:"time"`
 	Kind   Kind      `json:"event"`
 	Group  *string   `json:"group"`
+	// Owner and Runbook are the group's, from the policy.
+	Owner   string `json:"owner,omitempty"`
+	Runbook string `json:"runbook,omitempty"`
+	// SharedCause is the key of the cause that the finding has in common with those of other groups.
+	SharedCause string `json:"shared_cause,omitempty"`
 	// Since is when the finding opened, or when the group could no longer be judged.
 	Since   *time.Time      `json:"since,omitempty"`
 	Verdict report.Verdict  `json:"verdict,omitempty"`
@@ -65,7 +70,14 @@ func WriteText(w io.Writer, events []Event, o render.Options) error {
 		if e.Group != nil {
 			line += render.Bold(*e.Group) + "  "
 		}
-		p.Line(line + e.text())
+		line += e.text()
+		if e.Owner != "" {
+			line += "  " + render.Faint("owner "+e.Owner)
+		}
+		if e.Runbook != "" && e.Kind == Opened {
+			line += "  " + render.Faint("runbook "+e.Runbook)
+		}
+		p.Line(line)
 	}
 	return p.Flush()
 }

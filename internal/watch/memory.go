@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/report"
 )
 
@@ -57,6 +58,9 @@ func (m memory) amend(now time.Time, r *report.Report) *report.Report {
 		}
 		putBack(&amended.Groups[i], held)
 		amended.Verdict = amended.Verdict.Worse(amended.Groups[i].Verdict)
+	}
+	if amended != r {
+		amended.SharedCauses = checks.SharedCauses(amended.Groups)
 	}
 	for name := range m {
 		if !present[name] {

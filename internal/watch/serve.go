@@ -47,19 +47,25 @@ func (w *Watcher) missing() []string {
 	})
 }
 
-// Serve answers scrapes of /metrics from the latest state, until stop is called.
-// A scrape never makes a request to Kafka.
+// Serve answers for /metrics, /healthz and any pages from the latest state, until
+// stop is called. No answer makes a request to Kafka.
 func (w *Watcher) Serve(listener net.Listener) (stop func()) {
-	registry := prometheus.NewRegistry()
+	registry, settled := prometheus.NewRegistry(), func() *report.Report { return w.State().Settled }
 	registry.MustRegister(
-		render.Metrics(func() *report.Report { return w.State().Settled }),
+		render.Metrics(settled),
 		render.MissingGroups(w.missing),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		collectors.NewGoCollector(),
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	if w.options.Pages != nil {
+		registry.MustRegister(render.Subjects(settled))
+		w.addPages(mux)
+	} else {
+		mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
+	}
 
 	server := &http.Server{Handler: mux, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout}
 	done := make(chan struct{})

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -33,6 +34,16 @@ type trackedGroup struct {
 	// open is in the order of opening.
 	open       []*trackedFinding
 	visibility visibility
+	// owner and runbook are kept for the events of a group that is gone.
+	owner, runbook string
+}
+
+// addressed gives a group's events its owner and runbook.
+func (tracked *trackedGroup) addressed(events ...Event) []Event {
+	for i := range events {
+		events[i].Owner, events[i].Runbook = tracked.owner, tracked.runbook
+	}
+	return events
 }
 
 type trackedFinding struct {
@@ -44,6 +55,7 @@ type trackedFinding struct {
 	// altered is for how long it has differed from what was told, and no worse.
 	altered streak
 	role
+	share
 }
 
 // A streak adds up the time from the first of a run of like observations.
@@ -95,7 +107,7 @@ func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 	}
 	t.previous, t.lost = now, false
 
-	missing := t.groups
+	missing, shared := t.groups, sharedByFingerprint(r)
 	t.groups = make(map[string]*trackedGroup, len(missing))
 	for i := range r.Groups {
 		g := &r.Groups[i]
@@ -106,24 +118,26 @@ func (t *tracker) observe(now time.Time, r *report.Report) []Event {
 		}
 		delete(missing, *name)
 		t.groups[*name] = tracked
-		events = append(events, t.follow(tracked, g, name, now, step)...)
-		events = append(events, tracked.visibility.observe(now, name, doubt(g), t.hold, t.hold)...)
+		tracked.owner, tracked.runbook = g.Owner, g.Runbook
+		events = append(events, tracked.addressed(t.follow(tracked, g, shared, now, step)...)...)
+		events = append(events, tracked.addressed(tracked.visibility.observe(now, name, doubt(g), t.hold, t.hold)...)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		for _, f := range missing[name].open {
-			events = append(events, f.event(now, Closed, &name, "the group is gone"))
+			events = append(events, missing[name].addressed(f.event(now, Closed, &name, "the group is gone"))...)
 		}
 	}
 	return events
 }
 
-func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, now time.Time, step time.Duration) []Event {
-	fresh := map[string]*report.Finding{}
+func (t *tracker) follow(tracked *trackedGroup, g *report.Group, shared map[string]*report.SharedCause, now time.Time, step time.Duration) []Event {
+	name, fresh := g.Name, map[string]*report.Finding{}
 	for i := range slices.Backward(g.Findings) {
 		fresh[g.Findings[i].Fingerprint] = &g.Findings[i]
 	}
 
 	var events []Event
+	tracked.noteShares(g, shared, step, t.hold)
 	recovering := now.Before(t.recovered)
 	tracked.open = slices.DeleteFunc(tracked.open, func(known *trackedFinding) (closed bool) {
 		f := fresh[known.told.Fingerprint]
@@ -143,12 +157,13 @@ func (t *tracker) follow(tracked *trackedGroup, g *report.Group, name *string, n
 	})
 	for i := range g.Findings {
 		if f := &g.Findings[i]; fresh[f.Fingerprint] == f && !recovering {
-			opened := &trackedFinding{told: *f, opened: now}
+			opened := &trackedFinding{told: *f, opened: now, share: share{shared: shared[*cmp.Or(f.CausedBy, &f.Fingerprint)]}}
 			tracked.open = append(tracked.open, opened)
 			events = append(events, opened.event(now, Opened, name, ""))
 		}
 	}
 	tracked.noteRoles(g, now)
+	tracked.shareWithForerunners(g, shared)
 	return events
 }
 
@@ -167,6 +182,9 @@ func (known *trackedFinding) update(f *report.Finding, step, hold time.Duration)
 func (known *trackedFinding) event(now time.Time, kind Kind, group *string, reason string) Event {
 	e := newEvent(now, kind, group)
 	e.Since, e.Reason, e.Finding = new(stamp(known.opened)), reason, new(known.told)
+	if known.shared != nil {
+		e.SharedCause = known.shared.Key
+	}
 	return e
 }
 
@@ -191,7 +209,7 @@ func (t *tracker) settled(r, lastGood *report.Report) *report.Report {
 	}
 	for _, g := range lastGood.Groups {
 		if r.Verdict == report.Error {
-			g = report.Group{Name: g.Name, Verdict: report.Inconclusive}
+			g = report.Group{Name: g.Name, Verdict: report.Inconclusive, Owner: g.Owner, Runbook: g.Runbook}
 		}
 		if g.Verdict == report.Fail {
 			g.Verdict = report.Inconclusive // unless what fails it has been told
@@ -203,5 +221,6 @@ func (t *tracker) settled(r, lastGood *report.Report) *report.Report {
 		settled.Verdict = settled.Verdict.Worse(g.Verdict)
 		settled.Groups = append(settled.Groups, g)
 	}
+	settled.SharedCauses, settled.GroupsMayBeHidden = t.sharedCauses(settled.Groups), lastGood.GroupsMayBeHidden
 	return &settled
 }

@@ -29,6 +29,8 @@ type Options struct {
 	Named []string
 	// Gate, if set, ends the watch.
 	Gate *Gate
+	// Pages, if set, adds the reports to what Serve answers.
+	Pages *Pages
 	// Tell is given each sample's events, if it has any. Its error ends the watch.
 	Tell func([]Event) error
 }
@@ -51,6 +53,10 @@ type State struct {
 	Recent []Event
 	// Waiting says what the gate waits for, if there is one.
 	Waiting string
+
+	// samples counts them, also those that failed, and tried is when the last ended.
+	samples int
+	tried   time.Time
 }
 
 // recentEvents is more than a screen shows.
@@ -80,6 +86,7 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 	for {
 		r, err := w.options.Examine(ctx)
 		state, now := *w.State(), time.Now()
+		state.samples, state.tried = state.samples+1, now
 		switch {
 		case ctx.Err() != nil:
 			return Outcome{}, ctx.Err()

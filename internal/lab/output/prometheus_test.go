@@ -46,10 +46,16 @@ func served(t *testing.T) []string {
 	losing, recovering := reporttest.Blocked("losing"), reporttest.Healthy("recovering", 2, 4)
 	losing.Lag.LossSeconds, recovering.Lag.CatchUpSeconds = new(600.0), new(60.0)
 	warning := reporttest.Finding("assignor/eager", report.Warning, "every rebalance stops all members")
+	losing.Owner = "shop"
 	recovering.Findings = append(recovering.Findings, warning)
 	r := reporttest.Of(losing, recovering, reporttest.Blind("hidden"))
+	r.SharedCauses = []report.SharedCause{
+		{Key: "broker/2", Kind: report.SharedBroker, Fingerprints: []string{losing.Findings[0].Fingerprint}},
+		{Key: "host/10.0.0.7", Kind: report.SharedHost, Fingerprints: []string{warning.Fingerprint}},
+	}
 
 	watcher := watch.New(watch.Options{
+		Pages: &watch.Pages{},
 		Named: []string{"deleted"}, Gate: &watch.Gate{For: time.Minute}, // a gate with no time ends after one sample
 		Examine: func(context.Context) (*report.Report, error) { return r, nil },
 		Tell:    func([]watch.Event) error { return nil },

@@ -17,8 +17,71 @@ tests:
             exp_annotations:
               summary: "orders: poll/stalled"
               description: kdoctor check names the member and the fix; kdoctor explain poll/stalled gives the background.
+              report_url: ""
+              runbook_url: ""
       - eval_time: 4m
         alertname: KafkaConsumerGroupCritical
+
+  - name: the alert has the owner and the link, and stays the same one when its pod is replaced
+    interval: 1m
+    input_series:
+      - series: kdoctor_group_findings{instance="a",kdoctor_url="https://ops.example.com/kdoctor",group='or"ders',rule="poll/stalled",severity="critical",symptom="false",excused="false"}
+        values: 1x5
+      - series: kdoctor_group_owner{instance="a",group='or"ders',owner="shop",runbook="https://wiki.example.com/orders"}
+        values: 1x5
+      - series: kdoctor_group_cause_info{instance="a",group='or"ders',rule="poll/stalled",severity="critical",subject="pod shop/orders-1",page="/groups/or%22ders"}
+        values: 1 1 stale
+      - series: kdoctor_group_cause_info{instance="a",group='or"ders',rule="poll/stalled",severity="critical",subject="pod shop/orders-2",page="/groups/or%22ders"}
+        values: _ _ 1x3
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: KafkaConsumerGroupCritical
+        exp_alerts:
+          - exp_labels:
+              {instance: a, kdoctor_url: "https://ops.example.com/kdoctor", group: 'or"ders', rule: poll/stalled, severity: critical,
+               symptom: "false", excused: "false", owner: shop, runbook: "https://wiki.example.com/orders"}
+            exp_annotations:
+              summary: 'or"ders: poll/stalled: pod shop/orders-2'
+              description: kdoctor check names the member and the fix; kdoctor explain poll/stalled gives the background.
+              report_url: https://ops.example.com/kdoctor/groups/or%22ders
+              runbook_url: https://wiki.example.com/orders
+
+  - name: a shared cause pages in place of its groups
+    interval: 1m
+    input_series:
+      - series: kdoctor_group_findings{instance="a",group="orders",rule="broker/slow",severity="critical",symptom="false",excused="false"}
+        values: 1x20
+      - series: kdoctor_group_shared_cause{instance="a",group="orders",rule="broker/slow",severity="critical",key="broker/2"}
+        values: 1x20
+      - series: kdoctor_group_members{instance="a",group="orders"}
+        values: 3x20
+      - series: kdoctor_group_lag_seconds{instance="a",group="orders"}
+        values: 1000x20
+      - series: kdoctor_shared_cause_groups{instance="a",key="broker/2",kind="broker",severity="critical"}
+        values: 10x20
+      - series: kdoctor_shared_cause_groups{instance="a",key="host/0a1b2c3d",kind="host",severity="warning",owner="shop"}
+        values: 1x20
+      - series: kdoctor_shared_cause_info{instance="a",key="host/0a1b2c3d",subject="host 10.0.0.7",page="/"}
+        values: 1x20
+      - series: kdoctor_shared_cause_groups{instance="a",key="moment",kind="moment",severity="warning"}
+        values: 4x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: KafkaConsumerGroupCritical
+      - eval_time: 20m
+        alertname: KafkaConsumerGroupBehind
+      - eval_time: 20m
+        alertname: KafkaSharedCauseCritical
+        exp_alerts:
+          - exp_labels: {instance: a, key: broker/2, kind: broker, severity: critical}
+            exp_annotations: {summary: 10 consumer groups held back by broker 2, report_url: ""}
+      - eval_time: 20m
+        alertname: KafkaSharedCauseWarning
+        exp_alerts:
+          - exp_labels: {instance: a, key: host/0a1b2c3d, kind: host, severity: warning, owner: shop}
+            exp_annotations: {summary: 1 consumer group held back by host 10.0.0.7, report_url: "http://a/"}
+          - exp_labels: {instance: a, key: moment, kind: moment, severity: warning}
+            exp_annotations: {summary: 4 consumer groups stopped or slowed at the same time, report_url: ""}
 
   - name: a lost cluster is one alert, not one for each group
     interval: 1m
@@ -153,7 +216,11 @@ tests:
         alertname: KafkaConsumerGroupWarning
         exp_alerts:
           - exp_labels: {group: orders, rule: lag/growing, severity: warning, symptom: "false", excused: "false"}
-            exp_annotations: {summary: "orders: lag/growing"}
+            exp_annotations:
+              summary: "orders: lag/growing"
+              description: kdoctor check names the member and the fix; kdoctor explain lag/growing gives the background.
+              report_url: ""
+              runbook_url: ""
       - eval_time: 16m
         alertname: KafkaConsumerGroupNotJudged
         exp_alerts:
