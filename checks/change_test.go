@@ -2,9 +2,11 @@ package checks_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/report"
 )
 
@@ -168,5 +170,34 @@ func TestWhatChangedBeforeAGroupFellBehind(t *testing.T) {
 			stage(w)
 		}
 		t.Run(s.name, s.test)
+	}
+}
+
+func TestACauseOfExcusedLagIsExcused(t *testing.T) {
+	t.Parallel()
+	w := newModel()
+	slowFrom(w, -14*minute, w.consumers...)
+	w.run()
+	waiver := func(rule string) *checks.Policy {
+		policy, err := checks.ReadPolicy(tempFile(t, "waivers: [{rule: "+rule+", reason: known}]"), today)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return policy
+	}
+	withoutCause := asJSON(t, examine(t, w, false, checks.Options{}))
+	for name, c := range map[string]struct {
+		options checks.Options
+		want    report.Verdict
+	}{
+		"the lag is in the baseline":       {checks.Options{Baseline: baselineOf(t, withoutCause)}, report.Pass},
+		"the lag was milder then":          {checks.Options{Baseline: baselineOf(t, strings.ReplaceAll(withoutCause, `"critical"`, `"warning"`))}, report.Fail},
+		"the lag is waived":                {checks.Options{Policy: waiver("lag/growing"), FailOn: report.Warning}, report.Pass},
+		"only its cause is waived":         {checks.Options{Policy: waiver("slowdown/shared")}, report.Fail},
+		"the baseline has neither of them": {checks.Options{Baseline: checks.EmptyBaseline()}, report.Fail},
+	} {
+		if result := examine(t, w, true, c.options); result.Verdict != c.want || result.Groups[0].Findings[0].Rule != "slowdown/shared" {
+			t.Errorf("%s: %s, led by %s; want %s", name, result.Verdict, result.Groups[0].Findings[0].Rule, c.want)
+		}
 	}
 }

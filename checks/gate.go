@@ -30,6 +30,7 @@ func (d *diagnosis) gate(group *report.Group) {
 	failOn := d.options.FailOn
 	group.Verdict = report.Pass
 	d.options.Baseline.excuse(group)
+	excuseExplanations(group.Findings)
 	for i := range group.Findings {
 		f := &group.Findings[i]
 		if f.Severity < failOn {

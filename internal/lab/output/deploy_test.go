@@ -45,7 +45,7 @@ func (s *service) spec(handler time.Duration) member.Spec {
 	return member.Spec{Group: s.name, Topics: []string{s.name}, ClientID: fmt.Sprint(s.name, "-", s.started), HandlerTime: handler, Properties: s.settings}
 }
 
-// runService starts a good release, and saves the baselines once it has committed twice.
+// runService starts a good release, and saves the baselines once it has committed four times.
 func runService(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name string) *service {
 	s := &service{cluster: cluster, driver: driver, name: name, baselines: map[string]string{}}
 	cluster.CreateTopic(t, name, partitions, nil)
@@ -54,7 +54,7 @@ func runService(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name 
 	}
 	cluster.WaitStable(t, name, pods, partitions)
 	cluster.Produce(t, lab.Traffic{Topic: name, PerSecond: recordsPerSecond})
-	lab.WaitFor(t, "the first release to work", func() bool { return s.pods[0].Handled() > 12*recordsPerSecond/pods })
+	lab.WaitFor(t, "the first release to work", func() bool { return s.pods[0].Handled() > 22*recordsPerSecond/pods })
 
 	checks := map[string]func(*testing.T){}
 	for mode, flags := range modes {
@@ -99,6 +99,9 @@ func (s *service) hang(t *testing.T) {
 	}
 }
 
+// slowRelease leads with its cause. Without history the gate has not seen the old pods, and has only the lag.
+var slowRelease = []string{"slowdown/release", "lag/growing"}
+
 // gate runs the recipe in each mode, and also without a baseline. It wants a pass,
 // or a failure that is led by one of some rules.
 func (s *service) gate(t *testing.T, causes ...string) {
@@ -121,7 +124,10 @@ func (s *service) gate(t *testing.T, causes ...string) {
 				case len(causes) == 0:
 				case result.ExitCode != 1 || len(last.Groups[0].Findings) == 0 || !slices.Contains(causes, last.Groups[0].Findings[0].Rule):
 					t.Errorf("want a failure that is led by %v", causes)
-				case causes[0] == "lag/growing" && baseline != nil && !strings.Contains(result.Stderr, "in the baseline it consumed"):
+				case causes[0] != slowRelease[0]:
+				case flags == nil && last.Groups[0].Findings[0].Rule != slowRelease[0]:
+					t.Errorf("with history, want %s to lead", slowRelease[0])
+				case baseline != nil && !strings.Contains(string(data), "in the baseline it consumed"):
 					t.Error("the rates from before the deploy are not given")
 				}
 			}
@@ -180,17 +186,17 @@ func TestThePostDeployGate(t *testing.T) {
 		},
 		"slow": func(t *testing.T, s *service) {
 			s.recreate(t, 0, slowHandler)
-			s.gate(t, "lag/growing")
+			s.gate(t, slowRelease...)
 		},
 		"slow-librdkafka": func(t *testing.T, s *service) {
 			s.driver = member.NewDriver(t, cluster, member.Librdkafka)
 			s.roll(t, slowHandler)
-			s.gate(t, "lag/growing")
+			s.gate(t, slowRelease...)
 		},
 		"slow-spring": func(t *testing.T, s *service) {
 			s.driver = member.NewDriver(t, cluster, member.Spring)
 			s.recreate(t, 0, slowHandler)
-			s.gate(t, "lag/growing")
+			s.gate(t, slowRelease...)
 		},
 		// Java members leave the group after five minutes, so a longer wait ends with their evictions.
 		"hung": func(t *testing.T, s *service) {
