@@ -28,7 +28,7 @@ type Remedy struct {
 	Files []File
 }
 
-// File is a file to add to an application, or settings to merge into its own.
+// File is a file to add to an application.
 type File struct{ Name, Text string }
 
 type fault struct {
@@ -38,6 +38,8 @@ type fault struct {
 	mind   []string
 	// needs says what the code depends on in each stack.
 	needs map[Stack]string
+	// buildsOn names the stack whose files a stack needs beside its own.
+	buildsOn map[Stack]Stack
 }
 
 const needsOrdered = "It needs the package ordered from a clone of kdoctor; docs/install.md there says how to add it."
@@ -51,14 +53,16 @@ var faults = []fault{
 		mind: []string{
 			"The handler runs on several partitions at once, and may see a record again after a rebalance or a crash.",
 			"A call that never returns still holds up its partition, so give each call a timeout. A record that fails is " +
-				"retried for ever; kdoctor explain partition/stuck covers that.",
+				"retried for ever, so have the handler catch the errors for which it should be set aside.",
 		},
 		needs: map[Stack]string{
-			Spring: "It needs Java 11 and spring-kafka 2.5 or later. The container's error handler no longer sees the handler's exceptions.",
+			Spring: "It needs Java 11 and spring-kafka 2.5 or later. It takes its consumer from your container factory, Spring Boot's or your own. " +
+				"That factory's error handler, filter, converter, interceptors and transactions no longer apply, nor do the properties on the @KafkaListener.",
 			Java:   "It needs Java 11 and kafka-clients 2.5 or later.",
 			Python: "It needs confluent-kafka 2.1.1 or later.",
 			Go:     needsOrdered,
 		},
+		buildsOn: map[Stack]Stack{Spring: Java},
 	},
 	{
 		folder: "poison-record",
@@ -71,7 +75,8 @@ var faults = []fault{
 				"record fails, so retry such errors inside the handler.",
 		},
 		needs: map[Stack]string{
-			Spring: "It needs Java 11 and spring-kafka 2.8 or later.",
+			Spring: "It needs Java 11 and spring-kafka 2.8 or later. It replaces the error handler of every container factory, and " +
+				"refuses to start beside a batch listener.",
 			Java:   "It needs Java 11 and kafka-clients 2.5 or later.",
 			Python: "It needs confluent-kafka 2.1.1 or later.",
 			Go:     needsOrdered,
@@ -120,12 +125,20 @@ func For(rule string, stack Stack) (Remedy, bool) {
 		return Remedy{}, false
 	}
 	remedy := Remedy{Does: f.does, Mind: append(slices.Clone(f.mind), f.needs[stack])}
+	remedy.Files = f.files(stack)
+	if base, ok := f.buildsOn[stack]; ok {
+		remedy.Files = append(remedy.Files, f.files(base)...)
+	}
+	return remedy, true
+}
+
+func (f fault) files(stack Stack) (files []File) {
 	folder := path.Join("code", f.folder, string(stack))
 	// The files are part of the program, and a test reads each of them.
 	entries, _ := code.ReadDir(folder)
 	for _, entry := range entries {
 		text, _ := code.ReadFile(path.Join(folder, entry.Name()))
-		remedy.Files = append(remedy.Files, File{Name: strings.TrimSuffix(entry.Name(), ".txt"), Text: string(text)})
+		files = append(files, File{Name: strings.TrimSuffix(entry.Name(), ".txt"), Text: string(text)})
 	}
-	return remedy, true
+	return files
 }

@@ -41,11 +41,8 @@ func (p printed) save(t *testing.T) (dir string) {
 	return dir
 }
 
-// source is the name of the printed file that holds code.
-func (p printed) source() string {
-	names := slices.Sorted(maps.Keys(p))
-	return names[slices.IndexFunc(names, func(name string) bool { return filepath.Ext(name) != ".yml" })]
-}
+// source is the name of the printed file that an application calls. If there are two, the other is a part of it.
+func (p printed) source() string { return slices.Max(slices.Collect(maps.Keys(p))) }
 
 func testdata(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join("testdata", name))
@@ -60,37 +57,19 @@ type app func(brokers, group, pollLimitMs string) *exec.Cmd
 // A builder compiles printed code into an app.
 type builder func(*testing.T, printed) app
 
-func compileJava(t *testing.T, files printed, artifacts ...string) lab.Java {
-	main := strings.TrimSuffix(files.source(), ".java") + "App"
-	sources := map[string]string{files.source(): files[files.source()], main + ".java": testdata(t, main+".java"), "Work.java": testdata(t, "Work.java")}
+func compileJava(t *testing.T, files printed, helpers []string, artifacts ...string) lab.Java {
+	main, sources := strings.TrimSuffix(files.source(), ".java")+"App", maps.Clone(files)
+	for _, name := range append(helpers, main+".java", "Work.java") {
+		sources[name] = testdata(t, name)
+	}
 	return lab.Java{ClassPath: lab.CompileJava(t, lab.Jars(t, artifacts...), sources), Main: main}
 }
 
 func plainJava(release string) builder {
 	return func(t *testing.T, files printed) app {
-		java := compileJava(t, files, "org.apache.kafka:kafka-clients:"+release, lab.LogBinding)
+		java := compileJava(t, files, nil, "org.apache.kafka:kafka-clients:"+release, lab.LogBinding)
 		return func(brokers, group, pollLimitMs string) *exec.Cmd {
 			java.Args = []string{brokers, group, pollLimitMs}
-			return java.Command(t)
-		}
-	}
-}
-
-func spring(boot, springKafka, snakeYAML string) builder {
-	return func(t *testing.T, files printed) app {
-		java := compileJava(t, files, "org.springframework.boot:spring-boot-autoconfigure:"+boot,
-			"org.springframework.kafka:spring-kafka:"+springKafka, "org.yaml:snakeyaml:"+snakeYAML, lab.LogBinding)
-		// Older releases of Spring make their proxies through a method that Java 17 closes.
-		java.Flags = []string{"--add-opens=java.base/java.lang=ALL-UNNAMED"}
-		config := filepath.Join(files.save(t), "application.yml")
-		return func(brokers, group, pollLimitMs string) *exec.Cmd {
-			const consumer = "--spring.kafka.consumer."
-			java.Args = []string{
-				"--spring.config.location=file:" + config, "--spring.kafka.bootstrap-servers=" + brokers, "--app.topics=" + group,
-				consumer + "group-id=" + group, consumer + "client-id=cured", consumer + "auto-offset-reset=earliest",
-				consumer + "heartbeat-interval=1s", consumer + "properties.session.timeout.ms=6000", consumer + "properties.max.poll.interval.ms=" + pollLimitMs,
-				consumer + "properties.spring.deserializer.value.delegate.class=Work$Strict",
-			}
 			return java.Command(t)
 		}
 	}

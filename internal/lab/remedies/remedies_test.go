@@ -14,6 +14,7 @@ import (
 var (
 	full   = flag.Bool("full", false, "also have kdoctor diagnose each sick group, and put each cured one through a rebalance, a crash and a shutdown")
 	oldest = flag.Bool("oldest", false, "use the oldest release of each library that the remedies name, on the oldest broker")
+	boot3  = flag.Bool("boot3", false, "use Spring Boot 3 in place of 4")
 	only   = flag.String("stack", "", "run only the remedies for this stack")
 )
 
@@ -31,20 +32,27 @@ type cure struct {
 
 func (c cure) name() string { return strings.ReplaceAll(c.rule, "/", "-") + "." + c.stack }
 
+// withOwnFactory ends the stack of a cure whose application defines its own container factory.
+const withOwnFactory = ".own-factory"
+
+func (c cure) client() string { return strings.TrimSuffix(c.stack, withOwnFactory) }
+
 func (c cure) build(t *testing.T) app {
 	if *oldest {
-		return c.oldest(t, explain(t, c.rule, c.stack))
+		return c.oldest(t, explain(t, c.rule, c.client()))
 	}
-	return c.newest(t, explain(t, c.rule, c.stack))
+	return c.newest(t, explain(t, c.rule, c.client()))
 }
 
 var cures = []cure{
-	{blockedPoll, "spring", member.Spring, spring("3.5.6", "3.3.10", "2.4"), spring("2.3.0.RELEASE", "2.5.0.RELEASE", "1.26")},
+	{blockedPoll, "spring", member.Spring, spring(newestBoot, bootsFactory), spring(boot23, bootsFactory)},
+	{blockedPoll, "spring" + withOwnFactory, member.Spring, spring(newestBoot, ownFactory), spring(boot23, ownFactory)},
 	{blockedPoll, "java", member.Java, plainJava(string(lab.Newest)), plainJava("2.5.0")},
 	{blockedPoll, "confluent-kafka", member.Librdkafka, python("2.16.2"), python("2.1.1")},
 	{blockedPoll, "go", member.FranzGo, golang, golang},
 	// The lab's Spring member retries in place, which blocks all of its partitions and not one.
-	{poisonRecord, "spring", member.Java, spring("3.5.6", "3.3.10", "2.4"), spring("2.6.0", "2.8.0", "1.29")},
+	{poisonRecord, "spring", member.Java, spring(newestBoot, bootsFactory), spring(boot26, bootsFactory)},
+	{poisonRecord, "spring" + withOwnFactory, member.Java, spring(newestBoot, ownTypedFactory), spring(boot26, ownTypedFactory)},
 	{poisonRecord, "java", member.Java, plainJava(string(lab.Newest)), plainJava("2.5.0")},
 	{poisonRecord, "confluent-kafka", member.Librdkafka, python("2.16.2"), python("2.1.1")},
 	{poisonRecord, "go", member.FranzGo, golang, golang},
@@ -62,7 +70,7 @@ func TestInstall(t *testing.T) {
 func TestPrintedCodeCuresTheGroup(t *testing.T) {
 	var patients []*patient
 	for _, c := range cures {
-		if *only == "" || *only == c.stack {
+		if *only == "" || *only == c.client() {
 			patients = append(patients, &patient{cure: c, app: c.build(t), setAside: map[position]string{}})
 		}
 	}

@@ -1,14 +1,13 @@
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.springframework.boot.SpringApplication;
-import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
-import org.springframework.boot.autoconfigure.kafka.KafkaAutoConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.kafka.annotation.KafkaListener;
 
-@ImportAutoConfiguration(KafkaAutoConfiguration.class)
+@EnableAutoConfiguration
 public class DeadLetterConfigApp {
-    @KafkaListener(topics = "${app.topics}")
-    public void listen(ConsumerRecord<String, String> record) throws Exception {
-        Work.handle(record, record.value());
+    @KafkaListener(topics = "${app.topics}", groupId = "${app.group-id}")
+    public void listen(ConsumerRecord<String, ?> record) throws Exception {
+        Work.handle(record, record.value().toString());
     }
 
     public static void main(String[] args) {

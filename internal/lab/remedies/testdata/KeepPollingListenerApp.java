@@ -1,8 +1,7 @@
 import org.springframework.boot.SpringApplication;
-import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
-import org.springframework.boot.autoconfigure.kafka.KafkaAutoConfiguration;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 
-@ImportAutoConfiguration(KafkaAutoConfiguration.class)
+@EnableAutoConfiguration
 public class KeepPollingListenerApp implements KeepPollingListener.Handler {
     @Override public void handle(org.apache.kafka.clients.consumer.ConsumerRecord<String, String> record) throws Exception {
         Work.handle(record, record.value());

@@ -2,9 +2,11 @@ import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
+import org.apache.kafka.common.errors.SerializationException;
 
 /** Call new KeepPolling<>(config, handler).run(topics) in place of your poll loop. */
 public final class KeepPolling<K, V> implements ConsumerRebalanceListener {
@@ -14,14 +16,16 @@ public final class KeepPolling<K, V> implements ConsumerRebalanceListener {
     private static final System.Logger LOG = System.getLogger("KeepPolling");
 
     private final Map<TopicPartition, Worker> workers = new HashMap<>();
-    private final KafkaConsumer<K, V> consumer;
+    private final Consumer<K, V> consumer;
     private final Handler<K, V> handler;
     private volatile boolean stopped;
 
-    public KeepPolling(Map<String, Object> config, Handler<K, V> handler) {
+    public KeepPolling(Map<String, Object> config, Handler<K, V> handler) { this(config, KafkaConsumer::new, handler); }
+
+    public KeepPolling(Map<String, Object> config, Function<Map<String, Object>, Consumer<K, V>> newConsumer, Handler<K, V> handler) {
         Map<String, Object> settings = new HashMap<>(config);
         settings.put("enable.auto.commit", "false"); // it would commit records that still wait
-        this.consumer = new KafkaConsumer<>(settings);
+        this.consumer = newConsumer.apply(settings);
         this.handler = handler;
     }
 
@@ -32,7 +36,7 @@ public final class KeepPolling<K, V> implements ConsumerRebalanceListener {
         try (consumer) {
             consumer.subscribe(topics, this);
             for (long committedAt = 0; !stopped; ) {
-                for (ConsumerRecord<K, V> record : consumer.poll(Duration.ofMillis(100))) {
+                for (ConsumerRecord<K, V> record : poll()) {
                     TopicPartition partition = new TopicPartition(record.topic(), record.partition());
                     Worker worker = workers.computeIfAbsent(partition, p -> new Worker());
                     worker.execute(() -> worker.handleUntilDone(record));
@@ -46,6 +50,16 @@ public final class KeepPolling<K, V> implements ConsumerRebalanceListener {
                     committedAt = System.currentTimeMillis();
                 }
             }
+        }
+    }
+
+    private ConsumerRecords<K, V> poll() {
+        try {
+            return consumer.poll(Duration.ofMillis(100));
+        } catch (SerializationException e) {
+            LOG.log(System.Logger.Level.WARNING, "Retrying a record that cannot be deserialized", e);
+            LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1));
+            return ConsumerRecords.empty();
         }
     }
 

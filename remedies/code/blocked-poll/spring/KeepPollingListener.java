@@ -1,76 +1,91 @@
 import java.util.*;
-import java.util.concurrent.*;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.common.TopicPartition;
-import org.springframework.kafka.annotation.KafkaListener;
-import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
-import org.springframework.kafka.listener.*;
-import org.springframework.kafka.support.Acknowledgment;
+import org.apache.kafka.clients.consumer.*;
+import org.apache.kafka.common.header.Header;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.core.env.Environment;
+import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.stereotype.Component;
 
-/** Replaces your listener: move its body into a Handler bean, and list its topics in app.topics. */
+/**
+ * Replaces your @KafkaListener: move its body into a Handler bean, and set app.topics and app.group-id.
+ * The group must be the one that the listener had, since another group starts from other offsets.
+ */
 @Component
-public class KeepPollingListener implements ConsumerSeekAware {
+public class KeepPollingListener implements SmartLifecycle {
+    /** Write the types that your deserializers give. */
     public interface Handler { void handle(ConsumerRecord<String, String> record) throws Exception; }
 
-    private static final int MAX_WAITING = 1000; // records in memory
     private static final System.Logger LOG = System.getLogger("KeepPollingListener");
 
-    // One thread for each partition, so that its records stay in order.
-    private final Map<TopicPartition, ThreadPoolExecutor> workers = new ConcurrentHashMap<>();
-    private final KafkaListenerEndpointRegistry listeners;
+    private final ConcurrentKafkaListenerContainerFactory<?, ?> factory;
+    private final String group;
+    private final List<String> topics;
     private final Handler handler;
+    private volatile KeepPolling<String, String> loop;
+    private volatile boolean running;
+    private Thread thread;
 
-    public KeepPollingListener(KafkaListenerEndpointRegistry listeners, Handler handler) {
-        this.listeners = listeners;
+    /** With several container factories, name the listener's own with @Qualifier. */
+    public KeepPollingListener(ConcurrentKafkaListenerContainerFactory<?, ?> factory, Environment settings, Handler handler) {
+        this.factory = factory;
+        this.group = settings.getRequiredProperty("app.group-id");
+        this.topics = List.of(settings.getRequiredProperty("app.topics", String[].class));
         this.handler = handler;
     }
 
-    @KafkaListener(id = "keep-polling", idIsGroup = false, topics = "#{'${app.topics}'.split(',')}")
-    public void listen(ConsumerRecord<String, String> record, Acknowledgment ack) {
-        TopicPartition partition = new TopicPartition(record.topic(), record.partition());
-        ThreadPoolExecutor worker = workers.computeIfAbsent(partition,
-                p -> new ThreadPoolExecutor(1, 1, 0, TimeUnit.SECONDS, new LinkedBlockingQueue<>()));
-        worker.execute(() -> {
-            while (!worker.isShutdown() && !tryToHandle(record)) LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1));
-            if (!worker.isShutdown()) ack.acknowledge();
-            pauseWhileFull();
-        });
-        pauseWhileFull();
+    /** It starts no container, whose error handler or filter could commit past records that still wait. */
+    @SuppressWarnings("unchecked")
+    private KeepPolling<String, String> newLoop() {
+        return new KeepPolling<>(Map.of(), required -> {
+            Properties overrides = new Properties();
+            overrides.putAll(factory.getContainerProperties().getKafkaConsumerProperties());
+            overrides.putAll(required);
+            return (Consumer<String, String>) factory.getConsumerFactory().createConsumer(group, null, null, overrides);
+        }, this::handle);
     }
 
-    private boolean tryToHandle(ConsumerRecord<String, String> record) {
-        try {
-            handler.handle(record);
-            return true;
-        } catch (Throwable e) { // whatever escaped here would let the next record commit past this one
-            LOG.log(System.Logger.Level.WARNING, "Retrying offset " + record.offset() + " of " + record.topic() + "-" + record.partition(), e);
-            return false;
+    private void handle(ConsumerRecord<String, String> record) throws Exception {
+        // An ErrorHandlingDeserializer gives null for what it cannot read, which must not pass for a tombstone.
+        for (Header header : record.headers()) {
+            boolean unread = header.key().startsWith("springDeserializerException") && (record.key() == null || record.value() == null);
+            if (unread) throw new IllegalStateException("The record cannot be deserialized");
+        }
+        handler.handle(record);
+    }
+
+    private void consume() {
+        while (running) {
+            try {
+                if (loop == null) loop = newLoop();
+                if (!running) loop.stop();
+                loop.run(topics);
+            } catch (RuntimeException e) {
+                LOG.log(System.Logger.Level.ERROR, "The consumer failed, and starts again from its commits in 10 s", e);
+                if (running) LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(10));
+            }
+            loop = null;
         }
     }
 
-    /** A paused container goes on polling, and so stays in the group. */
-    private synchronized void pauseWhileFull() {
-        MessageListenerContainer container = listeners.getListenerContainer("keep-polling");
-        int waiting = workers.values().stream().mapToInt(worker -> worker.getQueue().size()).sum();
-        if (waiting >= MAX_WAITING && !container.isPauseRequested()) container.pause();
-        if (waiting < MAX_WAITING / 2 && container.isPauseRequested()) container.resume();
+    @Override public void start() {
+        loop = newLoop(); // here, so that wrong settings stop the application
+        running = true;
+        thread = new Thread(this::consume, "keep-polling");
+        thread.start();
     }
 
-    /** Leaves waiting records to the next owner, and gives the running ones 5 s to finish. */
-    @Override
-    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
-        if (partitions == null) return;
-        List<ThreadPoolExecutor> leaving = new ArrayList<>();
-        partitions.stream().map(workers::remove).filter(Objects::nonNull).forEach(leaving::add);
-        leaving.forEach(worker -> { worker.getQueue().clear(); worker.shutdown(); });
-        long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(5);
+    @Override public void stop() {
+        running = false;
+        Optional.ofNullable(loop).ifPresent(KeepPolling::stop);
+        LockSupport.unpark(thread);
         try {
-            for (ThreadPoolExecutor worker : leaving) worker.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+            thread.join();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }
-        pauseWhileFull();
     }
+
+    @Override public boolean isRunning() { return running; }
 }

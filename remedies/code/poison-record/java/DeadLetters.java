@@ -22,7 +22,9 @@ public final class DeadLetters {
     public void run(Map<String, Object> config, Map<String, Object> producerConfig, Collection<String> topics, Handler handler) throws Exception {
         Map<String, Object> settings = new HashMap<>(config);
         settings.put("enable.auto.commit", "false"); // on close it would commit a batch that failed half way
-        settings.put("max.poll.records", "50"); // the retries of a whole batch must fit in max.poll.interval.ms
+        // The retries of a whole batch must fit in the poll interval.
+        settings.merge("max.poll.records", 50, (yours, most) -> Math.min(Integer.parseInt(yours.toString().trim()), (int) most));
+        settings.merge("max.poll.interval.ms", 300_000, (yours, least) -> Math.max(Integer.parseInt(yours.toString().trim()), (int) least));
         Map<String, Object> producerSettings = new HashMap<>(producerConfig);
         producerSettings.put("acks", "all");
         try (var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
