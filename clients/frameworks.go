@@ -37,7 +37,7 @@ var frameworkSettings = map[Framework]SettingNames{
 		BatchSize: "main.consumer." + keyPollRecords,
 		Assignors: keyAssignors,
 		Members:   "num.stream.threads", InstanceID: keyInstanceID, CommitInterval: "commit.interval.ms",
-		BadRecords: "deserialization.exception.handler",
+		BadRecords: "default.deserialization.exception.handler", // the only name that both 3.x and 4.x know
 	},
 	// All tasks of a connector get the same overrides, so they cannot have instance ids of their own.
 	Connect: {

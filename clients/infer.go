@@ -34,6 +34,11 @@ var defaultClientIDs = []struct {
 	{Java, regexp.MustCompile(`^(connector-)?consumer-(.+-)?\d+$|^console-consumer$|` + streamsClientID.String())},
 }
 
+var commonID = regexp.MustCompile(`^(rdkafka|kcat|kafkacat|kgo|sarama|kafkajs|console-consumer|consumer-\d+|(kafka-python|aiokafka)-\d[\d.]*)$`)
+
+// IsCommonID reports whether a library gives this client id to its consumers in any application.
+func IsCommonID(clientID string) bool { return commonID.MatchString(clientID) }
+
 // Infer guesses a member's client, at the newest version that fits the hints, and
 // gives the reason in words. Without a telling hint the client is unknown.
 func Infer(hints Hints) (client Client, reason string) {

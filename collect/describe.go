@@ -70,6 +70,7 @@ func (c *Collector) readOffer(ctx context.Context) error {
 			c.snapshot.Cluster.ConsumerProtocol = groupVersionAllows(response)
 		}
 	}
+	c.snapshot.Cluster.NoTransactionRequests = !c.offers(kmsg.DescribeProducers, 0).OK()
 	return nil
 }
 

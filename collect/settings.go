@@ -32,6 +32,19 @@ var (
 		"group.consumer.migration.policy":       func(s *snapshot.BrokerSettings, v string) { s.MigrationPolicy = strings.ToLower(v) },
 		"group.consumer.max.size":               func(s *snapshot.BrokerSettings, v string) { s.MaxConsumerGroupSize = int(number(v, math.MaxInt32)) },
 		"group.coordinator.rebalance.protocols": func(s *snapshot.BrokerSettings, v string) { s.RebalanceProtocols = list(strings.ToLower(v)) },
+
+		"group.consumer.min.session.timeout.ms": func(s *snapshot.BrokerSettings, v string) {
+			s.ConsumerSessionRange.Least = duration(v, time.Millisecond)
+		},
+		"group.consumer.max.session.timeout.ms": func(s *snapshot.BrokerSettings, v string) {
+			s.ConsumerSessionRange.Most = duration(v, time.Millisecond)
+		},
+		"group.consumer.min.heartbeat.interval.ms": func(s *snapshot.BrokerSettings, v string) {
+			s.ConsumerHeartbeatRange.Least = duration(v, time.Millisecond)
+		},
+		"group.consumer.max.heartbeat.interval.ms": func(s *snapshot.BrokerSettings, v string) {
+			s.ConsumerHeartbeatRange.Most = duration(v, time.Millisecond)
+		},
 	}
 	topicKeys = map[string]func(*snapshot.TopicSettings, string){
 		"cleanup.policy": func(s *snapshot.TopicSettings, v string) {

@@ -13,12 +13,16 @@ const (
 	partitionFetchBytes = 1 << 20
 	// quotaWindow is the span over which a broker averages a client's rate, by default.
 	quotaWindow = 11 * time.Second
+	// leastQuotaSpan keeps a rate from being taken over no time at all.
+	leastQuotaSpan = time.Second
 )
 
 // QuotaUse is how the members that would share a fetch quota fare under it. Rates are in bytes a second.
 type QuotaUse struct {
 	Quota   snapshot.Quota
 	Members []*Member
+	// Sharers are the other groups of the run that have members with the same client id. The rates include theirs.
+	Sharers []string
 	// Applies says that no quota of a user can take its place. No description shows a member's user.
 	Applies bool
 	// Backlogged are the members' partitions on which records wait.
@@ -74,17 +78,28 @@ func (g *Group) measureUse(u *QuotaUse) {
 		return
 	}
 	// They have had more to fetch ever since the oldest unread record came.
-	u.Span = max(time.Second, min(Oldest(u.Backlogged).Age, g.Ago(g.CommitsFrom()), trendSpan))
-	for _, p := range held {
+	u.Span = max(leastQuotaSpan, min(Oldest(u.Backlogged).Age, g.Ago(g.CommitsFrom()), trendSpan))
+	u.Arriving, u.Consumed = g.flow(held, u.Span)
+	fetched := len(held)
+	// Most groups have a few records waiting, and are not worth a look at all others.
+	if u.Quota.ClientID != nil && Oldest(u.Backlogged).Age > quotaWindow {
+		fetched += g.addSharers(u)
+	}
+	u.Limit = float64(u.Quota.BytesPerSecond) * float64(min(fetched, max(1, g.Snapshot.Cluster.Brokers)))
+	u.Pause = Seconds(float64(fetched)*partitionFetchBytes/u.Limit) + quotaWindow
+}
+
+// flow gives the bytes a second that partitions are sent, and that were committed on them over the latest span.
+func (g *Group) flow(partitions []*Partition, span time.Duration) (arriving, consumed float64) {
+	for _, p := range partitions {
 		if !p.LagKnown() {
 			continue
 		}
 		bytes, _ := p.RecordBytes()
-		u.Arriving += bytes * p.ProduceRate
-		u.Consumed += bytes * float64(max(0, p.Committed-p.CommittedAt(g.Now.Add(-u.Span)))) / u.Span.Seconds()
+		arriving += bytes * p.ProduceRate
+		consumed += bytes * float64(max(0, p.Committed-p.CommittedAt(g.Now.Add(-span)))) / span.Seconds()
 	}
-	u.Limit = float64(u.Quota.BytesPerSecond) * float64(min(len(held), max(1, g.Snapshot.Cluster.Brokers)))
-	u.Pause = Seconds(float64(len(held))*partitionFetchBytes/u.Limit) + quotaWindow
+	return arriving, consumed
 }
 
 // QuotaAccess says why it is not known whether a quota holds the members back, if they are behind.

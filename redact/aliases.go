@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kdoctor/kdoctor/clients"
 )
 
 const (
@@ -65,7 +67,6 @@ func (n *Names) Topics() []string { return slices.Sorted(maps.Keys(n.numbers[top
 
 // A client's library is told by the id that it gives itself, so what the library wrote stays.
 var (
-	libraryID = regexp.MustCompile(`^(rdkafka|kcat|kafkacat|kgo|sarama|kafkajs|console-consumer|consumer-\d+|(kafka-python|aiokafka)-\d[\d.]*)$`)
 	// libraryForms have the user's own text in the second of three parts.
 	libraryForms = []*regexp.Regexp{
 		regexp.MustCompile(`(?s)^()(.*)(-StreamThread-\d+(?:-restore)?-consumer)$`),
@@ -77,7 +78,7 @@ var (
 
 // splitClientID gives the user's own text in a client id, and the library's around it.
 func splitClientID(id string) (before, own, after string) {
-	if libraryID.MatchString(id) {
+	if clients.IsCommonID(id) {
 		return id, "", ""
 	}
 	for _, form := range libraryForms {

@@ -35,7 +35,7 @@ func entries(g *report.Group, verbose bool) []entry {
 		left[d.Rule]++
 	}
 	// What is merely worth knowing gets one line in an incident and in a group that passes.
-	headlinesOnly := !verbose && (gravest(g) == report.Critical || GroupStatus(g) == Passing)
+	headlinesOnly := !verbose && (gravest(g) == report.Critical || inIncident(g) || GroupStatus(g) == Passing)
 	var told []entry
 	var previous report.Finding
 	for _, d := range all {
@@ -59,6 +59,9 @@ func entries(g *report.Group, verbose bool) []entry {
 	}
 	return told
 }
+
+// inIncident says whether a group that exists has a warning or worse.
+func inIncident(g *report.Group) bool { return g.State != nil && gravest(g) > report.Info }
 
 // matters says whether a finding is more than information.
 func matters(f report.Finding) bool { return f.Severity > report.Info || f.Gating }
@@ -168,7 +171,7 @@ func ruleSummary(g *report.Group, verbose bool) (counts, aside string, footnotes
 	switch skipped := mergeLonger(byReason(report.Skipped, g)); {
 	case len(skipped) == 1:
 		aside = "(" + skipped[0].Reason + ")"
-	case len(skipped) > 1 && brief(g, verbose):
+	case len(skipped) > 1 && (brief(g, verbose) || inIncident(g)):
 		aside = "(--verbose says why)"
 	default:
 		for _, r := range skipped {

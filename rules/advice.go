@@ -92,6 +92,11 @@ func pointToCode(f *Finding, rule string, client clients.Client) {
 
 // adviseSkipping gives the step that gets a group past one record, with what it costs and loses.
 func (in Input) adviseSkipping(f *Finding, p *measure.Partition, record int64) {
+	if p.Committed < p.Start {
+		f.advise("The record is no longer in the log. To go on with those that are, %s, run this, and start again. The group consumes nothing while it is stopped.", in.stopStep())
+		in.resetBy(f, toEarliest, p)
+		return
+	}
 	opening := "To skip the record"
 	if record < p.Committed {
 		// Skipping one more on a guess would lose a record that is not at fault.
@@ -99,7 +104,7 @@ func (in Input) adviseSkipping(f *Finding, p *measure.Partition, record int64) {
 		record = p.Committed
 	}
 	f.advise("%s, %s, run this, and start again. The group never handles that record, and consumes nothing while it is stopped.", opening, in.stopStep())
-	f.run(in.resetTo([]*measure.Partition{p}, []int64{record + 1}))
+	in.resetTo(f, []*measure.Partition{p}, []int64{record + 1})
 }
 
 // stopStep says how to empty the group, without which Kafka refuses to reset its offsets.

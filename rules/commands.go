@@ -85,28 +85,40 @@ func (in Input) topicOption(topic string) string {
 	return "--topic " + shellWord(topic)
 }
 
-// reset is the command that moves a stopped group on some partitions of one topic, to a target such as "--to-earliest".
-func (in Input) reset(target string, partitions ...*measure.Partition) string {
+// resetBy ends the latest step with the command that moves a stopped group on some
+// partitions of one topic, to a target such as "--to-earliest".
+func (in Input) resetBy(f *Finding, target string, partitions ...*measure.Partition) {
 	ids := mapped(partitions, func(p *measure.Partition) string { return strconv.Itoa(int(p.ID)) })
-	return in.groupsCommand("--reset-offsets " + in.topicOption(partitions[0].Topic.Name+":"+strings.Join(ids, ",")) + " " + target + " --execute")
+	in.nameResetTools(f, target)
+	f.run(in.groupsCommand("--reset-offsets " + in.topicOption(partitions[0].Topic.Name+":"+strings.Join(ids, ",")) + " " + target + " --execute"))
 }
 
-// resetToEarliest is the command that moves a stopped group to the start of some partitions of one topic.
-func (in Input) resetToEarliest(partitions []*measure.Partition) string {
-	return in.reset("--to-earliest", partitions...)
-}
+const toEarliest = "--to-earliest"
 
-// resetTo is the command that moves a stopped group to an offset of its own on each partition.
-func (in Input) resetTo(partitions []*measure.Partition, offsets []int64) string {
-	if len(partitions) == 1 && in.Kind != measure.Share {
-		return in.reset(fmt.Sprint("--to-offset ", offsets[0]), partitions...)
+// resetTo is [Input.resetBy] with an offset of its own on each partition.
+func (in Input) resetTo(f *Finding, partitions []*measure.Partition, offsets []int64) {
+	if len(partitions) == 1 {
+		in.resetBy(f, fmt.Sprint("--to-offset ", offsets[0]), partitions...)
+		return
 	}
 	rows := make([]string, len(partitions))
 	for i, p := range partitions {
 		rows[i] = shellWord(fmt.Sprintf("%s,%d,%d", p.Topic.Name, p.ID, offsets[i]))
 	}
+	in.nameResetTools(f, "--from-file")
 	// The tool does nothing with offsets that come through a pipe.
-	return `plan=$(mktemp) && printf '%s\n' ` + strings.Join(rows, " ") + ` > "$plan" && ` + in.groupsCommand(`--reset-offsets --from-file "$plan" --execute`)
+	f.run(`plan=$(mktemp) && printf '%s\n' ` + strings.Join(rows, " ") + ` > "$plan" && ` + in.groupsCommand(`--reset-offsets --from-file "$plan" --execute`))
+}
+
+// nameResetTools says which release of the tools can make a reset, where those that came with the brokers may not.
+func (in Input) nameResetTools(f *Finding, target string) {
+	release := "4.2"
+	if byOffset := target == "--from-file" || strings.HasPrefix(target, "--to-offset"); in.Kind == measure.Share && byOffset {
+		release = "4.4"
+	}
+	if in.Kind == measure.Share || in.Kind == measure.Streams {
+		f.Fix[len(f.Fix)-1] += " Use the tools of Kafka " + release + " or later."
+	}
 }
 
 // alterConfig is the command that changes settings of a topic, a group or a client id.

@@ -22,7 +22,7 @@ var configIllegal = Rule{
 		"assignors, a poll interval below the session timeout, and keys that only Java has. Where the files fit both " +
 		"clients, kdoctor reports only what both refuse; --client settles it.",
 	Cure: "Change or remove the named line. Under group.protocol=consumer the session timeout and heartbeat are settings " +
-		"of the group (consumer.session.timeout.ms and consumer.heartbeat.interval.ms, set with kafka-configs), and " +
+		"of the group (consumer.session.timeout.ms and consumer.heartbeat.interval.ms, set with kafka-configs; by default within 45 to 60 s and 5 to 15 s), and " +
 		"group.remote.assignor picks the assignor.",
 	Judge: judgeIllegal,
 }
@@ -91,7 +91,7 @@ func (in Input) illegal(s *setup) []Finding {
 		} else if setting.Malformed == "" {
 			continue
 		}
-		findings = append(findings, s.illegalFinding(objection))
+		findings = append(findings, in.illegalFinding(s, objection))
 	}
 	return findings
 }
@@ -105,7 +105,7 @@ func (s *setup) objections(values map[string]string) []clients.Objection {
 	})
 }
 
-func (s *setup) illegalFinding(o clients.Objection) Finding {
+func (in Input) illegalFinding(s *setup, o clients.Objection) Finding {
 	f := s.finding(report.Critical, fmt.Sprintf("the consumer will not start: %s %s", o.Key, o.Reason), o.Key)
 	f.Fatal = true
 	client := s.clientName()
@@ -129,8 +129,8 @@ func (s *setup) illegalFinding(o clients.Objection) Finding {
 	default:
 		f.advise("Correct %s, or remove it to get the default.", o.Key)
 	}
-	if o.Remove && s.newProtocol() && (o.Key == snapshot.KeySession || o.Key == snapshot.KeyHeartbeat) {
-		f.advise("To keep the value, set consumer.%s on the group with kafka-configs.", o.Key)
+	if _, onGroup := groupBounds[o.Key]; onGroup && o.Remove && s.newProtocol() && s.duration(o.Key) > 0 {
+		in.adviseKeepingOnGroup(&f, o.Key, s.duration(o.Key))
 	}
 	return f
 }

@@ -105,6 +105,11 @@ func (in Input) lossFinding(partitions []*measure.Partition) Finding {
 	f.Evidence["partitions"] = report.List(partitionNames(partitions))
 	if lost > 0 {
 		f.say("On %s the log now starts past the commit. Another %s can still be read.", namePartitions(partitions), words.Count(readable, "record"))
+		if i := slices.IndexFunc(partitions, func(p *measure.Partition) bool { return in.lost(p) > 0 && p.Owner != nil }); i >= 0 {
+			p := partitions[i]
+			f.say("The commit on %s is %d, and the log starts at %d. Its owner %s may still hold some of the deleted records in memory; a restart loses those too.",
+				p.Name(), p.Committed, p.Start, p.Owner.Name)
+		}
 	} else {
 		f.Confidence = report.Inferred
 		f.say("On %s the commit stood still, and then jumped over offsets that are no longer in the log.", namePartitions(partitions))
@@ -120,7 +125,7 @@ func (in Input) lossFinding(partitions []*measure.Partition) Finding {
 	}
 	if lost > 0 {
 		f.advise("With the group stopped, reset it to the log start, since auto.offset.reset=latest would skip the rest too.")
-		f.run(in.resetToEarliest(filter(partitions, func(p *measure.Partition) bool { return in.lost(p) > 0 })))
+		in.resetBy(&f, toEarliest, filter(partitions, func(p *measure.Partition) bool { return in.lost(p) > 0 })...)
 	}
 	f.advise("Replay the missing records from their source if they matter, and raise the retention of %s.", topic.Name)
 	return f

@@ -22,7 +22,7 @@ var lagOpenTransaction = Rule{
 	Why: "A read_committed consumer gets nothing past the first record of a transaction that is still open, whoever " +
 		"wrote the records behind it. Its lag grows and its commits stand still, exactly as in a stall, but the fault " +
 		"is a producer's. Nor can a member begin on a partition while an open transaction holds new offsets for it, however often it is restarted.",
-	Cure: "Find the producer with kafka-transactions describe-producers. The broker aborts its transaction after its " +
+	Cure: "Find the producer with kafka-transactions describe-producers, on brokers from 3.0. The broker aborts its transaction after its " +
 		"transaction.timeout.ms; one that outlives that is hanging, and kafka-transactions find-hanging and abort end it.",
 	Judge: func(in Input) Outcome { return merged(judgeOpenTransaction(in), judgePendingOffsets(in)) },
 }
@@ -55,6 +55,8 @@ func judgeOpenTransaction(in Input) Outcome {
 		partition := fmt.Sprintf("--topic %s --partition %d", shellWord(p.Topic.Name), p.ID)
 		if transaction := p.OpenTransaction(); transaction != nil && transaction.ID != "" {
 			in.adviseOnTransaction(&f, *transaction)
+		} else if in.Snapshot.Cluster.NoTransactionRequests {
+			adviseWithoutTransactionTool(&f, "writes to "+p.Topic.Name)
 		} else {
 			f.advise("Find that producer, and make it commit or abort.")
 			f.run(in.transactionsCommand("describe-producers %s", partition))
@@ -107,6 +109,8 @@ func judgePendingOffsets(in Input) Outcome {
 	switch named := filter(held.Transactions, func(t snapshot.Transaction) bool { return t.ID != "" }); {
 	case len(named) > 0 && held.Certain:
 		in.adviseOnTransaction(&f, named[0])
+	case in.Snapshot.Cluster.NoTransactionRequests:
+		adviseWithoutTransactionTool(&f, "commits this group's offsets")
 	case len(named) > 0:
 		f.say("It may be that of transactional id %s; history would tell.", words.List(mapped(named, func(t snapshot.Transaction) string { return t.ID })))
 		fallthrough
@@ -116,6 +120,12 @@ func judgePendingOffsets(in Input) Outcome {
 	}
 	f.WontHelp = []string{"Adding consumers, or restarting those that do not have its transactional id."}
 	return found(f).pendingIf(held.For < limit)
+}
+
+// adviseWithoutTransactionTool is for brokers before 3.0, which can neither list nor abort a transaction.
+func adviseWithoutTransactionTool(f *Finding, does string) {
+	f.advise("Find the transactional producer that %s, and make it commit. Starting it again with the same transactional.id aborts the transaction.", does)
+	f.advise("If it is gone, the broker aborts the transaction after its transaction.timeout.ms, by default 15 minutes at the most. These brokers do not offer what kafka-transactions needs.")
 }
 
 // adviseOnTransaction names a transaction whose id is known, and says how to end it.

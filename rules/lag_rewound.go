@@ -135,6 +135,6 @@ func (in Input) replayFinding(all []measure.Rewinds) Finding {
 	f.Evidence["left_records"] = report.Count(left)
 	f.say("It has %s to go until it is back where it was.", words.Count(left, "record"))
 	f.advise("Unless the replay is meant, stop the group and return it to where it was.")
-	f.run(in.resetTo(rewoundPartitions(ongoing), mapped(ongoing, func(r measure.Rewinds) int64 { return r.Reached })))
+	in.resetTo(&f, rewoundPartitions(ongoing), mapped(ongoing, func(r measure.Rewinds) int64 { return r.Reached }))
 	return f
 }

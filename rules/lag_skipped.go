@@ -88,6 +88,6 @@ func (in Input) skipFinding(partitions []*measure.Partition, skips map[*measure.
 		f.say("Of those records, %s %s still in the log.", words.Number(left), words.Agree(left, "is", "are"))
 	}
 	f.advise("Unless that was meant, stop the group and go back to them; what it has handled since is then handled again.")
-	f.run(in.resetTo(readable, mapped(readable, resume)))
+	in.resetTo(&f, readable, mapped(readable, resume))
 	return f
 }

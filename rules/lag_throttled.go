@@ -22,7 +22,7 @@ var lagThrottled = Rule{
 	Why: "A broker ignores a client that has fetched more than its consumer_byte_rate, so its commits come in bursts, with " +
 		"pauses that look like a stall. kdoctor holds the quota against the bytes that arrive and those that are consumed, which needs Describe " +
 		"and DescribeConfigs on the cluster. No description shows a member's user, so a user's quota is only named as a possible cause.",
-	Cure: "Raise the quota, or have the producers compress. All members with one client id share its quota on each broker, " +
+	Cure: "Raise the quota, or have the producers compress. All clients with one client id share its quota on each broker, whatever their group, " +
 		"so more of them do not help.",
 	Judge: judgeThrottled,
 }
@@ -40,7 +40,7 @@ const (
 )
 
 func judgeThrottled(in Input) Outcome {
-	var binding, possible []measure.QuotaUse
+	var binding, possible, starved []measure.QuotaUse
 	pending := false
 	for _, use := range in.QuotaUses() {
 		// One round of fetches may be under way at either end of the span.
@@ -50,6 +50,8 @@ func judgeThrottled(in Input) Outcome {
 		tight := (use.Arriving > use.Limit && consumed >= least) || use.Consumed >= atQuota*use.Limit
 		switch {
 		case consumed > most:
+		case !tight && use.MayBeStarved():
+			starved = append(starved, use)
 		case !behind:
 			pending = pending || use.Arriving > use.Limit
 		case tight && use.Applies:
@@ -63,6 +65,8 @@ func judgeThrottled(in Input) Outcome {
 		return found(in.throttleFinding(binding))
 	case len(possible) > 0:
 		return found(possibleQuotaFinding(possible))
+	case len(starved) > 0:
+		return found(starvedFinding(starved))
 	case missing:
 		return skip(access.Reason)
 	}
@@ -96,6 +100,10 @@ func newQuotaFinding(uses []measure.QuotaUse, verb string) (Finding, measure.Quo
 	f.Evidence["consume_bytes_per_second"] = report.Number(use.Consumed)
 	f.say("Its consumer_byte_rate is %s/s from each broker. For %s, %s/s arrive, and %s/s were committed in the last %s.",
 		words.Bytes(float64(use.Quota.BytesPerSecond)), words.List(memberNames(use.Members)), words.Bytes(use.Arriving), words.Bytes(use.Consumed), words.Duration(use.Span))
+	if len(use.Sharers) > 0 {
+		f.Evidence["sharing_groups"] = report.List(use.Sharers)
+		f.say("Those rates include %s %s, whose members have the same client id and so share the quota.", words.Agree(len(use.Sharers), "group", "groups"), words.List(use.Sharers))
+	}
 	return f, use
 }
 
@@ -117,6 +125,9 @@ func (in Input) throttleFinding(uses []measure.QuotaUse) Finding {
 	if others := filter(mapped(uses, func(u measure.QuotaUse) string { return u.Members[0].ClientID }), func(id string) bool { return id != clientID }); len(others) > 0 {
 		f.advise("Do the same for %s.", words.List(others))
 	}
+	if len(use.Sharers) > 0 && use.Quota.ClientID.Default {
+		f.advise("Or give each group a client.id of its own, and with it a quota of its own.")
+	}
 	f.WontHelp = []string{"A restart, or more members with client id " + clientID + ": they share the quota."}
 	return f
 }
@@ -126,6 +137,34 @@ func possibleQuotaFinding(uses []measure.QuotaUse) Finding {
 	if !use.Applies {
 		f.say("No description shows which user a member is, so it is not known which quota applies.")
 	}
-	f.advise("Before you restart or add members, look at their metric fetch-throttle-time-avg: above 0, a quota holds them back.")
+	f.advise("%s", lookAtThrottleTime)
 	return f
+}
+
+// starvedFinding is for members that get nothing under a quota which would suffice for them alone.
+func starvedFinding(uses []measure.QuotaUse) Finding {
+	f, use := newQuotaFinding(uses, "may hold")
+	f.Subject.ClientID = use.Members[0].ClientID
+	for _, u := range uses {
+		f.Affects = append(f.Affects, u.Backlogged...)
+	}
+	f.say("That is less than the quota, but every client with id %s shares it, in whatever group. With --all, kdoctor adds up the groups that do.", f.Subject.ClientID)
+	f.advise("%s", lookAtThrottleTime)
+	return f
+}
+
+const lookAtThrottleTime = "Before you restart or add members, look at their metric fetch-throttle-time-avg: above 0, a quota holds them back."
+
+// nameSharedQuota names, on a finding about partitions that stand still, a quota that other groups may be using up.
+func (in Input) nameSharedQuota(f *Finding) {
+	if f.rule != &pollStalled && f.rule != &partitionStuck {
+		return
+	}
+	i := slices.IndexFunc(in.Found, func(quota Finding) bool {
+		return quota.rule == &lagThrottled && slices.ContainsFunc(f.Scope, func(p *measure.Partition) bool { return slices.Contains(quota.Affects, p) })
+	})
+	if i >= 0 {
+		f.orElse(lagThrottled.ID, "other groups use up the fetch quota of client id "+in.Found[i].Subject.ClientID, "With --all, kdoctor adds up the groups that share it.")
+		f.Fix = slices.Insert(f.Fix, 0, lookAtThrottleTime)
+	}
 }

@@ -177,7 +177,8 @@ func (in Input) liveSession() Outcome {
 		}
 		f := newFinding(report.Warning, report.Observed, report.Subject{}, "")
 		in.explainLongSession(&f, session, usualSession)
-		f.Fix = []string{"Lower consumer.session.timeout.ms on the group with kafka-configs, or the broker's group.consumer.session.timeout.ms. No restart is needed."}
+		f.Fix = nil // the client has no such setting
+		in.adviseShorterGroupSession(&f, session)
 		return found(f)
 	}
 	if out, lacking := in.lacksTimeouts(sessionOf); lacking {

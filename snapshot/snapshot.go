@@ -57,6 +57,8 @@ type Cluster struct {
 	// Transactions is the outcome of the latest attempt to learn the transactional
 	// ids of open transactions.
 	Transactions Access `json:"transactions,omitzero"`
+	// NoTransactionRequests says that the brokers can neither describe nor abort a transaction, as before Kafka 3.0.
+	NoTransactionRequests bool `json:"no_transaction_requests,omitzero"`
 	// CommitLogs are looked up only for a timeline, around the times at which a group committed nothing.
 	CommitLogs []CommitLog `json:"commit_logs,omitempty"`
 }
@@ -73,6 +75,9 @@ type BrokerSettings struct {
 	ConsumerHeartbeat      time.Duration `json:"consumer_heartbeat_ns,omitzero"`
 	ConsumerAssignors      []string      `json:"consumer_assignors,omitempty"`
 	MigrationPolicy        string        `json:"migration_policy,omitempty"`
+	// These bound what such a group may be given in place of those two.
+	ConsumerSessionRange   Range `json:"consumer_session_range,omitzero"`
+	ConsumerHeartbeatRange Range `json:"consumer_heartbeat_range,omitzero"`
 	// MaxConsumerGroupSize is group.consumer.max.size, which takes the place of
 	// MaxGroupSize in a KIP-848 group.
 	MaxConsumerGroupSize int `json:"max_consumer_group_size,omitzero"`
@@ -82,6 +87,12 @@ type BrokerSettings struct {
 	// RetentionCheck is log.retention.check.interval.ms: a segment is deleted up to
 	// this long after it is due.
 	RetentionCheck time.Duration `json:"retention_check_ns,omitzero"`
+}
+
+// Range is the least and the most that a setting may be.
+type Range struct {
+	Least time.Duration `json:"least_ns"`
+	Most  time.Duration `json:"most_ns"`
 }
 
 // Access says whether a piece of evidence could be had. The zero value means

@@ -3,7 +3,6 @@ package kinds
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -157,11 +156,7 @@ func (s *site) testStreamsReset(t *testing.T) {
 	if finding == nil {
 		t.Fatal("no lag/offset-ahead")
 	}
-	_, args, found := strings.Cut(strings.ReplaceAll(finding.Fix[0], "$BROKER", s.Addr()), ": kafka-streams-groups ")
-	if !found {
-		t.Fatalf("the fix is %q", finding.Fix)
-	}
-	t.Log(lab.MustRun(t, s.Version.Tool(t, "org.apache.kafka.tools.streams.StreamsGroupCommand", strings.Fields(args)...).Command(t)))
+	s.Version.Paste(t, finding.Commands[0])
 	commits := s.Commits(t, group)[topic]
 	equal(t, "commits", []int64{commits[0].At, commits[1].At}, []int64{0, 0})
 	topics, err := s.Admin.ListTopics(t.Context())

@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,11 +22,7 @@ func (s *site) waitUntilRead(t *testing.T, name string) {
 func (s *site) testThrottled(t *testing.T) {
 	const name = "throttled"
 	s.CreateTopic(t, name, 1, nil)
-	_, err := s.Admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
-		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: new(name)}},
-		Ops:    []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: 10_000}},
-	}})
-	lab.Must(t, err)
+	s.limit(t, name, 10_000)
 	s.Produce(t, lab.Traffic{Topic: name, PerSecond: 20, Edit: kilobyte})
 	s.consume(t, name, name, 0)
 	lab.WaitFor(t, "a backlog of 35 s", func() bool { return s.EndOffsets(t, name)[name][0].At-s.commitOn(t, name, name, 0) > 700 })
@@ -50,6 +45,16 @@ func (s *site) transact(t *testing.T, id, topic string) *kgo.Client {
 	return producer
 }
 
+// restartProducer follows the fix for brokers that kafka-transactions cannot work with.
+func (s *site) restartProducer(t *testing.T, f report.Finding, id, group string) {
+	if len(f.Commands) > 0 || !strings.Contains(f.Fix[0], "same transactional.id") {
+		t.Errorf("the fix is %q", f.Fix)
+	}
+	_, _, err := s.NewClient(t, kgo.TransactionalID(id)).ProducerID(t.Context())
+	lab.Must(t, err)
+	s.waitUntilRead(t, group)
+}
+
 func (s *site) testPending(t *testing.T) {
 	const name, output, id = "pending", "pending-output", "payments-0"
 	s.CreateTopic(t, name, 1, nil)
@@ -70,6 +75,10 @@ func (s *site) testPending(t *testing.T) {
 	s.consume(t, name, name, 0)
 
 	g, f := s.await(t, name, "viewer", "lag/open-transaction", "--window", "10s")
+	if *oldest {
+		s.restartProducer(t, f, id, name)
+		return
+	}
 	wantNote(t, g, "The open transaction could not be named: needs Describe on the transactional id.")
 	if listed := s.run(t, f, "list"); !strings.Contains(listed, id) {
 		t.Errorf("%s is not in %s", id, listed)
@@ -88,6 +97,11 @@ func (s *site) testStableOffset(t *testing.T) {
 	s.waitUntilRead(t, name)
 	lab.WaitFor(t, "a commit", func() bool { return s.commitOn(t, name, name, 0) > 0 })
 	s.transact(t, "receipts-0", name)
+	if *oldest {
+		_, f := s.await(t, name, "", "lag/open-transaction", "--window", "5s")
+		s.restartProducer(t, f, "receipts-0", name)
+		return
+	}
 	if _, f := s.await(t, name, "", "lag/open-transaction", "--window", "5s"); !strings.Contains(strings.Join(f.Details, " "), "receipts-0") {
 		t.Error("the transactional id is not named")
 	}

@@ -41,7 +41,7 @@ func (s *site) fallBehind(t *testing.T, name string, limit lab.Properties, pace 
 
 // forecast gives the first and the last time at which the report expects a loss.
 func (s *site) forecast(t *testing.T, name string) (g report.Group, first, last time.Time) {
-	result := s.Check(t, "--group", name, "--window", "1s").Report(t)
+	result := s.kdoctor(t, "", "--group", name, "--window", "1s").Report(t)
 	g = result.Groups[0]
 	f := lab.Finding(g, "lag/retention-risk")
 	if f == nil || f.Severity != report.Critical || !strings.Contains(g.Findings[0].Summary, f.Summary) {
@@ -84,7 +84,7 @@ func (s *site) testRaisedRetention(t *testing.T) {
 	const name = "raised"
 	s.fallBehind(t, name, byAge.With(bySize), 0)
 	g, _, last := s.forecast(t, name)
-	s.run(t, report.Finding{Fix: g.Findings[0].Fix[:1]}, "retention.ms=40000,retention.bytes=8388608")
+	s.run(t, report.Finding{Commands: []string{g.Findings[0].Steps()[0].Command}}, "retention.ms=40000,retention.bytes=8388608")
 	time.Sleep(time.Until(last.Add(2 * retentionCheck)))
 	if s.hasLost(t, name) {
 		t.Error("records went although the retention was raised")

@@ -4,10 +4,7 @@ package loss
 import (
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,27 +17,23 @@ import (
 	"github.com/kdoctor/kdoctor/report"
 )
 
-var full = flag.Bool("full", false, "also run the cases that take a minute or more")
+var (
+	full   = flag.Bool("full", false, "also run the cases that take a minute or more")
+	oldest = flag.Bool("oldest", false, "use the oldest broker, and its tools")
+)
 
 // retentionCheck is the broker's log.retention.check.interval.ms.
 const retentionCheck = time.Second
 
-// tools are the main classes behind Kafka's scripts.
-var tools = map[string]string{
-	"kafka-configs":          "ConfigCommand",
-	"kafka-console-consumer": "consumer.ConsoleConsumer",
-	"kafka-consumer-groups":  "consumer.group.ConsumerGroupCommand",
-	"kafka-transactions":     "TransactionsCommand",
-}
-
-// site is a broker with an authorizer, and a directory of Kafka's scripts, a policy and logins.
+// site is a broker with an authorizer, and a directory with a policy and the login of a user who has every right.
 type site struct {
 	*lab.Cluster
 	dir string
 }
 
 func TestLoss(t *testing.T) {
-	s := startSite(t)
+	// A session longer than timeout/session allows, which a group may lower.
+	s := startSite(t, 1, lab.Properties{"group.consumer.session.timeout.ms": "600000", "group.consumer.max.session.timeout.ms": "600000"})
 	cases := map[string]func(*testing.T){
 		"by age":  func(t *testing.T) { s.testForecast(t, "by-age", byAge, 0) },
 		"by size": func(t *testing.T) { s.testForecast(t, "by-size", bySize, 0) },
@@ -51,23 +44,32 @@ func TestLoss(t *testing.T) {
 		cases["by size, reading"] = func(t *testing.T) { s.testForecast(t, "by-size-reading", bySize.With(larger), 0.25) }
 		cases["size denied"], cases["deleted"], cases["ahead"], cases["leftover"] = s.testSizeDenied, s.testDeleted, s.testAhead, s.testLeftover
 		cases["throttled"], cases["pending"], cases["stable offset"], cases["aborted"] = s.testThrottled, s.testPending, s.testStableOffset, s.testAborted
+		cases["stuck"], cases["truncated"], cases["abandoned"], cases["shared quota"] = s.testStuck, s.testTruncated, s.testAbandoned, s.testSharedQuota
+	}
+	if *full && !*oldest {
+		cases["group timeouts"], cases["share reset"], cases["streams reset"] = s.testGroupTimeouts, s.testShareReset, s.testStreamsReset
 	}
 	lab.Together(t, cases)
 }
 
-func startSite(t *testing.T) *site {
+func startSite(t *testing.T, brokers int, more lab.Properties) *site {
 	lab.Binary(t)
+	version, authorizer := lab.Newest, "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+	if *oldest {
+		version, authorizer = lab.Oldest, "kafka.security.authorizer.AclAuthorizer"
+	}
 	s := &site{dir: t.TempDir(), Cluster: lab.Start(t, lab.Options{
+		Version: version, Brokers: brokers,
 		Listeners: []lab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}},
 		Properties: lab.Properties{
 			"log.retention.check.interval.ms": fmt.Sprint(retentionCheck.Milliseconds()),
 			"log.initial.task.delay.ms":       "0",
-			"authorizer.class.name":           "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-			"super.users":                     "User:ANONYMOUS",
+			"authorizer.class.name":           authorizer,
+			"super.users":                     "User:ANONYMOUS;User:admin",
 
 			"listener.name.login.sasl.enabled.mechanisms": "PLAIN",
-			"listener.name.login.plain.sasl.jaas.config":  `org.apache.kafka.common.security.plain.PlainLoginModule required user_viewer="viewer" user_auditor="auditor";`,
-		},
+			"listener.name.login.plain.sasl.jaas.config":  `org.apache.kafka.common.security.plain.PlainLoginModule required user_admin="admin" user_viewer="viewer" user_auditor="auditor";`,
+		}.With(more),
 	})}
 	// Both users may describe groups and topics. The auditor may also read the cluster's settings.
 	users := []string{"User:viewer", "User:auditor"}
@@ -79,26 +81,36 @@ func startSite(t *testing.T) *site {
 		_, err := s.Admin.CreateACLs(t.Context(), acls.ResourcePatternType(kadm.ACLPatternLiteral))
 		lab.Must(t, err)
 	}
-	for name, class := range tools {
-		java := s.Version.Tool(t, "org.apache.kafka.tools."+class).Command(t)
-		script := "#!/bin/sh\nexec '" + strings.Join(java.Args, "' '") + `' "$@"` + "\n"
-		lab.Must(t, os.Chmod(lab.WriteFile(t, filepath.Join(s.dir, name), script), 0o755))
-	}
+	lab.WriteFile(t, s.adminFile(), login("admin").String())
 	lab.WriteFile(t, filepath.Join(s.dir, "policy.yaml"), "thresholds:\n  transaction_after: 8s\n")
 	return s
 }
 
-// check examines a group with every right, or as the named user.
-func (s *site) check(t *testing.T, group, user string, args ...string) report.Group {
-	args = append([]string{"--group", group, "--policy", filepath.Join(s.dir, "policy.yaml"), "--window", "1s"}, args...)
-	if user == "" {
-		return s.Check(t, args...).Group(t)
-	}
-	login := lab.WriteFile(t, filepath.Join(t.TempDir(), "login.properties"), lab.Properties{
+// adminFile has a space in its name, which a command has to quote.
+func (s *site) adminFile() string { return filepath.Join(s.dir, "the admin.properties") }
+
+func login(user string) lab.Properties {
+	return lab.Properties{
 		"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN",
 		"sasl.jaas.config": fmt.Sprintf("org.apache.kafka.common.security.plain.PlainLoginModule required username=%q password=%[1]q;", user),
-	}.String())
-	return lab.Kdoctor(t, append([]string{"check", "-o", "json", "-b", s.ListenerAddr("LOGIN"), "--command-config", login}, args...)...).Group(t)
+	}
+}
+
+// kdoctor runs a check with every right, or as the named user. That login is given with -X, so
+// the commands that it prints ask for a file.
+func (s *site) kdoctor(t *testing.T, user string, args ...string) lab.Result {
+	connection := []string{"--command-config", s.adminFile()}
+	if user != "" {
+		connection = nil
+		for key, value := range login(user) {
+			connection = append(connection, "-X", key+"="+value)
+		}
+	}
+	return lab.Kdoctor(t, slices.Concat([]string{"check", "-o", "json", "-b", s.ListenerAddr("LOGIN"), "--policy", filepath.Join(s.dir, "policy.yaml")}, connection, args)...)
+}
+
+func (s *site) check(t *testing.T, group, user string, args ...string) report.Group {
+	return s.kdoctor(t, user, append([]string{"--group", group, "--window", "1s"}, args...)...).Group(t)
 }
 
 // await examines a group until a rule has a finding.
@@ -113,18 +125,28 @@ func (s *site) await(t *testing.T, group, user, rule string, args ...string) (g 
 	return g, f
 }
 
-var command = regexp.MustCompile(`: ((?:plan=|kafka-)\S+ .*\$BROKER.*)$`)
+func commandWith(f report.Finding, text string) int {
+	return slices.IndexFunc(f.Commands, func(command string) bool { return strings.Contains(command, text) })
+}
 
-// run gives a shell the command of a finding's fix that has some text in it, just as it is printed.
+// awaitCommand examines a group until a rule's finding has a command with some text in it.
+func (s *site) awaitCommand(t *testing.T, group, rule, text string) (f report.Finding) {
+	t.Helper()
+	lab.WaitFor(t, text, func() bool {
+		_, f = s.await(t, group, "", rule, "--window", "3s")
+		return commandWith(f, text) >= 0
+	})
+	return f
+}
+
+// run gives a shell the first of a finding's commands that has some text in it, just as it is printed.
 func (s *site) run(t *testing.T, f report.Finding, text string) (stdout string) {
 	t.Helper()
-	i := slices.IndexFunc(f.Fix, func(step string) bool { return command.MatchString(step) && strings.Contains(step, text) })
+	i := commandWith(f, text)
 	if i < 0 {
 		t.Fatalf("no command with %q in %q", text, f.Fix)
 	}
-	shell := exec.Command("sh", "-c", command.FindStringSubmatch(f.Fix[i])[1])
-	shell.Env = append(os.Environ(), "BROKER="+s.Addr(), "PATH="+s.dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	return lab.MustRun(t, shell)
+	return s.Version.Paste(t, f.Commands[i], "CLIENT_PROPERTIES="+s.adminFile())
 }
 
 func wantNote(t *testing.T, g report.Group, note string) {
@@ -143,17 +165,17 @@ func wantNone(t *testing.T, g report.Group, rules ...string) {
 	}
 }
 
-func (s *site) join(t *testing.T, group, topic string) *kgo.Client {
-	return s.NewClient(t, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID(topic),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableAutoCommit())
+func (s *site) join(t *testing.T, group, topic string, options ...kgo.Opt) *kgo.Client {
+	return s.NewClient(t, append([]kgo.Opt{kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableAutoCommit()}, options...)...)
 }
 
 // tick is how often a member polls and commits.
 const tick = 500 * time.Millisecond
 
 // consume runs a member that takes up to so many records each tick, or all with 0.
-func (s *site) consume(t *testing.T, group, topic string, perTick int) {
-	client := s.join(t, group, topic)
+func (s *site) consume(t *testing.T, group, topic string, perTick int, options ...kgo.Opt) {
+	client := s.join(t, group, topic, options...)
 	go func() {
 		for ticks := time.Tick(tick); t.Context().Err() == nil; <-ticks {
 			// A commit fails only when the test ends, and one that is missing shows in the report.
