@@ -35,7 +35,7 @@ func entries(g *report.Group, verbose bool) []entry {
 		left[d.Rule]++
 	}
 	// What is merely worth knowing gets one line in an incident and in a group that passes.
-	headlinesOnly := !verbose && (gravest(g) == report.Critical || inIncident(g) || GroupStatus(g) == Passing)
+	headlinesOnly := !verbose && (gravest(g) == report.Critical || GroupStatus(g) == Passing)
 	var told []entry
 	var previous report.Finding
 	for _, d := range all {
@@ -47,7 +47,9 @@ func entries(g *report.Group, verbose bool) []entry {
 			continue
 		}
 		left[d.Rule]--
-		if headlinesOnly && !matters(d.Finding) && !d.AboutConfig {
+		// Most groups are eager, and the steps of a migration would bury even a warning.
+		canWait := headlinesOnly || !verbose && inIncident(g) && d.Rule == "assignor/eager"
+		if canWait && !matters(d.Finding) && !d.AboutConfig {
 			d = diagnosis{Finding: report.Finding{Rule: d.Rule, Severity: d.Severity, Summary: d.Summary}, Symptoms: d.Symptoms}
 		}
 		if d.Rule == previous.Rule && slices.Equal(d.Fix, previous.Fix) && slices.Equal(d.WontHelp, previous.WontHelp) {

@@ -193,13 +193,32 @@ func TestTheFooterAccountsForEveryUndecidedRule(t *testing.T) {
 		report.RuleResult{Rule: "timeout/drift", Status: report.Skipped, Reason: "needs --consumer-config, or a --log"},
 		report.RuleResult{Rule: "group/missing-members", Status: report.Skipped, Reason: "needs --expect-members"},
 		report.RuleResult{Rule: "partition/stuck", Status: report.Unknown, Reason: "no leader"})
-	want := `Rules  2 passed · 4 with findings · 1 unknown · 4 skipped
+	want := `Rules  2 passed · 4 with findings · 1 unknown · 4 skipped (--verbose says why)
+     · partition/stuck (unknown): no leader
+`
+	if text := write(t, render.Text, reporttest.Of(g), render.Options{}); !strings.HasSuffix(text, want) {
+		t.Error(text)
+	}
+	// A config that is judged alone is no incident.
+	g.State = nil
+	want = `Rules  2 passed · 4 with findings · 1 unknown · 4 skipped
      · partition/stuck (unknown): no leader
      · 3 rules: needs --consumer-config
      · group/missing-members: needs --expect-members
 `
 	if text := write(t, render.Text, reporttest.Of(g), render.Options{}); !strings.HasSuffix(text, want) {
 		t.Error(text)
+	}
+}
+
+func TestTheEagerAssignorIsOneLineBesideAWarning(t *testing.T) {
+	g, eager := reporttest.Slow("warned"), reporttest.Finding("assignor/eager", report.Info, "every rebalance stops both members")
+	eager.Fix = []string{"Migrate."}
+	g.Findings = append(g.Findings, eager)
+	for _, verbose := range []bool{false, true} {
+		if text := write(t, render.Text, reporttest.Of(g), render.Options{Verbose: verbose}); !strings.Contains(text, eager.Summary) || strings.Contains(text, "Migrate.") != verbose {
+			t.Error(text)
+		}
 	}
 }
 

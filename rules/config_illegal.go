@@ -129,7 +129,7 @@ func (in Input) illegalFinding(s *setup, o clients.Objection) Finding {
 	default:
 		f.advise("Correct %s, or remove it to get the default.", o.Key)
 	}
-	if _, onGroup := groupBounds[o.Key]; onGroup && o.Remove && s.newProtocol() && s.duration(o.Key) > 0 {
+	if _, onGroup := groupBounds[o.Key]; onGroup && o.Remove && s.newProtocol() {
 		in.adviseKeepingOnGroup(&f, o.Key, s.duration(o.Key))
 	}
 	return f

@@ -50,19 +50,19 @@ func (in Input) setOnGroup(s groupSetting, value time.Duration) string {
 	return in.alterConfig("groups", in.Name, fmt.Sprint(s.name(), "=", value.Milliseconds()))
 }
 
-// adviseKeepingOnGroup says whether and how a value that a KIP-848 client refuses can be kept.
+// adviseKeepingOnGroup says whether and how a value that a KIP-848 client refuses can be kept. 0 is one that the files leave open.
 func (in Input) adviseKeepingOnGroup(f *Finding, key string, value time.Duration) {
 	s := in.groupSetting(key)
-	switch {
-	case s.nearest(value) != value:
+	switch allowed := s.nearest(value) == value; {
+	case value == 0, allowed && in.Name == "":
+		f.advise("To keep a value from %d to %d, set %s on the group with kafka-configs.", s.Least.Milliseconds(), s.Most.Milliseconds(), s.name())
+	case !allowed:
 		broker := "a broker on default settings"
 		if s.read {
 			broker = "this broker"
 		}
 		f.advise("The value cannot be kept: it is now the group's setting %s, for which %s takes only %d to %d. To widen that, change group.%s.min.%s or group.%[5]s.max.%[6]s and restart the brokers.",
 			s.name(), broker, s.Least.Milliseconds(), s.Most.Milliseconds(), s.protocol, key)
-	case in.Name == "":
-		f.advise("To keep the value, set %s on the group with kafka-configs.", s.name())
 	default:
 		f.advise("To keep the value, set it on the group.")
 		f.run(in.setOnGroup(s, value))

@@ -65,7 +65,7 @@ func judgeOffsetAhead(in Input) Outcome {
 // after the cut lies just before the log end and is unread, so a time is a better target than that end.
 func (in Input) adviseAfterTruncation(f *Finding, partitions []*measure.Partition) {
 	if moved := measure.EarliestMove(partitions); moved != 0 {
-		f.advise("Stop the group and reset it to a minute before its last progress, before the log grows past the commit and hides it. Only that minute's records are handled twice.")
+		f.advise("Stop the group and reset it now, or the log grows past the commit and hides it. This goes back to a minute before its last progress, and repeats only that minute's records.")
 		in.resetBy(f, "--to-datetime "+moved.Add(-rereadBeforeCommit).UTC().Format("2006-01-02T15:04:05.000Z"), partitions...)
 		return
 	}
