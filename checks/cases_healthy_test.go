@@ -57,8 +57,11 @@ func TestHealthyGroups(t *testing.T) {
 			w.consumers[0].paused = func(_ int, t time.Duration) bool { return every(26*second, 20*second, since(-forever))(t + 15*second) }
 		}},
 		{
-			name: "abandoned long ago", unnamed: true, want: want{also: []string{"group/no-consumers"}},
-			stage: func(w *model) { w.all(func(c *consumer) { c.runs = between(-forever, -25*minute) }) },
+			name: "abandoned long ago, and so was its topic", unnamed: true, want: want{also: []string{"group/no-consumers"}},
+			stage: func(w *model) {
+				w.born, w.tick, w.topics[0].rate = -3*time.Hour, second, quietSince(-90*minute, 1)
+				w.all(func(c *consumer) { c.runs = between(-forever, -2*time.Hour) })
+			},
 		},
 		{
 			name: "run on a schedule", unnamed: true, want: want{also: []string{"group/no-consumers"}},

@@ -66,6 +66,9 @@ func steady(rate float64) func(int, time.Duration) float64 {
 
 func (t *topic) endAt(partition int, at time.Duration) int64 {
 	log := t.logs[partition]
+	if n := len(log); n == 0 || log[n-1] <= at {
+		return int64(n)
+	}
 	return int64(sort.Search(len(log), func(i int) bool { return log[i] > at }))
 }
 
@@ -103,6 +106,9 @@ type consumer struct {
 	runs, blocked when
 	crashes       bool
 	paused        func(partition int, t time.Duration) bool
+	// pace, if set, is the share of its speed that it has at a time. It handles no record that is younger than delay.
+	pace  func(t time.Duration) float64
+	delay time.Duration
 
 	id                 string
 	held               []place
@@ -127,6 +133,9 @@ type model struct {
 	brokerAhead time.Duration
 	// amend changes each sample, for what the model does not act out.
 	amend func(*snapshot.Snapshot)
+	// It runs in steps of tick until a time. observe, if set, is called after each step.
+	tick, until time.Duration
+	observe     func(now time.Duration)
 
 	rebalanceAt *time.Duration
 	joins       int
@@ -138,7 +147,7 @@ type model struct {
 
 // newModel is four healthy Java consumers, half an hour old, on eight partitions.
 func newModel() *model {
-	w := &model{born: -30 * minute, kind: snapshot.TypeClassic}
+	w := &model{born: -30 * minute, kind: snapshot.TypeClassic, tick: step, until: horizon}
 	w.topics = []*topic{newTopic("orders", 8, 5)}
 	w.scale(4)
 	return w
@@ -180,10 +189,10 @@ func (w *model) run() {
 		}
 	}
 	w.describe(w.born, snapshot.StateEmpty)
-	for now := w.born; now <= horizon; now += step {
+	for now := w.born; now <= w.until; now += w.tick {
 		for _, t := range w.topics {
 			for p := range t.logs {
-				for t.owed[p] += t.rate(p, now) * step.Seconds(); t.owed[p] >= 1; t.owed[p]-- {
+				for t.owed[p] += t.rate(p, now) * w.tick.Seconds(); t.owed[p] >= 1; t.owed[p]-- {
 					t.logs[p] = append(t.logs[p], now)
 				}
 			}
@@ -191,7 +200,9 @@ func (w *model) run() {
 		for _, c := range w.consumers {
 			w.act(c, now)
 		}
-		w.finishRebalance(now)
+		if w.finishRebalance(now); w.observe != nil {
+			w.observe(now)
+		}
 	}
 }
 
@@ -224,10 +235,14 @@ func (w *model) act(c *consumer, now time.Duration) {
 }
 
 func (w *model) consume(c *consumer, now time.Duration) {
-	c.credit += c.speed * step.Seconds()
+	work := c.speed * w.tick.Seconds()
+	if c.pace != nil {
+		work *= c.pace(now)
+	}
+	c.credit += work
 	for idle := 0; c.credit >= 1 && idle < len(c.held) && (c.batch == 0 || c.inHand > 0); {
 		at := c.held[c.turn%len(c.held)]
-		end := at.topic.stableAt(at.partition, now) - at.topic.markers
+		end := at.topic.stableAt(at.partition, now-c.delay) - at.topic.markers
 		if c.position[at] >= end || (c.paused != nil && c.paused(at.partition, now)) {
 			c.turn, c.left, idle = c.turn+1, c.fetch, idle+1
 			continue
@@ -238,7 +253,7 @@ func (w *model) consume(c *consumer, now time.Duration) {
 			c.turn, c.left = c.turn+1, c.fetch
 		}
 	}
-	if c.credit = min(c.credit, 1); c.batch > 0 && c.inHand == 0 && c.speed*step.Seconds() < 1 {
+	if c.credit = min(c.credit, 1); c.batch > 0 && c.inHand == 0 && work < 1 {
 		c.credit = 0 // work on a batch starts when it has been taken
 	}
 }

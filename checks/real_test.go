@@ -3,9 +3,11 @@ package checks_test
 import (
 	"cmp"
 	"encoding/csv"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -72,7 +74,7 @@ func TestHardSnapshots(t *testing.T) {
 		return choices == "any" || slices.Contains(strings.Split(choices, "|"), got)
 	}
 	for _, row := range rows[1:] {
-		name, group, verdict, first, leaders, truth := row[0], row[1], row[2], row[3], row[4], row[5]
+		name, group, verdict, first, leaders, says, never, truth := row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
 		t.Run(name+"/"+group, func(t *testing.T) {
 			groups := judge(t, load(t, filepath.Join(realSnapshots, "hard", name+".json.gz")))
 			g := groups[slices.IndexFunc(groups, func(g report.Group) bool { return *g.Name == group })]
@@ -83,6 +85,13 @@ func TestHardSnapshots(t *testing.T) {
 			missing := slices.ContainsFunc(strings.Fields(leaders), func(rule string) bool { return rule != "-" && !slices.Contains(roots(g), rule) })
 			if !oneOf(verdict, string(g.Verdict)) || !oneOf(first, got) || missing {
 				t.Errorf("%s, led by %v; want %s, led by %s and %s. %s", g.Verdict, roots(g), verdict, first, leaders, truth)
+			}
+			for i := range g.Findings {
+				g.Findings[i].WontHelp = nil
+			}
+			text, err := json.Marshal(g.Findings)
+			if err != nil || (says != "-" && !regexp.MustCompile(says).Match(text)) || (never != "-" && regexp.MustCompile(never).Match(text)) {
+				t.Errorf("the findings must match %s and not %s: %s (%v)", says, never, text, err)
 			}
 		})
 	}

@@ -157,7 +157,13 @@ func (s *sampler) readLog(t *topic, log *snapshot.Partition, elapsed time.Durati
 		ladder(t.stampError)
 		entry(t.logs[p][end-1] + t.stampError)
 	}
+	// The collector brackets the oldest unread record, to a twentieth of its age.
 	if committed >= 0 && committed < log.End[0].Offset {
-		entry(t.logs[p][committed] + t.stampError)
+		arrived := t.logs[p][committed]
+		entry(arrived + t.stampError)
+		if margin := (elapsed - arrived) / 40; margin > second && first {
+			entry(arrived + t.stampError - margin)
+			entry(arrived + t.stampError + margin)
+		}
 	}
 }

@@ -18,7 +18,9 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 	first, last := rise[0], rise[len(rise)-1]
 	began := c.behindSince(first.at, last.at)
 	busy := c.measure(Steady, began, last.at)
-	if g.Ago(began) <= withJitter(c.longestRecovery(commits, tolerance)) {
+	// One that is slower than its mean traffic has slowed down, however often it has recovered from that.
+	fastEnough := busy.Consume >= nearlyFlatOut*c.measure(Steady, commits[0], last.at).Produce
+	if fastEnough && g.Ago(began) <= withJitter(c.longestRecovery(commits, tolerance)) {
 		return true
 	}
 

@@ -20,11 +20,8 @@ const (
 	samplingDelay = 2 * time.Second
 	// sameCommit joins the records of one commit request, or of one round of them.
 	sameCommit = 50 * time.Millisecond
-	// gapsPerOutlier is how many gaps it takes before the longest is set
-	// aside, so that one past stall does not excuse the next.
+	// gapsPerOutlier is how many gaps it takes before the longest is set aside as an accident.
 	gapsPerOutlier = 20
-	// stallFactor is how many times all other gaps make a long one a stall, however few they are.
-	stallFactor = 10
 	// idleGap is the gap from which it is worth asking whether records waited.
 	idleGap = 10 * time.Second
 	// streamsInterval is Kafka Streams' default commit.interval.ms, and
@@ -58,6 +55,8 @@ const (
 type CommitInterval struct {
 	Usual, Longest time.Duration
 	Basis          Basis
+	// Stalls counts the past gaps that were left out, because they were stalls.
+	Stalls int
 }
 
 // Known reports whether there is more to it than a presumption.
@@ -149,11 +148,11 @@ func (g *Group) measureInterval(a *Assignment) {
 	if a.CommitInterval = g.intervalBetween(own, a.Partitions); a.CommitInterval.Basis == Own {
 		return
 	}
-	var earlier []time.Duration
+	var earlier []Period
 	for _, p := range a.Partitions {
 		earlier = append(earlier, g.gaps(timesOf(p.Commits.Until(p.HeldSince)), []*Partition{p})...)
 	}
-	if before := intervalOf(earlier, Predecessors); before.Known() {
+	if before := g.intervalOver(earlier, a.Partitions, Predecessors); before.Known() {
 		before.Longest = max(before.Longest, a.CommitInterval.Longest)
 		a.CommitInterval = before
 	}
@@ -190,14 +189,14 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 		return CommitInterval{}
 	}
 	gaps := g.gaps(commits, partitions)
-	interval, start := intervalOf(gaps, Own), max(partitions[0].HeldSince, g.CommitsFrom())
+	interval, start := g.intervalOver(gaps, partitions, Own), max(partitions[0].HeldSince, g.CommitsFrom())
 	first, _ := slices.BinarySearch(commits, start+1)
 	// The wait after a rebalance is long for reasons of its own.
 	joined := start > g.CommitsFrom()
 	if first == len(commits) || len(commits) >= gapsPerOutlier || (joined && len(gaps) > 1) {
 		return interval
 	}
-	waits, whole := g.gaps([]snapshot.Time{start, commits[first]}, partitions), joined || g.History.Complete
+	waits, whole := lengthsOf(g.gaps([]snapshot.Time{start, commits[first]}, partitions)), joined || g.History.Complete
 	for _, p := range partitions {
 		// Only the end of that wait was seen. It took about as long as the records that the commit covers took to arrive.
 		if !joined && !interval.Known() && p.LagKnown() && p.ProduceRate > 0 && p.Moves[0].At <= start {
@@ -211,7 +210,10 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 	if !interval.Known() {
 		return CommitInterval{Usual: wait, Longest: wait, Basis: OneCommit}
 	}
-	interval.Longest = max(interval.Longest, wait)
+	// A wait that would have been a stall began before the consumer did.
+	if wait <= max(shortestStall, interval.overdue()) || len(gaps) == 1 {
+		interval.Longest = max(interval.Longest, wait)
+	}
 	return interval
 }
 
@@ -245,8 +247,8 @@ func instants(times []snapshot.Time) []snapshot.Time {
 
 // gaps measures the time between commits, leaving out those that a rebalance
 // came between and the part of a gap in which nothing was there to read.
-func (g *Group) gaps(commits []snapshot.Time, partitions []*Partition) []time.Duration {
-	var gaps []time.Duration
+func (g *Group) gaps(commits []snapshot.Time, partitions []*Partition) []Period {
+	var gaps []Period
 	for i := 1; i < len(commits); i++ {
 		from, to := commits[i-1], commits[i]
 		long, end := to.Sub(from) > idleGap, to
@@ -261,7 +263,7 @@ func (g *Group) gaps(commits []snapshot.Time, partitions []*Partition) []time.Du
 			from = firstWork(partitions, from, to)
 		}
 		if from < to {
-			gaps = append(gaps, to.Sub(from))
+			gaps = append(gaps, Period{from, to})
 		}
 	}
 	return gaps

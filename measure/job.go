@@ -35,10 +35,19 @@ const (
 // run is the time for which a group had members. Its start is 0 if that is before the timeline.
 type run struct{ start, end snapshot.Time }
 
+// spanOf is the part of a run that the timeline shows.
+func (g *Group) spanOf(r run) Period {
+	if first := g.Timeline.Generations[0]; r.start == 0 && first.At < r.end {
+		return Period{min(r.end, max(first.At, g.Timeline.From)), r.end}
+	}
+	return Period{cmp.Or(r.start, r.end), r.end}
+}
+
 // findJob recognises a schedule.
 func (g *Group) findJob() *Job {
-	runs := g.Timeline.runs()
-	if runs = runs[max(0, len(runs)-recentRuns):]; len(runs) < 2 {
+	all := g.Timeline.runs()
+	runs := all[max(0, len(all)-recentRuns):]
+	if len(runs) < 2 {
 		return nil
 	}
 	var periods []time.Duration
@@ -61,7 +70,9 @@ func (g *Group) findJob() *Job {
 	crashed := slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
 		return d.At > last.start && d.Reason != Clean && d.Reason != Unexplained
 	})
-	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed {
+	// A service that keeps going down ran for long at some time.
+	service := slices.ContainsFunc(all, func(r run) bool { return g.spanOf(r).Length() > shareOf(period, longestRun) })
+	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed || service {
 		return nil
 	}
 	return &Job{Period: period, Next: last.start.Add(period), Grace: grace}
@@ -92,4 +103,26 @@ func (t *Timeline) runs() (runs []run) {
 		}
 	}
 	return runs
+}
+
+// shortestService is longer than a group runs that somebody only tried out.
+const shortestService = 2 * time.Minute
+
+// RanWithoutBreak reports whether the group worked, but for restarts, from when its history or its life begins until it stopped.
+func (g *Group) RanWithoutBreak() bool {
+	var worked []Period
+	longestPause := defaultSession
+	if g.Kind == SelfManaged {
+		longestPause = g.Unowned.CommitInterval.WellPast()
+		for _, p := range g.Partitions {
+			for _, commit := range p.Commits {
+				worked = append(worked, Period{commit.At, commit.At})
+			}
+		}
+	}
+	for _, r := range g.Timeline.runs() {
+		worked = append(worked, g.spanOf(r))
+	}
+	worked = Union(worked, longestPause)
+	return len(worked) == 1 && worked[0].Length() >= shortestService
 }

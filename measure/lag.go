@@ -3,6 +3,8 @@ package measure
 import (
 	"slices"
 	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 // Lag is a group's backlog on the topics that it subscribes to.
@@ -34,7 +36,10 @@ func (g *Group) measureLag() {
 		if a.Trend = g.trendOf(a); a.Trend.Direction == Undecided && a.Batches.Direction == Growing {
 			a.Trend = a.Batches.Trend
 		}
-		directions[a.Trend.Direction] = true
+		if a.Trend.Direction == Growing {
+			a.Trend.Produce += a.uncommittedRate()
+		}
+		directions[a.Trend.Direction], a.Harm = true, g.harmOf(a)
 		if a.Trend.CaughtUp {
 			lag.ConsumeRate += a.ProduceRate()
 		} else {
@@ -43,6 +48,7 @@ func (g *Group) measureLag() {
 	}
 	if _, overrun := g.Overrun(); g.Churn.Churning() && (overrun || !directions[Growing]) {
 		if g.Whole.Trend = g.trendUnderChurn(); g.Whole.Trend.Direction == Growing {
+			g.Whole.Harm = g.harmOf(&g.Whole)
 			directions[Growing], lag.ConsumeRate, lag.ConsumeKnown = true, g.Whole.Trend.Consume, true
 		}
 	}
@@ -56,6 +62,16 @@ func (g *Group) measureLag() {
 	default:
 		lag.Direction = Steady
 	}
+}
+
+// uncommittedRate is the traffic of the partitions that have no commit, which a trend between commits does not see.
+func (a *Assignment) uncommittedRate() (rate float64) {
+	for _, p := range a.Partitions {
+		if p.Committed == snapshot.NoOffset {
+			rate += p.ProduceRate
+		}
+	}
+	return rate
 }
 
 // measureBacklog adds up the lag of a group's partitions. whole says that none is missing.

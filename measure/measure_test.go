@@ -18,7 +18,7 @@ func TestBoundsGiveThreeAnswers(t *testing.T) {
 func TestWaitIsExactOnlyWithHistory(t *testing.T) {
 	f := newFixture(120)
 	g := f.derive()
-	if m := g.Members[0]; m.SinceCommit != exactly(119*time.Second) || m.CommitInterval != (CommitInterval{5 * time.Second, 5 * time.Second, Own}) {
+	if m := g.Members[0]; m.SinceCommit != exactly(119*time.Second) || m.CommitInterval != (CommitInterval{Usual: 5 * time.Second, Longest: 5 * time.Second, Basis: Own}) {
 		t.Errorf("with history: waited %+v, interval %+v", m.SinceCommit, m.CommitInterval)
 	}
 	f.group.History = snapshot.History{}

@@ -34,6 +34,7 @@ type Assignment struct {
 	// each is 0 if none was seen.
 	Committed, Moved snapshot.Time
 	Trend            Trend
+	Harm             Harm
 	Batches          Batches
 }
 

@@ -112,6 +112,9 @@ func (g *Group) assignPartitions() {
 		}
 		g.Timeline.dateHoldings(m)
 	}
+	if g.Kind == SelfManaged {
+		subscribed = g.committedTopics()
+	}
 	g.Partitions = slices.DeleteFunc(g.Partitions, func(p *Partition) bool {
 		_, wanted := slices.BinarySearch(subscribed, p.Topic.Name)
 		p.Leftover = !wanted && len(subscribed) > 0
@@ -132,20 +135,26 @@ func (g *Group) assignPartitions() {
 	}
 }
 
+// committedTopics lists the topics on which the group has a commit, in order.
+func (g *Group) committedTopics() (names []string) {
+	for _, c := range g.Live.Commits {
+		names = append(names, c.Topic)
+	}
+	return slices.Compact(names)
+}
+
 // findUnseen notes why the offsets of some of the given topics could not be read.
 // If none is given, those with a commit take their place.
 func (g *Group) findUnseen(names []string) {
 	if len(names) == 0 {
-		for _, c := range g.Live.Commits {
-			names = append(names, c.Topic)
-		}
+		names = g.committedTopics()
 	}
 	note := func(access snapshot.Access) {
 		if access.Status != snapshot.StatusAbsent && !slices.Contains(g.Unseen, access) {
 			g.Unseen = append(g.Unseen, access)
 		}
 	}
-	for _, name := range slices.Compact(names) {
+	for _, name := range names {
 		switch topic := g.Snapshot.Topic(name); {
 		case topic == nil:
 			note(snapshot.Access{Status: snapshot.StatusFailed, Reason: "topic " + name + " was not read"})

@@ -63,6 +63,10 @@ type Trend struct {
 	CaughtUp bool
 	// Frozen says that lag grows because nothing is committed at all.
 	Frozen bool
+	// UsualBurst says that lag has risen only as it did in bursts that were worked off.
+	UsualBurst bool
+	// Lull says that lag falls at present, because the traffic is lower than Produce, which is that over the backlog's whole span.
+	Lull bool
 	// Produce and Consume are in records a second over Span, which is 0 if
 	// they were not measured.
 	Produce, Consume float64
@@ -115,7 +119,7 @@ func (g *Group) trendOf(a *Assignment) Trend {
 	t := c.compare(troughs, max(caughtUpWithin, shareOf(a.CommitInterval.Usual, jitter)))
 	switch {
 	case t.Direction == Growing && g.usualBurst(c, times, troughs, tolerance):
-		t.Direction, t.Proven = Steady, true
+		t.Direction, t.Proven, t.UsualBurst = Steady, true, true
 	case t.Direction == Growing && troughs[0].lag <= tolerance && g.Ago(c.behindSince(troughs[0].at, g.Now)) < TrendProof:
 		return Trend{} // so far it is a burst
 	case t.Direction == Growing:
@@ -130,7 +134,7 @@ func (g *Group) trendOf(a *Assignment) Trend {
 		}
 		t = cmp.Or(g.trendAtBest(c, times[len(times)-1].Sub(g.CommitsFrom())), t)
 	}
-	return t
+	return g.allowForLull(t, c)
 }
 
 // trendAtBest serves where long batches or bursts hide a trend in a short window.

@@ -34,6 +34,7 @@ func All() []*Rule {
 		&slowdownShared,
 		&trafficSurge,
 		&lagGrowing,
+		&lagBehind,
 		&lagRetentionRisk,
 		&lagTooOld,
 		&lagUncommitted,

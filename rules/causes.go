@@ -52,7 +52,7 @@ type symptoms struct {
 
 // symptomsOf is the graph of what can cause what.
 func symptomsOf(cause Cause) symptoms {
-	lag := []*Rule{&lagGrowing, &lagRetentionRisk, &lagTooOld}
+	lag := []*Rule{&lagGrowing, &lagBehind, &lagRetentionRisk, &lagTooOld}
 	unread := append([]*Rule{&lagUncommitted}, lag...)
 	absence := []*Rule{&groupNoConsumers, &groupMissingMembers}
 	// Every rebalance stops commits, and under an eager assignor all consumption.
@@ -126,7 +126,11 @@ func (in Input) heldBack(p *measure.Partition) bool {
 
 // Unexplained reports whether a group shows a sign of a second fault: outside the scope of every cause
 // of lag that was found, it has an old backlog, a member's commit is late, or one left while it was watched.
+// A long timeline has already shown whatever such a sign could lead to.
 func Unexplained(g *measure.Group, found []Finding) bool {
+	if g.Timeline.Long {
+		return false
+	}
 	explained := map[*measure.Partition]bool{}
 	for i := range found {
 		if f := &found[i]; f.HoldsBack() && f.Severity > report.Info {

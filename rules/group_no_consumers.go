@@ -1,42 +1,37 @@
 package rules
 
 import (
-	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
-	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
 
 var groupNoConsumers = Rule{
 	ID:       "group/no-consumers",
 	Title:    "Nobody consumes and a backlog waits",
-	Severity: "critical if the group was named or was lately active; otherwise, and for a job between two runs, info",
+	Severity: "critical if the group was named, worked lately or was a service; warning if records keep arriving; otherwise info",
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History, BrokerConfig},
 	Why: "A group whose members have all gone raises no error anywhere, and once it has been empty for " +
 		"offsets.retention.minutes the broker forgets its offsets. A group with no members whose commits still advance " +
 		"assigns partitions itself (Flink, Spark, assign()) and is healthy. A job that runs on a " +
-		"schedule, by its history or by runs_every in .kdoctor.yaml, is only information until its next run is late, and so is, among many groups, one that stopped long ago.",
+		"schedule, by its history or by runs_every in .kdoctor.yaml, is only information until its next run is late. So are a group that is " +
+		"marked retired there, what a console consumer left behind, and the first 30 seconds of a restart.",
 	Cure: "Start the consumers, or find in their logs why they exit or are refused. If the group is no longer wanted, " +
 		"delete it so that it stops showing as lag.",
 	Judge: judgeNoConsumers,
 }
 
-const (
-	// lately is how recently a group must have worked for its stopping to be news.
-	lately = 15 * time.Minute
-	// restartGap is how long a restart leaves a group empty.
-	restartGap = 10 * time.Second
-)
+// emptyWatch is how long a group is watched that had an old backlog when it was first seen empty, in case it only restarts.
+const emptyWatch = 10 * time.Second
 
 func judgeNoConsumers(in Input) Outcome {
 	unowned := &in.Unowned
 	switch waiting := len(unowned.Backlogged()) > 0; {
-	case !in.deserted(), !waiting && (!in.Named || in.Kind == measure.SelfManaged) && in.Expected.RunsEvery == 0:
+	case !in.deserted(), !waiting && (!in.Named || in.Expected.Retired || in.Kind == measure.SelfManaged) && in.Expected.RunsEvery == 0:
 		return pass()
 	case in.betweenRuns():
 		return found(in.idleJobFinding())
@@ -46,12 +41,13 @@ func judgeNoConsumers(in Input) Outcome {
 		return found(f)
 	case in.Kind == measure.SelfManaged && in.Churn.Job == nil:
 		return in.judgeSelfManaged()
+	case in.restarting() && in.expectedToRun() && in.Churn.Job == nil:
+		f := newFinding(report.Info, report.Observed, report.Subject{}, "the group has just lost its members, as it does in a restart")
+		f.advise("If nobody is restarting it, start the consumers.")
+		return found(f).butUnknown("it may only be restarting; --window "+words.Duration(longestRestart+secondLook)+" would show whether members return", report.Critical).pendingIf(true)
 	}
 
-	severity, patience := report.Info, restartGap
-	if in.expectedToRun() {
-		severity = report.Critical
-	}
+	severity, patience := in.absenceSeverity(), emptyWatch
 	f := in.desertedFinding(severity)
 	// Members that were seen to leave may have been evicted, and then come back.
 	if !in.Timeline.Long && len(in.Timeline.Departures) > 0 {
@@ -60,13 +56,24 @@ func judgeNoConsumers(in Input) Outcome {
 	if in.Churn.Evictions.Ongoing() {
 		f.orElse("poll/evictions", "the members are blocked in their handlers and were evicted", "See whether their processes still run.")
 	}
-	if severity == report.Info && in.Timeline.LastRebalance() == 0 && !in.Timeline.Long && !measure.Oldest(unowned.Partitions).Dated {
+	if severity < report.Critical && !in.meantToStop() && in.Timeline.LastRebalance() == 0 && !in.Timeline.Long && !measure.Oldest(unowned.Partitions).Dated {
 		return found(f).butUnknown("nothing dates the group's last work, so it may have stopped a moment ago; history would", report.Critical)
 	}
 	// A second commit would show that its consumers now assign partitions themselves.
 	committing := unowned.Moved > in.Started() && in.Ago(unowned.Moved) < measure.SlowBatch
 	emptyFor := in.Ago(max(in.Timeline.LastRebalance(), in.Timeline.From, unowned.Committed))
 	return found(f).pendingIf(committing || (severity == report.Critical && emptyFor < patience))
+}
+
+// absenceSeverity is that of a group which has no members, and should not be between two runs.
+func (in Input) absenceSeverity() report.Severity {
+	switch {
+	case in.expectedToRun():
+		return report.Critical
+	case in.recordsKeepArriving() && !in.meantToStop():
+		return report.Warning
+	}
+	return report.Info
 }
 
 // judgeSelfManaged has no members to count: only the commits tell whether it runs.
@@ -88,42 +95,13 @@ func (in Input) judgeSelfManaged() Outcome {
 	case s <= due:
 		return pass().pendingIf(s == due || unproven)
 	case !in.expectedToRun():
-		return found(in.desertedFinding(report.Info)).pendingIf((s != stopped || starting) && in.Watched < interval.Longest+secondLook)
+		return found(in.desertedFinding(in.absenceSeverity())).pendingIf((s != stopped || starting) && in.Watched < interval.Longest+secondLook)
 	case s == undecided:
 		return in.conclude(s, interval)
 	case len(filter(waiting, isMaybeAborted)) == len(waiting):
 		return in.maybeAborted(waiting)
 	}
 	return in.conclude(s, interval, in.desertedFinding(s.severity())).pendingIf(starting)
-}
-
-// deserted reports whether the group has no members.
-func (in Input) deserted() bool { return in.State == snapshot.StateEmpty }
-
-// betweenRuns reports whether the group is a scheduled job whose next run is not yet late.
-func (in Input) betweenRuns() bool {
-	return in.deserted() && in.Churn.Job != nil && !in.Churn.Job.Late(in.Now)
-}
-
-// abandoned reports whether nobody runs this group and nobody is expected to, so
-// that whatever is wrong with its offsets harms no one.
-func (in Input) abandoned() bool { return in.deserted() && !in.expectedToRun() }
-
-// expectedToRun reports whether a group without members should have some: it
-// was asked for by name, or it worked lately.
-func (in Input) expectedToRun() bool {
-	recent, unowned := in.Now.Add(-lately), &in.Unowned
-	switch last := in.Timeline.LastRebalance(); {
-	case in.Named, in.Churn.Job != nil:
-		return true
-	case in.Kind == measure.SelfManaged:
-		return unowned.Moved > recent || (unowned.CommitInterval.Basis == measure.Own && unowned.Committed > recent)
-	case last != 0:
-		return last > recent
-	}
-	return slices.ContainsFunc(unowned.Partitions, func(p *measure.Partition) bool {
-		return p.LagKnown() && p.KnownFrom() < p.Log.End[0].At && p.Committed > p.EndAt(recent)
-	})
 }
 
 func (in Input) idleJobFinding() Finding {
@@ -139,6 +117,9 @@ func (in Input) idleJobFinding() Finding {
 func (in Input) desertedFinding(severity report.Severity) Finding {
 	waiting := total(in.Unowned.Partitions, backlogOf)
 	f := newFinding(severity, report.Observed, report.Subject{}, "nobody consumes, and "+words.Count(waiting, "record")+" "+words.Agree(waiting, "waits", "wait"))
+	if severity == report.Warning && !in.abandoned() {
+		f.Summary = "no consumer was seen, and " + words.Count(waiting, "record") + " " + words.Agree(waiting, "waits", "wait")
+	}
 	f.Cause = noConsumers
 	f.Evidence["waiting_records"] = report.Count(waiting)
 
@@ -167,16 +148,28 @@ func (in Input) desertedFinding(severity report.Severity) Finding {
 	default:
 		f.say("Its offsets expire after the broker's offsets.retention.minutes, 7 days by default.")
 	}
-	if severity == report.Warning {
-		f.Summary = "no consumer was seen, and " + words.Count(waiting, "record") + " " + words.Agree(waiting, "waits", "wait")
-	}
-	if severity == report.Info {
-		f.advise("Ask its owner whether it should run: it has not been seen to work in the last %s. If it is no longer wanted, remove it and its offsets.", words.Duration(lately))
-		f.run(in.groupsCommand("--delete"))
+	if in.abandoned() {
+		in.adviseOnAbandoned(&f)
 	} else if connector, isSink := in.Sink(); isSink {
 		f.advise("See why the tasks of %s do not run: GET /connectors/%s/status on a Connect worker.", connector, connector)
 	} else {
 		f.advise("Start the consumers. If they are running, their logs say why they cannot join; pass one with --log.")
 	}
 	return f
+}
+
+// adviseOnAbandoned is for a group that nothing shows to be wanted.
+func (in Input) adviseOnAbandoned(f *Finding) {
+	switch {
+	case in.Expected.Retired:
+		f.say("It is marked as retired (%s).", in.Expected.Where)
+	case in.meantToStop():
+		f.say("Its name is one that a console consumer gives its group.")
+	default:
+		f.say("It has not been seen to work in the last %s.", words.Duration(lately))
+		f.advise("Ask its owner whether it should run. If so, start its consumers.")
+		f.advise("If it is a job, give it runs_every in .kdoctor.yaml. If it was stopped on purpose, mark it there with retired: true.")
+	}
+	f.advise("If it is no longer wanted, remove it and its offsets.")
+	f.run(in.groupsCommand("--delete"))
 }

@@ -2,9 +2,7 @@ package rules
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"sort"
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
@@ -29,15 +27,8 @@ var lagGrowing = Rule{
 	Judge: judgeGrowing,
 }
 
-const (
-	// headroom is the spare capacity with which a group also works off its backlog.
-	headroom = 1.2
-	// trafficSwing is how many times lower than now the traffic may have been while a backlog built up.
-	trafficSwing = 2
-)
-
 func judgeGrowing(in Input) Outcome {
-	if in.abandoned() || in.betweenRuns() {
+	if in.excusedAbsence() {
 		return skip(noMembers)
 	}
 	var growing []*measure.Assignment
@@ -76,21 +67,6 @@ func fallingBehind(a *measure.Assignment) []*measure.Partition {
 	return filter(a.Backlogged(), func(p *measure.Partition) bool { return p.Age >= oldest/clearlyOlder })
 }
 
-// severityBehind measures in records as well as by timestamps, which a replay makes old.
-func (in Input) severityBehind(a *measure.Assignment) report.Severity {
-	behind := measure.Oldest(a.Partitions).Age
-	if records, _ := a.Lag(); a.Trend.Produce > 0 {
-		behind = min(behind, measure.Seconds(trafficSwing*float64(records)/a.Trend.Produce))
-	}
-	if a.Trend.Frozen && len(in.Members) > 0 {
-		behind = min(behind, measure.Oldest(a.Partitions).SinceProgress.AtLeast)
-	}
-	if behind >= in.Thresholds.FarBehind {
-		return report.Critical
-	}
-	return report.Warning
-}
-
 func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 	produce := total(growing, func(a *measure.Assignment) float64 { return a.Trend.Produce })
 	consume := total(growing, func(a *measure.Assignment) float64 { return a.Trend.Consume })
@@ -115,6 +91,9 @@ func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 		f.Subject = aboutMember(&behind[0].Member)
 	}
 	f.say("%s: %s records/s arrive and %s are consumed.", who, words.Rate(produce), words.Rate(consume))
+	if slices.ContainsFunc(growing, func(a *measure.Assignment) bool { return a.Trend.Lull }) {
+		f.say("That is the traffic since the backlog began. It is lower at this moment, so the lag may fall for a while.")
+	}
 	if worst.Dated {
 		f.say("The oldest unread record, on %s, is %s old.", worst.Name(), words.Duration(worst.Age))
 		f.Evidence["lag_seconds"] = report.Seconds(worst.Age)
@@ -127,22 +106,11 @@ func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 	if i := slices.IndexFunc(in.Found, func(quota Finding) bool { return quota.rule == &lagThrottled && quota.Cause != throttled }); i >= 0 {
 		f.orElse(lagThrottled.ID, in.Found[i].Summary, "The members' metric fetch-throttle-time-avg would be above 0.")
 	}
-	if in.Kind == measure.Share && consume > 0 && len(in.Members) > 0 {
-		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
-		return f
-	}
-	if batches, overrun := in.Overrun(); overrun {
+	if batches, overrun := in.Overrun(); overrun && in.Kind != measure.Share {
 		in.adviseOnOverrun(&f, batches)
-		return f
+	} else {
+		in.adviseOnLag(&f, growing)
 	}
-	working := filter(behind, func(m *measure.Member) bool { return m.Trend.Consume > 0 && !m.Trend.Frozen })
-	if len(working) == 0 || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
-		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.frozenOf(m).progress == stopped }) {
-		f.advise("Find what stops the consumers before adding any: the group's other findings name it.")
-		return f
-	}
-	in.adviseCapacity(&f, working)
-	describeKeys(&f, worst)
 	return f
 }
 
@@ -154,46 +122,4 @@ func (in Input) adviseOnOverrun(f *Finding, batches measure.Batches) {
 		words.Rate(batches.Consume), words.Rate(batches.Produce))
 	f.advise("If a release made the handler slow, roll it back. %s", fasterStep(in.LiveClient.Client, headroom*batches.Produce/batches.Consume))
 	f.advise("%s That ends the evictions, but not the lag.", smallerBatchesStep(in.LiveClient.Client))
-}
-
-// adviseCapacity sizes the group from the speed of the members that are flat out.
-func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
-	capacity := in.Capacity()
-	speed, produce := capacity.MemberRate, capacity.ProduceRate
-	f.Evidence["member_rate"] = report.Number(speed)
-
-	// A member that cannot match what its peers handle with ease is the odd one out.
-	if len(saturated) < len(in.Members) && slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Trend.CaughtUp && m.Trend.Consume > headroom*speed }) {
-		f.say("Other members keep up at a higher rate, so this is a slow member or costlier records, not a small group.")
-		f.advise("Compare %s with its peers: CPU limits, garbage collection, the host, and the records on its partitions.", words.List(memberNames(saturated)))
-		return
-	}
-	partitions := total(in.Members, held)
-	even := capacity.MembersNeeded()
-	wanted := max(even, int(math.Ceil(headroom*produce/speed)))
-	f.Evidence["members_needed"] = report.Count(even)
-	f.Evidence["partitions"] = report.Count(partitions)
-	limit := fmt.Sprintf("and the group has %d", len(in.Members))
-	if even > partitions {
-		limit = "but the group reads only " + words.Count(partitions, "partition")
-	}
-	f.say("One member handles %s records/s and %s arrive. You need %d members, %s.", words.Rate(speed), words.Rate(produce), even, limit)
-	if even > partitions {
-		f.advise("%s", fasterStep(in.LiveClient.Client, max(headroom, headroom*produce/speed/float64(len(in.Members)))))
-		f.WontHelp = []string{"More than " + words.Count(partitions, "member") + ": a partition has one owner."}
-		return
-	}
-	// The assignor deals out whole partitions, so its busiest member may need more than an even share suggests.
-	wanted = min(wanted, partitions)
-	wanted += sort.Search(capacity.MostMembers()-wanted, func(more int) bool { return capacity.CatchUp(wanted+more) != measure.Unbounded })
-	step := fmt.Sprintf("Scale to %d members.", wanted)
-	if catchUp := capacity.CatchUp(wanted); catchUp != measure.Unbounded && in.Lag.Known {
-		step = fmt.Sprintf("Scale to %d members: they would catch up in about %s.", wanted, words.Duration(catchUp))
-		f.Evidence["catch_up_seconds"] = report.Seconds(catchUp)
-	}
-	if setting := in.LiveClient.Facts().Settings.Members; setting != "" {
-		step += " " + setting + " sets their number."
-	}
-	f.Fix = append(f.Fix, step)
-	f.advise("If the members all wait on one database or service, speed that up instead.")
 }

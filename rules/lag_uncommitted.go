@@ -12,7 +12,7 @@ var lagUncommitted = Rule{
 	Title:    "Records arrive on a subscribed partition and nothing is ever committed",
 	Severity: "warning",
 	Worst:    report.Warning,
-	Needs:    Membership | Offsets,
+	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
 	Why: "Without a commit, the next owner of the partition starts at its auto.offset.reset. With the default, latest, " +
 		"it skips whatever was not yet handled. Lag there is unknown, so no monitor sees it fall behind. A new group " +
@@ -27,8 +27,16 @@ var lagUncommitted = Rule{
 const longFetch = 1000
 
 func judgeUncommitted(in Input) Outcome {
-	if out, unsettled := in.unsettled(report.Warning); unsettled {
-		return out
+	if in.Kind == measure.SelfManaged && in.abandoned() {
+		return skip(noMembers)
+	}
+	if in.Kind != measure.SelfManaged {
+		if out, lacking := in.lacks(Membership); lacking {
+			return out
+		}
+		if out, unsettled := in.unsettled(report.Warning); unsettled {
+			return out
+		}
 	}
 	limit := max(in.CommitInterval.WellPast(), in.Thresholds.UnownedAfter)
 	// Records that came before the commits are known may be ones that "latest" rightly passed over.
@@ -56,7 +64,11 @@ func judgeUncommitted(in Input) Outcome {
 		f.Evidence["arrived_records"] = report.Count(arrived)
 		f.say("%s arrived there over %s. With auto.offset.reset=latest, the next owner skips any that are unread.",
 			words.Count(arrived, "record"), lasted(measure.Oldest(topic).SinceProgress))
-		if in.Lag.Known {
+		if in.Kind == measure.SelfManaged {
+			f.say("Its consumers assign partitions themselves, so they do not take up ones that were added after they started.")
+			f.advise("Make them read those partitions from the first record: restart them with auto.offset.reset=earliest, or turn on partition discovery.")
+			f.advise("If they are meant to read only the other partitions, waive this rule for the group.")
+		} else if in.Lag.Known {
 			f.say("The group commits on its other partitions, so these may have been added lately.")
 			f.advise("Set auto.offset.reset=earliest, so that new partitions are read from their first record.")
 		} else {

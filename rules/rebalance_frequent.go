@@ -99,9 +99,8 @@ func judgeFrequent(in Input) Outcome {
 	if t.Long || in.Live == nil {
 		return out
 	}
-	if i := slices.IndexFunc(t.Departures, func(d *measure.Departure) bool { return d.Joined != 0 && d.Reason != measure.Finished }); i >= 0 {
-		out = out.butUnknown(fmt.Sprintf("%s joined and left again within %s; a longer --window, or history, would show whether it keeps doing so",
-			t.Departures[i].Name, words.Duration(t.Departures[i].At.Sub(t.Departures[i].Joined))), report.Critical)
+	if sign := in.signOfLoop(); sign != "" {
+		out = out.butUnknown(sign+"; a longer --window, or history, would show whether it keeps doing so", report.Critical)
 	}
 	return out.pendingIf(in.worthWatching())
 }
@@ -109,26 +108,6 @@ func judgeFrequent(in Input) Outcome {
 // endsWithinReach reports whether a run of events would be over within the window, if no further one came.
 func (in Input) endsWithinReach(e measure.Episode) bool {
 	return in.Live != nil && e.Ongoing() && e.EndsIn <= withinReach
-}
-
-// worthWatching reports whether a timeline that is too short for a rate should be made longer.
-func (in Input) worthWatching() bool {
-	// A static member is replaced within its generation, so there the number says nothing.
-	generation := int(in.Generation)
-	if slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.InstanceID != "" }) {
-		generation = 0
-	}
-	switch t, watched := &in.Timeline, in.Ago(in.Timeline.From); {
-	case t.Count() > 0, len(t.Departures) > 0, len(in.Live.Views) > 1 && in.Live.Views[0].State != in.State:
-		return watched < measure.SlowestCommit // it may be one turn of a loop
-	case len(in.Members) == 0, generation > 0 && generation < loopGeneration:
-		return false
-	case slices.ContainsFunc(in.Members, in.CommitIsLate), in.Ago(t.LastRebalance()) < signWatch:
-		return watched < signWatch
-	default:
-		// A generation that the start of its members accounts for leaves no room for a loop.
-		return watched < calmWatch && (generation == 0 || generation > len(in.Members)+followUpRounds)
-	}
 }
 
 // onlyWatched is the outcome of a rate rule that did not fire on a short timeline.

@@ -1,0 +1,125 @@
+package measure
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
+)
+
+// This file answers whether a group is hurt, whatever the cause: its records wait far longer
+// than its commits explain, and it is not catching up.
+
+const (
+	// trafficSwing is how many times lower than now the traffic may have been while a backlog built up.
+	trafficSwing = 2
+	// clearLead is the lead over the traffic that counts as catching up, even where too few records came for a trend.
+	clearLead = 1.1
+)
+
+// Harm is how far an assignment is behind, and whether that is getting better.
+type Harm struct {
+	// Behind is the age of its backlog, but no more than its size accounts for, since a replay makes timestamps old.
+	Behind time.Duration
+	// Late has the partitions on which records wait far longer than the commits explain. The rest is set only if there are any.
+	Late []*Partition
+	// CatchingUp says whether it is faster than its traffic.
+	CatchingUp Answer
+	// KeptUp says that it was seen to commit records promptly before.
+	KeptUp bool
+}
+
+// Hurt reports whether records are late, and nothing shows that they are being caught up with.
+func (h *Harm) Hurt() bool { return len(h.Late) > 0 && h.CatchingUp != Yes }
+
+func (g *Group) harmOf(a *Assignment) (h Harm) {
+	waiting := a.Backlogged()
+	if len(waiting) == 0 {
+		return h
+	}
+	oldest := Oldest(waiting)
+	h.Behind = oldest.Age
+	if records, _ := a.Lag(); a.Trend.Produce > 0 {
+		h.Behind = min(h.Behind, Seconds(trafficSwing*float64(records)/a.Trend.Produce))
+	}
+	if a.Trend.Frozen && len(g.Members) > 0 {
+		h.Behind = min(h.Behind, oldest.SinceProgress.AtLeast)
+	}
+	for _, p := range waiting {
+		if waited := g.waited(p, a); waited > oldBacklog && waited > g.MoveInterval(p).WellPast() {
+			h.Late, h.Behind = append(h.Late, p), max(h.Behind, p.SinceProgress.AtLeast)
+			if !p.Dated {
+				h.Behind = max(h.Behind, waited)
+			}
+		}
+	}
+	if len(h.Late) > 0 {
+		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
+	}
+	return h
+}
+
+// waited is the least time for which a partition's oldest unread record has waited.
+func (g *Group) waited(p *Partition, a *Assignment) time.Duration {
+	if !p.LagKnown() || p.Unread != Records {
+		return 0
+	}
+	// What a commit leaves of a caught-up log is new, whatever its timestamps say.
+	if a.Trend.CaughtUp {
+		return p.SinceProgress.AtLeast
+	}
+	return g.recordWait(p, a.CommitInterval).AtLeast
+}
+
+func (t Trend) catchingUp() Answer {
+	faster := t.Consume > clearLead*t.Produce
+	switch {
+	case t.Frozen, t.Direction == Growing:
+		return No
+	case t.Direction == Shrinking, t.UsualBurst, faster && (t.Produce == 0 || -t.Growth()*t.Span.Seconds() > FewRecords):
+		return Yes
+	case t.Direction == Steady && !faster && (t.Span >= TrendProof || t.CaughtUp):
+		return No
+	}
+	return NotYetKnown
+}
+
+// promptWait is the longest that a record waits for its commit under a consumer that keeps up.
+func promptWait(interval CommitInterval) time.Duration {
+	return max(SlowBatch, lateAfter(interval.Usual))
+}
+
+// shortestWait is the least time from a record's arrival to its commit, among the records whose arrival is known
+// exactly: from a lookup by time, or from a sample. It is Unbounded if no such record has been committed.
+func (g *Group) shortestWait(partitions []*Partition) time.Duration {
+	shortest := Unbounded
+	for _, p := range partitions {
+		note := func(offset int64, arrived snapshot.Time) {
+			if commit := firstPast(p.Moves, offset); commit.Offset > offset && arrived >= g.CommitsFrom() {
+				shortest = min(shortest, commit.At.Sub(arrived))
+			}
+		}
+		for _, entry := range p.Log.TimeIndex {
+			note(entry.Offset, entry.Stamp)
+		}
+		for _, end := range p.Log.End[1:] {
+			note(end.Offset-1, end.At)
+		}
+	}
+	return shortest
+}
+
+// BehindSince is when the first of some partitions fell behind, of those that have not caught up since.
+// It is 0 if the commits that are known show no such time.
+func (g *Group) BehindSince(partitions []*Partition) (since snapshot.Time) {
+	var starts []snapshot.Time
+	for _, p := range partitions {
+		if delays := g.DelaysOf(p, Period{g.CommitsFrom(), g.Now}); len(delays) > 0 && delays[len(delays)-1].Until == g.Now {
+			starts = append(starts, delays[len(delays)-1].From)
+		}
+	}
+	if len(starts) == 0 || slices.Min(starts) <= g.CommitsFrom() {
+		return 0
+	}
+	return slices.Min(starts)
+}

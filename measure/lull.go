@@ -1,0 +1,53 @@
+package measure
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// trafficParts is how many parts of the past give its usual traffic. One burst can lie in two of them.
+	trafficParts = 5
+	// tooSlowFor is the share of the lasting traffic under which the error of two rates does not explain a consumer's speed.
+	tooSlowFor = 0.92
+)
+
+// allowForLull holds the speed of a consumer with an old backlog against the traffic over that
+// backlog's whole span. Lag also falls between two waves of traffic, and that is not catching up.
+func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
+	if t.Direction == Growing || t.Direction == Undecided || t.CaughtUp || t.Frozen || t.UsualBurst || len(c) == 0 {
+		return t
+	}
+	lasting := g.lastingTraffic(c)
+	if lasting <= t.Produce*(1+leastRise) || t.Consume > clearLead*lasting {
+		return t
+	}
+	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; t.Consume < tooSlowFor*lasting {
+		t.Direction = Growing
+	}
+	t.Produce, t.Proven = lasting, t.Span >= calmProof
+	return t
+}
+
+// lastingTraffic is the records a second that have arrived while an old backlog waited, as far as they are
+// likely to go on arriving. It leaves out a burst that came once, and traffic that ended long ago.
+func (g *Group) lastingTraffic(c partitionSet) float64 {
+	oldest := Oldest(c)
+	if !oldest.Dated || oldest.Backlog == 0 || oldest.Age < oldBacklog {
+		return 0
+	}
+	overLast := func(span time.Duration) float64 { return c.measure(Steady, g.Now.Add(-span), g.Now).Produce }
+	from := g.Now.Add(-max(trendSpan, 2*oldest.Age))
+	for _, p := range c {
+		written, _ := p.ArrivedAt(min(p.Start, p.End-1))
+		from = max(from, p.KnownFrom(), min(written, g.Now.Add(-oldest.Age)))
+	}
+	times := Period{from, g.Now}.Steps(trafficParts + 1)
+	var parts []float64
+	for i, end := range times[1:] {
+		parts = append(parts, c.measure(Steady, times[i], end).Produce)
+	}
+	slices.Sort(parts)
+	recurring := max(overLast(oldest.Age/2), parts[trafficParts/2])
+	return min(overLast(oldest.Age), overLast(min(trendSpan, g.Ago(from))), recurring)
+}

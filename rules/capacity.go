@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/words"
+)
+
+// This file says how severe a backlog is and how to work it off, for every rule about lag.
+
+// headroom is the spare capacity with which a group also works off its backlog.
+const headroom = 1.2
+
+func (in Input) farBehind(a *measure.Assignment) bool {
+	return a.Harm.Behind >= in.Thresholds.FarBehind
+}
+
+// severityBehind is that of an assignment that is not catching up. A lull may also be the end of the traffic that it fell behind on.
+func (in Input) severityBehind(a *measure.Assignment) report.Severity {
+	if in.farBehind(a) && !a.Trend.Lull {
+		return report.Critical
+	}
+	return report.Warning
+}
+
+// adviseOnLag says what to do about some assignments that are behind. Only members that work can be too few.
+func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
+	produce := total(behind, func(a *measure.Assignment) float64 { return a.Trend.Produce })
+	consume := total(behind, func(a *measure.Assignment) float64 { return a.Trend.Consume })
+	worst := measure.Oldest(mapped(behind, func(a *measure.Assignment) *measure.Partition { return measure.Oldest(a.Partitions) }))
+	working := filter(in.Members, func(m *measure.Member) bool {
+		return slices.Contains(behind, &m.Assignment) && m.Trend.Consume > 0 && !m.Trend.Frozen
+	})
+	hindered := in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
+		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.frozenOf(m).progress == stopped })
+	switch explained := in.explained(in.Found); {
+	case in.Kind == measure.Share && consume > 0 && len(in.Members) > 0:
+		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
+	case len(working) > 0 && !hindered:
+		in.adviseCapacity(f, working)
+		describeKeys(f, worst)
+	case explained.covers(f.Scope):
+		f.advise("Cure the cause that this finding stands under before you add any consumer.")
+	case in.Halted():
+		f.advise("Nobody can commit until the rebalance ends, so check again after that. Adding or restarting members would start it anew.")
+	case in.Kind == measure.SelfManaged && consume > 0:
+		f.advise("Make the job that reads it %s times as fast: raise its parallelism, or speed up what it waits for.", words.Rate(max(headroom, headroom*produce/consume)))
+	default:
+		f.advise("Find what stops the consumers before you add any: read their logs, or pass one with --log.")
+	}
+}
+
+// adviseCapacity sizes the group from the speed of the members that are flat out.
+func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
+	capacity := in.Capacity()
+	speed, produce := capacity.MemberRate, capacity.ProduceRate
+	f.Evidence["member_rate"] = report.Number(speed)
+
+	// A member that cannot match what its peers handle with ease is the odd one out.
+	if len(saturated) < len(in.Members) && slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Trend.CaughtUp && m.Trend.Consume > headroom*speed }) {
+		f.say("Other members keep up at a higher rate, so this is a slow member or costlier records, not a small group.")
+		f.advise("Compare %s with its peers: CPU limits, garbage collection, the host, and the records on its partitions.", words.List(memberNames(saturated)))
+		return
+	}
+	partitions := total(in.Members, held)
+	even := capacity.MembersNeeded()
+	wanted := max(even, int(math.Ceil(headroom*produce/speed)))
+	f.Evidence["members_needed"] = report.Count(even)
+	f.Evidence["partitions"] = report.Count(partitions)
+	limit := fmt.Sprintf("and the group has %d", len(in.Members))
+	if even > partitions {
+		limit = "but the group reads only " + words.Count(partitions, "partition")
+	}
+	f.say("One member handles %s records/s and %s arrive. You need %d members, %s.", words.Rate(speed), words.Rate(produce), even, limit)
+	if even > partitions {
+		f.advise("%s", fasterStep(in.LiveClient.Client, max(headroom, headroom*produce/speed/float64(len(in.Members)))))
+		f.WontHelp = []string{"More than " + words.Count(partitions, "member") + ": a partition has one owner."}
+		return
+	}
+	// The assignor deals out whole partitions, so its busiest member may need more than an even share suggests.
+	wanted = min(wanted, partitions)
+	wanted += sort.Search(capacity.MostMembers()-wanted, func(more int) bool { return capacity.CatchUp(wanted+more) != measure.Unbounded })
+	step := fmt.Sprintf("Scale to %d members.", wanted)
+	if catchUp := capacity.CatchUp(wanted); catchUp != measure.Unbounded && in.Lag.Known {
+		step = fmt.Sprintf("Scale to %d members: they would catch up in about %s.", wanted, words.Duration(catchUp))
+		f.Evidence["catch_up_seconds"] = report.Seconds(catchUp)
+	}
+	if setting := in.LiveClient.Facts().Settings.Members; setting != "" {
+		step += " " + setting + " sets their number."
+	}
+	f.Fix = append(f.Fix, step)
+	f.advise("If the members all wait on one database or service, speed that up instead.")
+}
