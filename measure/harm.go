@@ -11,8 +11,8 @@ import (
 // than its commits explain, and it is not catching up.
 
 const (
-	// trafficSwing is how many times lower than now the traffic may have been while a backlog built up.
-	trafficSwing = 2
+	// backlogSwing is how many times lower than now the traffic may have been while a backlog built up.
+	backlogSwing = 2
 	// clearLead is the lead over the traffic that counts as catching up, even where too few records came for a trend.
 	clearLead = 1.1
 )
@@ -40,7 +40,7 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 	oldest := Oldest(waiting)
 	h.Behind = oldest.Age
 	if records, _ := a.Lag(); a.Trend.Produce > 0 {
-		h.Behind = min(h.Behind, Seconds(trafficSwing*float64(records)/a.Trend.Produce))
+		h.Behind = min(h.Behind, Seconds(backlogSwing*float64(records)/a.Trend.Produce))
 	}
 	if a.Trend.Frozen && len(g.Members) > 0 {
 		h.Behind = min(h.Behind, oldest.SinceProgress.AtLeast)
