@@ -111,3 +111,46 @@ func BenchmarkLargeGroup(b *testing.B) {
 		})
 	}
 }
+
+// manyGroups is an hour of groups with one member and ten partitions each. One in twenty has the faults of largeGroup, and the others keep up.
+func manyGroups(count int) *snapshot.Snapshot {
+	snap := largeGroup(1)
+	sick, well := snap.Groups[0], snap.Groups[0]
+	well.History.Commits, well.Commits = nil, nil
+	well.History.Generations = []snapshot.Generation{well.History.Generations[1]}
+	well.History.Generations[0].At = epoch.Add(-2 * time.Hour)
+	for _, log := range snap.Topics[0].Partitions {
+		commits := snapshot.Commits{Topic: "orders", Partition: log.ID}
+		for ago := time.Hour; ago >= 0; ago -= 5 * second {
+			commits.Offsets = append(commits.Offsets, snapshot.Point{At: epoch.Add(-ago), Offset: log.End.Last().Offset - int64(10*ago/second)})
+		}
+		well.History.Commits = append(well.History.Commits, commits)
+		commits.Offsets = commits.Offsets[len(commits.Offsets)-1:]
+		well.Commits = append(well.Commits, commits)
+	}
+	snap.Groups = make([]snapshot.Group, count)
+	for i := range snap.Groups {
+		if snap.Groups[i] = well; i%20 == 0 {
+			snap.Groups[i] = sick
+		}
+		snap.Groups[i].Name = fmt.Sprintf("group-%04d", i)
+	}
+	return snap
+}
+
+func BenchmarkDigest(b *testing.B) {
+	for _, count := range []int{100, 1000} {
+		snap := manyGroups(count)
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				digest, err := incident.Digest(snap, checks.Options{}, allEvidence)
+				if err != nil {
+					b.Fatal(err)
+				}
+				if hurt := slices.IndexFunc(digest.Groups, func(g report.GroupPast) bool { return g.Fate != report.Hurt }); hurt != count/20 {
+					b.Fatalf("%d groups were hurt", hurt)
+				}
+			}
+		})
+	}
+}

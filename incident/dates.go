@@ -58,7 +58,9 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 		period, holds = jumpAt(then, f.scope, scope, now)
 	}
 	if !holds {
-		period = t.generationAt(at, between)
+		if period = t.generationAt(at, between); f.lasted > 0 {
+			period.From = min(period.From, at.Add(-f.lasted))
+		}
 	}
 	if !t.holdsNow(f.Rule) {
 		period.Until = min(period.Until, max(period.From, now-1))

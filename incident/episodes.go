@@ -26,6 +26,8 @@ var lossRules = []string{"lag/data-loss", "lag/skipped"}
 type part struct {
 	report.Entry
 	scope []*measure.Partition
+	// lasted is how long before its moment the trouble began, if its rule knows.
+	lasted time.Duration
 	// countsRebalances says that its summary has the count up to its moment.
 	countsRebalances bool
 }
@@ -66,6 +68,9 @@ func partsOf(d *checks.Diagnosis, cause report.Finding) []part {
 	_, counted := cause.Evidence["rebalances"]
 	whole.countsRebalances = counted && cause.Rule == frequentRule
 	i := slices.IndexFunc(d.Found, func(f rules.Finding) bool { return f.Rule == cause.Rule && f.Subject == cause.Subject })
+	if i >= 0 {
+		whole.lasted = d.Found[i].Lasted
+	}
 	if i < 0 || len(d.Found[i].Scope) == 0 {
 		return []part{whole}
 	}

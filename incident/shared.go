@@ -35,7 +35,7 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 			case groups[i].Group == nil:
 			case e.Kind == report.OutageEntry:
 				outages = append(outages, fault{e, &groups[i]})
-			case e.Kind == report.FindingEntry && groups[i].Fate == report.Hurt:
+			case e.IsFault() && groups[i].Fate == report.Hurt:
 				findings = append(findings, fault{e, &groups[i]})
 			}
 		}
@@ -94,10 +94,13 @@ func asCheckWould(faults []fault, groups []groupPast) (found []shared) {
 	}
 	findings := map[*groupPast][]report.Finding{}
 	for i, f := range faults {
-		finding := report.Finding{Rule: f.Rule, Severity: f.Severity, Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
-		finding.Origin = report.Origin{Since: f.Began, Stopped: slices.Contains(pauseRules, f.Rule)}
+		finding := report.Finding{Rule: f.Rule, Severity: max(f.Severity, report.Warning), Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
+		finding.Origin = report.Origin{Since: f.Began, Stopped: f.Kind == report.HaltEntry || slices.Contains(pauseRules, f.Rule)}
 		if f.Subject.Host != "" && f.Subject.Partition == nil {
 			finding.Origin.Hosts = []string{f.Subject.Host}
+		}
+		if f.Subject.Broker != nil {
+			finding.Origin.Brokers, finding.Origin.BrokersBlamed = []int32{*f.Subject.Broker}, true
 		}
 		findings[f.group] = append(findings[f.group], finding)
 	}

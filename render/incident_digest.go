@@ -124,8 +124,8 @@ func nightOf(digest *report.Digest, zone *time.Location, verbose bool) night {
 	say("Also hurt (--verbose lists them)", names[report.Hurt][len(n.Hurt):])
 	say("Too little is known to tell", names[report.Unseen])
 	say("Known for only a part of the span", partly)
-	say("A warning or a short delay", names[report.Brushed])
-	say("Kept up", names[report.Well])
+	say("Had a warning that delayed nothing, or a delay that no rule finds fault with", names[report.Brushed])
+	say("Nothing found", names[report.Well])
 	if hurt+len(names[report.Unseen]) > 0 {
 		n.Others = append(n.Others, "Add --group NAME for one group's timeline.")
 	}

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -51,11 +52,50 @@ func TestIncidentStatesItsZoneAndFoldsLongSeries(t *testing.T) {
 	}
 }
 
+func sampleDigest(hurt int) *report.Digest {
+	incident := sampleIncident()
+	digest := &report.Digest{Asked: incident.Asked, SharedCauses: []report.PastCause{{Kind: report.SharedOutage, Summary: "the cluster was down", Groups: []string{"billing"}, Since: incident.Asked.From}}}
+	for i := range hurt {
+		digest.Groups = append(digest.Groups, report.GroupPast{Group: new(fmt.Sprint("billing-", i)), Fate: report.Hurt, Cause: &incident.Entries[0], Impact: incident.Impact, Entries: incident.Entries})
+	}
+	digest.Groups[0].SharedCause = new(0)
+	for _, fate := range []report.Fate{report.Unseen, report.Brushed, report.Well} {
+		digest.Groups = append(digest.Groups, report.GroupPast{Group: new("a-" + string(fate)), Fate: fate})
+	}
+	return digest
+}
+
+func writeDigest(t *testing.T, f render.Format, digest *report.Digest, o render.Options) string {
+	t.Helper()
+	var out strings.Builder
+	if err := render.WriteDigest(&out, f, digest, time.FixedZone("CET", 3600), o); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestDigestSaysASharedCauseOnceAndLeavesNoGroupOut(t *testing.T) {
+	for _, f := range []render.Format{render.Text, render.Markdown, render.HTML} {
+		out := writeDigest(t, f, sampleDigest(32), render.Options{Width: 200})
+		for want, times := range map[string]int{"the cluster was down": 1, "it blocks": 29, "32 were hurt": 1, "billing-31": 1, "known to tell: a-unknown": 1, "a-minor": 1, "a-well": 1, "CET": 1} {
+			if n := strings.Count(out, want); n != times {
+				t.Errorf("%s has %q %d times, want %d:\n%s", f, want, n, times, out)
+			}
+		}
+		if n := strings.Count(writeDigest(t, f, sampleDigest(32), render.Options{Width: 200, Verbose: true}), "it blocks"); n != 31 {
+			t.Errorf("verbose %s has %d rows with their own cause", f, n)
+		}
+	}
+}
+
 func TestForeignTextStaysTextInIncidentsAndPlans(t *testing.T) {
 	const hostile = "\x1b[2J\u202e\n::error::##[x] <script>alert(1)</script> [a](http://b.example) | `"
 	incident := sampleIncident()
 	plan := &report.Plan{Assignor: new("range"), MemberRate: new(5.0), Notes: []string{"a"}, Options: []report.Option{{Kind: report.ByKey, Remarks: []string{"b"}}}}
 	poison(reflect.ValueOf(incident), hostile, map[uintptr]bool{})
+	digest := sampleDigest(2)
+	poison(reflect.ValueOf(digest), hostile, map[uintptr]bool{})
+	digest.Groups[0].Fate, digest.Groups[1].Fate, digest.Groups[2].Fate = report.Hurt, report.Hurt, report.Well
 	poison(reflect.ValueOf(plan), hostile, map[uintptr]bool{})
 	check := func(f render.Format, out string) {
 		t.Helper()
@@ -66,6 +106,7 @@ func TestForeignTextStaysTextInIncidentsAndPlans(t *testing.T) {
 	}
 	for _, f := range render.IncidentFormats {
 		check(f, writeIncident(t, f, incident, render.Options{}))
+		check(f, writeDigest(t, f, digest, render.Options{}))
 	}
 	for _, f := range render.PlanFormats {
 		var out strings.Builder
