@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -52,13 +51,12 @@ func (in Input) tool(name, format string, args ...any) string {
 		brokers = shellWord(strings.Join(connection.Bootstrap, ","))
 	}
 	command := name + " --bootstrap-server " + brokers
-	if properties != "" {
-		properties = shellWord(properties)
+	if connection.Secured && properties != "" {
+		command += " " + option + " " + shellWord(properties)
+	} else if connection.Secured {
+		command += " " + option + " " + askForProperties
 	}
-	if connection.Secured {
-		command += " " + option + " " + cmp.Or(properties, askForProperties)
-	}
-	return command + " " + fmt.Sprintf(format, args...)
+	return strings.TrimSpace(command + " " + fmt.Sprintf(format, args...))
 }
 
 const consoleConsumer = "kafka-console-consumer"

@@ -10,13 +10,14 @@ import (
 
 // toolClasses are the main classes behind Kafka's scripts, now and in 2.x.
 var toolClasses = map[string]struct{ now, before string }{
-	"kafka-configs":          {"ConfigCommand", "kafka.admin.ConfigCommand"},
-	"kafka-console-consumer": {"consumer.ConsoleConsumer", "kafka.tools.ConsoleConsumer"},
-	"kafka-consumer-groups":  {"consumer.group.ConsumerGroupCommand", "kafka.admin.ConsumerGroupCommand"},
-	"kafka-topics":           {"TopicCommand", "kafka.admin.TopicCommand"},
-	"kafka-share-groups":     {now: "consumer.group.ShareGroupCommand"},
-	"kafka-streams-groups":   {now: "streams.StreamsGroupCommand"},
-	"kafka-transactions":     {now: "TransactionsCommand"},
+	"kafka-broker-api-versions": {"BrokerApiVersionsCommand", "kafka.admin.BrokerApiVersionsCommand"},
+	"kafka-configs":             {"ConfigCommand", "kafka.admin.ConfigCommand"},
+	"kafka-console-consumer":    {"consumer.ConsoleConsumer", "kafka.tools.ConsoleConsumer"},
+	"kafka-consumer-groups":     {"consumer.group.ConsumerGroupCommand", "kafka.admin.ConsumerGroupCommand"},
+	"kafka-topics":              {"TopicCommand", "kafka.admin.TopicCommand"},
+	"kafka-share-groups":        {now: "consumer.group.ShareGroupCommand"},
+	"kafka-streams-groups":      {now: "streams.StreamsGroupCommand"},
+	"kafka-transactions":        {now: "TransactionsCommand"},
 }
 
 // Paste gives a line to a shell that knows the release's tools by their names, and returns its standard
