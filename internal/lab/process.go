@@ -96,6 +96,9 @@ func startProcess(t testing.TB, cmd *exec.Cmd, logPath string) *Process {
 // Signal sends a signal, such as SIGSTOP or SIGCONT, unless the process has ended.
 func (p *Process) Signal(signal os.Signal) { _ = p.cmd.Process.Signal(signal) }
 
+// Pid is the process's id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Kill ends the process with SIGKILL and waits until it is gone.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)

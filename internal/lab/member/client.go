@@ -69,7 +69,7 @@ func (c Client) Command(t testing.TB) *exec.Cmd {
 func javaDriver(t testing.TB, mainClass, artifact string) *exec.Cmd {
 	t.Helper()
 	sources := map[string]string{}
-	for _, name := range []string{"Member.java", mainClass + ".java"} {
+	for _, name := range []string{"Member.java", "OrderListener.java", mainClass + ".java"} {
 		source, err := javaSources.ReadFile(path.Join("drivers/java", name))
 		lab.Must(t, err)
 		sources[name] = string(source)

@@ -71,6 +71,13 @@ const (
 	Commit Answer = "commit"
 	// CommitOwnOffset is Done, and commits the record's own offset, which is one too low. Java only.
 	CommitOwnOffset Answer = "commit-own-offset"
+	// WaitOnQueue, WaitOnLock and WaitOnSocket make the member's own thread wait in a full queue, for a
+	// lock or in a read, for a dump to show. The record is offered again, and that answer ends the wait.
+	WaitOnQueue  Answer = "wait-queue"
+	WaitOnLock   Answer = "wait-lock"
+	WaitOnSocket Answer = "wait-socket"
+	// WaitOnMonitor is WaitOnLock for a synchronized block. Java only.
+	WaitOnMonitor Answer = "wait-monitor"
 )
 
 func (s Spec) properties(d *Driver) lab.Properties {

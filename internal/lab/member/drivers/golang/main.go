@@ -37,6 +37,7 @@ func main() {
 	if !known {
 		log.Fatalf("unknown client %q", os.Args[1])
 	}
+	go dumpOnSignal()
 	stops := map[string]context.CancelFunc{}
 	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
 		switch fields := strings.Split(commands.Text(), "\t"); fields[0] {
@@ -93,11 +94,21 @@ func (m *member) localAddr() net.Addr {
 
 // handle runs the handler and reports whether the record is done.
 func (m *member) handle(topic string, partition int32, offset int64, timestamp time.Time) bool {
+	ask := func() string { return m.ask(topic, partition, offset, timestamp) }
+	answer := ask()
+	if strings.HasPrefix(answer, "wait-") {
+		waitUntil(answer, ask)
+		return true
+	}
+	return answer == "done"
+}
+
+func (m *member) ask(topic string, partition int32, offset int64, timestamp time.Time) string {
 	ticket := strconv.FormatInt(tickets.Add(1), 10)
 	answer := make(chan string, 1)
 	answers.Store(ticket, answer)
 	m.report("record", fmt.Sprintf("%s\t%s\t%d\t%d\t%d", ticket, topic, partition, offset, timestamp.UnixMilli()))
-	return <-answer == "done"
+	return <-answer
 }
 
 func (m *member) report(kind, text string) { fmt.Printf("%s\t%s\t%s\n", kind, m.id, text) }

@@ -75,6 +75,15 @@ final class Member implements ConsumerRebalanceListener {
 
     /** Runs the handler and returns its answer. */
     String handle(String topic, int partition, long offset, long timestamp) {
+        String answer = ask(topic, partition, offset, timestamp);
+        if (!answer.startsWith("wait-")) {
+            return answer;
+        }
+        OrderListener.waitUntil(answer, () -> ask(topic, partition, offset, timestamp));
+        return "done";
+    }
+
+    private String ask(String topic, int partition, long offset, long timestamp) {
         String ticket = Long.toString(TICKETS.incrementAndGet());
         CompletableFuture<String> answer = new CompletableFuture<>();
         ANSWERS.put(ticket, answer);

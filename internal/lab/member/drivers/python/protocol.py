@@ -8,6 +8,8 @@ import sys
 import threading
 import time
 
+import order_listener
+
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 1
 
@@ -47,13 +49,19 @@ class Member:
 
     def handle(self, topic, partition, offset, timestamp):
         """Runs the handler and tells whether the record is done."""
+        answer = self._ask(topic, partition, offset, timestamp)
+        if answer.startswith("wait-"):
+            order_listener.wait_until(answer, lambda: self._ask(topic, partition, offset, timestamp))
+        elif answer != "done":
+            self._resume_at[topic, partition] = time.monotonic() + RETRY_SECONDS
+            return False
+        return True
+
+    def _ask(self, *record):
         ticket = str(next(_tickets))
         answer = _answers[ticket] = queue.SimpleQueue()
-        self._write("record", ticket, topic, partition, offset, timestamp)
-        if answer.get() == "done":
-            return True
-        self._resume_at[topic, partition] = time.monotonic() + RETRY_SECONDS
-        return False
+        self._write("record", ticket, *record)
+        return answer.get()
 
     def due(self):
         """Returns, once, each (topic, partition) whose failed record should be tried again."""
