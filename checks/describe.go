@@ -29,7 +29,7 @@ func (d *diagnosis) report() report.Group {
 		Generation:  orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
 		LongestCommitIntervalSeconds: when(g.CommitInterval.Basis == measure.Peers, rounded(g.CommitInterval.Longest.Seconds())),
 		Members:                      describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
-		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: notes(g),
+		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: append(notes(g), dumpNotes(g, d.findings)...),
 	}
 	contact := d.options.Policy.contactOf(g.Name)
 	group.Owner, group.Runbook = contact.owner, contact.runbook
@@ -99,7 +99,7 @@ func describeMembers(g *measure.Group, times []snapshot.Time) []report.Member {
 			session = g.SessionTimeout()
 		}
 		members[i] = report.Member{
-			MemberID: m.ID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, Host: m.Host, Topics: m.Topics,
+			MemberID: m.ID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, Host: m.Host, Placement: rules.PlacementOf(&m.Member), Topics: m.Topics,
 			Partitions: measure.Count(m.Assigned) + measure.Count(m.Shared), Lag: when(known, lag), LagPlot: m.Plot(times),
 			SessionTimeoutMs: orNull(session.Milliseconds()), RebalanceTimeoutMs: orNull(m.RebalanceTimeout.Milliseconds()),
 			CommitIntervalSeconds: when(m.CommitInterval.Basis == measure.Own, rounded(m.CommitInterval.Usual.Seconds())),
@@ -175,6 +175,7 @@ func timeline(g *measure.Group) []report.Event {
 	}
 	for _, d := range t.Departures {
 		event, onlyLogged := report.Event{Kind: report.Left, Generation: orNull(d.Generation), ClientID: d.Member.ClientID, Host: d.Member.Host}, d.Logged
+		event.Placement = rules.PlacementOf(d.Member)
 		if d.Reason == measure.Evicted {
 			event.Kind = report.Evicted
 		}
@@ -187,7 +188,7 @@ func timeline(g *measure.Group) []report.Event {
 		add(d.At, onlyLogged, event)
 	}
 	for _, j := range t.Joins {
-		add(j.At, j.Logged, report.Event{Kind: report.Joined, Generation: orNull(j.Generation), ClientID: j.Member.ClientID, Host: j.Member.Host})
+		add(j.At, j.Logged, report.Event{Kind: report.Joined, Generation: orNull(j.Generation), ClientID: j.Member.ClientID, Host: j.Member.Host, Placement: rules.PlacementOf(j.Member)})
 	}
 	for _, r := range t.Rebalances {
 		add(r.At, r.Logged, report.Event{Kind: report.Rebalanced, Generation: orNull(r.Number), Reason: r.Trigger.AsTrigger()})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kdoctor/kdoctor/collect/pods"
+	"github.com/kdoctor/kdoctor/collect/threads"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -14,6 +16,8 @@ type Given struct {
 	Named     []string
 	Consumers []snapshot.ConsumerConfig
 	Log       snapshot.Log
+	Pods      *pods.File
+	Dumps     []threads.Dump
 }
 
 // AddTo returns a copy of the snapshot with the given evidence in it. What
@@ -28,6 +32,12 @@ func (g Given) AddTo(snap *snapshot.Snapshot) *snapshot.Snapshot {
 	}
 	if g.Log.Given() {
 		whole.Log = g.Log
+	}
+	if g.Pods != nil {
+		g.Pods.AddTo(&whole)
+	}
+	if len(g.Dumps) > 0 {
+		threads.AddTo(&whole, g.Dumps)
 	}
 	return &whole
 }
@@ -56,6 +66,11 @@ func subjects(snap *snapshot.Snapshot) []measure.Subject {
 	}
 	if len(all) == 0 {
 		for _, name := range loggedGroups(&snap.Log) {
+			add(name)
+		}
+	}
+	if len(all) == 0 {
+		for _, name := range dumpedGroups(snap.Dumps) {
 			add(name)
 		}
 	}

@@ -47,7 +47,7 @@ func conclude(snap *snapshot.Snapshot, options Options, groups []report.Group) (
 		}
 		return nil, fmt.Errorf("%w (%s)", ErrNothingJudged, reason)
 	}
-	result.Notes = append(result.Notes, slices.Concat(logNotes(&snap.Log), options.Policy.notes(result.Groups, snap.Taken))...)
+	result.Notes = append(result.Notes, slices.Concat(logNotes(&snap.Log), unusedFileNotes(snap, groups), options.Policy.notes(result.Groups, snap.Taken))...)
 	if result.GroupsMayBeHidden = snap.Cluster.HidesGroups; result.GroupsMayBeHidden {
 		result.Notes = append(result.Notes, "Brokers list only the groups that this login may describe, so there may be others. Describe on the cluster would list them all.")
 	}
@@ -122,7 +122,7 @@ func runRules(g *measure.Group, expected rules.Expected, options Options) []rule
 	}
 	outcomes := make([]rules.Outcome, len(options.Rules))
 	for i, rule := range options.Rules {
-		outcomes[i] = rule.Run(in)
+		outcomes[i] = rule.LookInside(in, rule.Run(in))
 		// Against a baseline, falling behind is critical, so not knowing the trend is no pass.
 		if options.Baseline != nil && rule.ID == fallingBehind && outcomes[i].Status == report.Unknown {
 			outcomes[i].AtStake = report.Critical

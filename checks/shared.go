@@ -31,11 +31,11 @@ type trouble struct {
 	group *report.Group
 }
 
-// SharedCauses finds what the findings of several groups have in common: a broker, else a host, else
+// SharedCauses finds what the findings of several groups have in common: a broker, else a node, else a host, else
 // the moment at which they stopped. A finding counts towards one cause at most. The worst comes first.
 func SharedCauses(groups []report.Group) []report.SharedCause {
 	causes, open := []report.SharedCause{}, troublesOf(groups)
-	for _, find := range []func([]trouble, []report.Group) []report.SharedCause{sharedBrokers, sharedHosts, sharedMoments} {
+	for _, find := range []func([]trouble, []report.Group) []report.SharedCause{sharedBrokers, sharedNodes, sharedHosts, sharedMoments} {
 		if len(open) < fewestAtOnePlace {
 			break
 		}
@@ -167,9 +167,10 @@ func sharedHosts(troubles []trouble, groups []report.Group) (causes []report.Sha
 		if len(cause.Groups) < fewestAtOnePlace || gateway || !fewAreWellThere || !standsAlone(byHost[host], troubles) {
 			continue
 		}
-		cause.Summary = "the members at fault in " + words.Count(len(cause.Groups), "group") + " are all on " + host
+		place := onePod(byHost[host])
+		cause.Summary = "the members at fault in " + words.Count(len(cause.Groups), "group") + " are all" + place.Where(host)
 		if onHost[host] == 0 {
-			cause.Summary = words.Count(len(cause.Groups), "group") + " lost their members on " + host
+			cause.Summary = words.Count(len(cause.Groups), "group") + " lost their members" + place.Where(host)
 		}
 		cause.Details = append(cause.Details, "Either that host is down or unwell, or something is that only its consumers use.")
 		cause.Fix = []string{"Look at " + host + " first: whether it is up, and its memory, disk and network. If it is not well, run its consumers elsewhere."}

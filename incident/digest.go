@@ -9,6 +9,7 @@ import (
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/rules"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
@@ -76,7 +77,7 @@ func (g groupPast) harm() float64 {
 func summarise(incident *report.Incident, g *measure.Group) groupPast {
 	past := groupPast{GroupPast: report.GroupPast{Group: incident.Group, Covered: incident.Covered, Impact: incident.Impact, Entries: incident.Entries, Notes: incident.Notes}}
 	for _, m := range g.Members {
-		past.members = append(past.members, report.Member{Host: m.Host, Partitions: len(m.Partitions)})
+		past.members = append(past.members, report.Member{Host: m.Host, Placement: rules.PlacementOf(&m.Member), Partitions: len(m.Partitions)})
 	}
 	var behind []measure.Period
 	var faults []report.Entry

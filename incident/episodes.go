@@ -109,7 +109,7 @@ func topicOf(e report.Entry) topic {
 
 // namedMember is the name of a finding's subject, if its summary is about that member and not about several.
 func namedMember(e report.Entry) string {
-	name := measure.NameOf(&snapshot.Member{ID: e.Subject.MemberID, ClientID: e.Subject.ClientID, Host: e.Subject.Host})
+	name := measure.NameOf(&snapshot.Member{ID: e.Subject.MemberID, ClientID: e.Subject.ClientID}) + e.Subject.Where(e.Subject.Host)
 	if !strings.Contains(e.Summary, name) {
 		return ""
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/rules"
 	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
@@ -92,7 +93,7 @@ func (t teller) replacedMembers(c change) bool {
 }
 
 func subjectOf(m *snapshot.Member) report.Subject {
-	return report.Subject{MemberID: m.ID, ClientID: m.ClientID, Host: m.Host}
+	return report.Subject{MemberID: m.ID, ClientID: m.ClientID, Host: m.Host, Placement: rules.PlacementOf(m)}
 }
 
 func evictionEntry(d *measure.Departure) report.Entry {

@@ -117,6 +117,7 @@ type Group struct {
 func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 	g := &Group{Name: subject.Name, Snapshot: snap, Config: subject.Config, Live: snap.Group(subject.Name), Now: snap.Taken, Earlier: subject.Earlier}
 	if g.Live != nil {
+		g.placeMembers()
 		g.dropLaterHistory()
 		g.checkHistory()
 	}

@@ -94,7 +94,7 @@ func RunAround(events []Period, t snapshot.Time) (run Period, found bool) {
 // SnapshotAt gives the snapshot that a check would have taken at a past time, with so much history, and the subject to
 // measure in it. All of it is on the broker's clock. It has only the logs if history does not show the group at that time.
 func (past *Past) SnapshotAt(t snapshot.Time, since time.Duration) (*snapshot.Snapshot, Subject) {
-	snap := &snapshot.Snapshot{Version: snapshot.Version, Since: since, Log: past.logAt(t)}
+	snap := &snapshot.Snapshot{Version: snapshot.Version, Since: since, Log: past.logAt(t), PodList: past.Snapshot.PodList}
 	subject := Subject{Name: past.Name, Alone: true, Clock: &Reading{}}
 	if past.Kind == NotSeen || past.Kind == Share || !past.History.Access.OK() || t.Add(-glance) < past.History.From {
 		return snap, subject
@@ -112,7 +112,7 @@ func (past *Past) SnapshotAt(t snapshot.Time, since time.Duration) (*snapshot.Sn
 	snap.Cluster = snapshot.Cluster{Settings: past.Snapshot.Cluster.Settings, ConsumerProtocol: past.Snapshot.Cluster.ConsumerProtocol}
 	read := snapshot.Access{Status: snapshot.StatusOK}
 	live := snapshot.Group{
-		Name: past.Name, Type: past.Live.Type, ProtocolType: past.Live.ProtocolType, Described: read, Fetched: read,
+		Name: past.Name, Type: past.Live.Type, ProtocolType: past.Live.ProtocolType, Described: read, Fetched: read, Pods: past.Live.Pods,
 		SessionTimeout: past.Live.SessionTimeout, Heartbeat: past.Live.Heartbeat, Signature: past.Live.Signature, SignedBy: past.Live.SignedBy,
 		Samples: []snapshot.Time{snap.Started, t}, Views: []snapshot.View{past.viewOf(generations, Period{snap.Started, t})},
 		History: snapshot.History{

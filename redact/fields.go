@@ -21,6 +21,13 @@ const (
 	asFile
 	asPattern
 	asRecordKey
+	asPod
+	asNamespace
+	asNode
+	asImage
+	asThread
+	asFunction
+	asName
 	// asWords is for config keys and class names, and asSentence for kdoctor's own messages.
 	asWords
 	asSentence
@@ -104,6 +111,31 @@ var fields = map[string]treatment{
 	"ConfigFile.Format":           harmless,
 	"Home.Naming":                 harmless,
 
+	"PodList.File":    asFile,
+	"Pod.Name":        asPod,
+	"Pod.Namespace":   asNamespace,
+	"Pod.Node":        asNode,
+	"Pod.Members":     asMember,
+	"Pod.FormerImage": asImage,
+	"Container.Name":  asName,
+	"Container.Image": asImage,
+
+	"Dump.File":       asFile,
+	"Dump.Runtime":    harmless,
+	"Dump.Groups":     asGroup,
+	"Dump.Members":    asMember,
+	"Thread.Name":     asThread,
+	"Thread.ClientID": asClient,
+	"Thread.In":       harmless,
+	"Thread.Wait":     harmless,
+	// It is a function of a runtime, or of a library on kdoctor's own list.
+	"Thread.Call":        harmless,
+	"Thread.PrivateCall": asFunction,
+	"Holder.Name":        asThread,
+	"Holder.Wait":        harmless,
+	"Frame.Function":     asFunction,
+	"Frame.File":         asFile,
+
 	"LogFile.Name":        asFile,
 	"LogFile.Groups":      asGroup,
 	"LogFile.Damage":      asSentence,
@@ -130,6 +162,7 @@ var namingSettings = map[string]treatment{"group.id": asGroup, "group.instance.i
 var plainKinds = map[treatment]kind{
 	asMember: memberKind, asHost: hostKind, asProcess: processKind, asUser: userKind, asTransaction: transactionKind,
 	asPattern: patternKind, asRecordKey: keyKind, unclassified: otherKind,
+	asPod: podKind, asNamespace: namespaceKind, asNode: nodeKind, asImage: imageKind, asThread: threadKind, asFunction: functionKind, asName: otherKind,
 }
 
 func (n *Names) treat(how treatment, text string) string {

@@ -35,6 +35,12 @@ const (
 	fileKind        kind = "file"
 	patternKind     kind = "pattern"
 	keyKind         kind = "key"
+	podKind         kind = "pod"
+	namespaceKind   kind = "namespace"
+	nodeKind        kind = "node"
+	imageKind       kind = "image"
+	threadKind      kind = "thread"
+	functionKind    kind = "function"
 	// wordKind is part of a config key or a class name, and otherKind any other name.
 	wordKind  kind = "word"
 	otherKind kind = "name"

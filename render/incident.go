@@ -163,7 +163,7 @@ func storyOf(incident *report.Incident, zone *time.Location, verbose bool) story
 	for _, e := range incident.Entries {
 		switch e.Kind {
 		case report.EvictionEntry:
-			plotted.Timeline = append(plotted.Timeline, report.Event{Time: e.Began, Kind: report.Evicted, ClientID: e.Subject.ClientID, Host: e.Subject.Host})
+			plotted.Timeline = append(plotted.Timeline, report.Event{Time: e.Began, Kind: report.Evicted, ClientID: e.Subject.ClientID, Host: e.Subject.Host, Placement: e.Subject.Placement})
 		case report.DeployEntry, report.MembershipEntry:
 			plotted.Timeline = append(plotted.Timeline, report.Event{Time: e.Began, Kind: report.Rebalanced, Reason: e.Summary})
 		default: // The chart shows the others by itself.

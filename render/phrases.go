@@ -140,10 +140,7 @@ func editLines(e report.Edit) []string {
 
 // eventText is "orders-3 on 10.0.0.7 was evicted".
 func eventText(e report.Event) string {
-	who := cmp.Or(e.ClientID, "a member")
-	if e.Host != "" {
-		who += " on " + e.Host
-	}
+	who := cmp.Or(e.ClientID, "a member") + e.Where(e.Host)
 	text := "rebalance"
 	switch e.Kind {
 	case report.Joined:

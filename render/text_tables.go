@@ -96,7 +96,7 @@ func (p page) memberTable(members []rankedMember) Table {
 		if !alike {
 			topics = Plain(words.List(m.Topics))
 		}
-		t.Add(name, Plain(m.Host), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(commits),
+		t.Add(name, Plain(cmp.Or(m.Pod, m.Host)), Plain(words.Number(m.Partitions)), lag, p.spark(m.LagPlot, ceiling), Plain(commits),
 			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), topics)
 	}
 	return t

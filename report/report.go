@@ -173,11 +173,12 @@ type Rebalances struct {
 
 // Member is a current member of a group.
 type Member struct {
-	MemberID   string   `json:"member_id"`
-	InstanceID *string  `json:"instance_id"`
-	ClientID   string   `json:"client_id"`
-	Host       string   `json:"host"`
-	Topics     []string `json:"topics"`
+	MemberID   string  `json:"member_id"`
+	InstanceID *string `json:"instance_id"`
+	ClientID   string  `json:"client_id"`
+	Host       string  `json:"host"`
+	Placement
+	Topics []string `json:"topics"`
 	// Partitions is how many it holds, and Lag their backlog.
 	Partitions int    `json:"partitions"`
 	Lag        *int64 `json:"lag"`
@@ -233,6 +234,7 @@ type Event struct {
 	// ClientID and Host name the member; a rebalance has neither.
 	ClientID string `json:"client_id,omitempty"`
 	Host     string `json:"host,omitempty"`
+	Placement
 	// Reason comes from a log.
 	Reason string `json:"reason,omitempty"`
 }

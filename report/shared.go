@@ -13,6 +13,7 @@ type SharedKind string
 const (
 	SharedBroker SharedKind = "broker"
 	SharedHost   SharedKind = "host"
+	SharedNode   SharedKind = "node"
 	// SharedMoment is only the time at which they stopped.
 	SharedMoment SharedKind = "moment"
 )
@@ -21,7 +22,7 @@ const (
 // It changes no verdict, and each group keeps its findings.
 type SharedCause struct {
 	// Key stays the same for as long as the cause lasts, whichever groups it
-	// covers: "broker/2", "host/10.0.0.7" or "moment".
+	// covers: "broker/2", "node/worker-3", "host/10.0.0.7" or "moment".
 	Key  string     `json:"key"`
 	Kind SharedKind `json:"kind"`
 	// Severity is that of the worst finding that it covers.
@@ -53,6 +54,8 @@ type Origin struct {
 	Stopped bool
 	// Hosts has the host of each member at fault, also of those that have left.
 	Hosts []string
+	// Pods has the pod of each, if a list of pods was given.
+	Pods []Placement
 	// Brokers are those that it names. Unless BrokersBlamed, they are only another cause that fits as well.
 	Brokers       []int32
 	BrokersBlamed bool

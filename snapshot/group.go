@@ -85,6 +85,8 @@ type Group struct {
 	RecordLock time.Duration `json:"record_lock_ns,omitzero"`
 
 	History History `json:"history,omitzero"`
+	// Pods are those of the given list in which its members run, or ran.
+	Pods []Pod `json:"pods,omitempty"`
 }
 
 // Signature is a recognised form of commit metadata.
@@ -145,6 +147,8 @@ type Member struct {
 	ClientID   string `json:"client_id,omitempty"`
 	// Host is the bare address, without Java's slash or a port.
 	Host string `json:"host,omitempty"`
+	// Pod is nil in a snapshot. The measures point it at one of [Group.Pods], in their own copies.
+	Pod *Pod `json:"-"`
 
 	Topics  []string `json:"topics,omitempty"`
 	Pattern string   `json:"pattern,omitempty"`

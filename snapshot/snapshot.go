@@ -36,6 +36,9 @@ type Snapshot struct {
 	// Consumers and Log are the evidence from files.
 	Consumers []ConsumerConfig `json:"consumers,omitempty"`
 	Log       Log              `json:"log,omitzero"`
+	// PodList and Dumps are from files too. Each group has the pods of its own members.
+	PodList PodList `json:"pod_list,omitzero"`
+	Dumps   []Dump  `json:"thread_dumps,omitempty"`
 }
 
 // Cluster is what was learnt about the brokers.

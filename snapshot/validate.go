@@ -25,6 +25,8 @@ func (s *Snapshot) Validate() error {
 		each(s.Topics, func(t *Topic) error { return within(t.validate(s.Taken), "topic %q", t.Name) }),
 		each(s.Consumers, (*ConsumerConfig).validate),
 		within(s.Log.validate(), "its logs"),
+		span("its list of pods", 0, s.PodList.Taken),
+		each(s.Dumps, (*Dump).validate),
 	)
 }
 
@@ -82,6 +84,7 @@ func (g *Group) validate(taken Time) error {
 		within(g.OffsetsPartition.validate(taken), "its partition of the offsets topic"),
 		within(g.Pending.validate(taken), "its pending commits"),
 		within(g.History.validate(taken), "its history"),
+		each(g.Pods, (*Pod).validate),
 	)
 }
 

@@ -47,6 +47,7 @@ With --consumer-config, also judge a config against the group as it runs now.
 Exit codes: 0 pass, 1 fail, 2 could not run, 3 inconclusive.`,
 		Example: `  kdoctor check -b broker:9092 --group order_group
   kdoctor check --all -o json
+  kdoctor check --group order_group --pods pods.json --threads dump.txt
   kdoctor check --consumer-config application.yml --gate config
   kdoctor check --offline --consumer-config application.yml --log app.log`,
 		Args:              groupsAreFlags,
@@ -160,7 +161,7 @@ func (c *check) validate() error {
 	case c.offline && c.from != "":
 		return errors.New("--offline and --from exclude each other; --from makes no connection either")
 	case c.offline && !c.files.given():
-		return errors.New("--offline needs something to judge: --consumer-config or --log")
+		return errors.New("--offline needs something to judge: --consumer-config, --log or --threads")
 	case c.from == "" && !c.offline && !c.cluster.selected() && len(c.files.configs) == 0:
 		return errNoSelection
 	case c.cluster.collect.ShowKeys && !c.cluster.collect.SampleKeys:

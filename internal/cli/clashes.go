@@ -17,7 +17,7 @@ import (
 // The flags that name files, in whichever command has them. --report is apart,
 // because its values are more than paths.
 var (
-	inputFlags  = []string{"from", "consumer-config", "log", "policy", "baseline", "command-config"}
+	inputFlags  = []string{"from", "consumer-config", "log", "pods", "threads", "policy", "baseline", "command-config"}
 	resultFlags = []string{"save", "redact-map"}
 )
 

@@ -12,13 +12,17 @@ import (
 	"github.com/kdoctor/kdoctor/collect"
 	"github.com/kdoctor/kdoctor/collect/clientconf"
 	"github.com/kdoctor/kdoctor/collect/logs"
+	"github.com/kdoctor/kdoctor/collect/pods"
+	"github.com/kdoctor/kdoctor/collect/threads"
 	"github.com/kdoctor/kdoctor/files/inputfile"
 	"github.com/kdoctor/kdoctor/snapshot"
+	"github.com/kdoctor/kdoctor/words"
 )
 
 // fileFlags name the evidence that is in files.
 type fileFlags struct {
-	configs, profiles, logs []string
+	configs, profiles, logs, threads []string
+	pods                             string
 }
 
 func (f *fileFlags) register(cmd *cobra.Command) {
@@ -26,9 +30,30 @@ func (f *fileFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.configs, "consumer-config", nil, "a consumer's config `FILE`, or - for standard input; may repeat, later over earlier")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "a Spring or Quarkus profile `NAME`; may repeat")
 	flags.StringArrayVar(&f.logs, "log", nil, "a consumer's or coordinator's log `FILE`, or - for standard input; may repeat")
+	flags.StringArrayVar(&f.threads, "threads", nil, "a consumer's thread dump `FILE` (JVM, Go or py-spy), or - for standard input; may repeat")
+	f.registerPods(cmd)
 }
 
-func (f *fileFlags) given() bool { return len(f.configs)+len(f.logs) > 0 }
+func (f *fileFlags) registerPods(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.pods, "pods", "", "name members by their pods, from a `FILE` of kubectl get pods -o json, or - for standard input")
+}
+
+// given reports whether there is something to judge without a cluster. Pods only name a cluster's members.
+func (f *fileFlags) given() bool { return len(f.configs)+len(f.logs)+len(f.threads) > 0 }
+
+// stdinClash refuses two flags that both read standard input.
+func (f *fileFlags) stdinClash() error {
+	var readers []string
+	for flag, paths := range map[string][]string{"--consumer-config": f.configs, "--log": f.logs, "--pods": {f.pods}, "--threads": f.threads} {
+		if slices.Contains(paths, inputfile.Stdin) {
+			readers = append(readers, flag)
+		}
+	}
+	if slices.Sort(readers); len(readers) > 1 {
+		return fmt.Errorf("only one of %s can read standard input", words.List(readers))
+	}
+	return nil
+}
 
 // read loads the files, and works out which groups the run is about.
 func (f *fileFlags) read(ctx context.Context, env Environment, cluster *clusterFlags) (checks.Given, error) {
@@ -36,8 +61,8 @@ func (f *fileFlags) read(ctx context.Context, env Environment, cluster *clusterF
 	if len(f.configs) == 0 && len(f.profiles) > 0 {
 		return given, errors.New("--profile needs --consumer-config")
 	}
-	if slices.Contains(f.configs, "-") && slices.Contains(f.logs, "-") {
-		return given, errors.New("only one of --consumer-config and --log can read standard input")
+	if err := f.stdinClash(); err != nil {
+		return given, err
 	}
 	if len(f.configs) > 0 {
 		stdin := env.Stdin
@@ -56,8 +81,22 @@ func (f *fileFlags) read(ctx context.Context, env Environment, cluster *clusterF
 	slices.Sort(given.Named)
 	given.Named = slices.Compact(given.Named)
 	var err error
+	if given.Pods, err = f.readPods(ctx, env); err != nil {
+		return given, err
+	}
+	if given.Dumps, err = threads.Read(ctx, f.threads, env.Stdin); err != nil {
+		return given, err
+	}
 	given.Log, err = logs.Read(ctx, f.logs, env.Stdin, wanted(cluster.collect.Selection, given.Named))
 	return given, err
+}
+
+// readPods gives nil without --pods.
+func (f *fileFlags) readPods(ctx context.Context, env Environment) (file *pods.File, err error) {
+	if f.pods != "" {
+		file, err = pods.Read(ctx, f.pods, env.Stdin)
+	}
+	return file, err
 }
 
 // wanted says which groups of a log the run can be about.

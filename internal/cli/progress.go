@@ -99,7 +99,7 @@ func suspectOf(r *report.Report) (suspect, why string) {
 			oldest = *p.LagSeconds
 			for _, m := range g.Members {
 				if m.MemberID == *p.MemberID {
-					suspect = groupName(g) + ", " + m.ClientID + " on " + m.Host
+					suspect = groupName(g) + ", " + m.ClientID + m.Where(m.Host)
 					why = ", whose oldest unread record is " + words.Duration(time.Duration(oldest)*time.Second) + " old"
 				}
 			}

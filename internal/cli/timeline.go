@@ -68,6 +68,7 @@ Exit codes: 0 told, 2 could not run, 3 the evidence covers less than half of the
 	section(cmd, "Evidence")
 
 	flags.StringArrayVar(&t.files.logs, "log", nil, "a consumer's or coordinator's log `FILE`, or - for standard input; may repeat")
+	t.files.registerPods(cmd)
 	flags.BoolVar(&t.offline, "offline", false, "read the logs alone")
 	flags.Var(newValue(&t.save, "FILE", "", parseDestination), "save", "keep the evidence as a snapshot (.gz to compress)")
 	flags.StringVar(&t.judge.policy, "policy", "", "thresholds, in a YAML `FILE`; by default .kdoctor.yaml, if it is there")

@@ -32,6 +32,7 @@ type watchRun struct {
 	env     Environment
 	cluster clusterFlags
 	judge   judgeFlags
+	files   fileFlags
 	// output.format is empty for the live view on a terminal, and JSON elsewhere.
 	output  outputFlags
 	options watch.Options
@@ -68,6 +69,7 @@ for long enough.`,
 	w.cluster.register(cmd)
 	flags.Lookup("history-budget").Usage = "how much history one sample may read"
 	flags.Var(newValue(&w.cluster.collect.Retain, "DURATION", "", parsePositiveDuration), "window", "how long samples are kept (default 6m, or a gate's whole wait)")
+	w.files.registerPods(cmd)
 	section(cmd, "Evidence")
 
 	w.judge.register(cmd)
@@ -110,6 +112,9 @@ func (w *watchRun) run(ctx context.Context) error {
 	}
 	w.options.Named = slices.Compact(slices.Sorted(slices.Values(w.cluster.collect.Groups)))
 	judging.Given.Named, w.cluster.collect.Expected = w.options.Named, judging.Policy.NamedGroups()
+	if judging.Given.Pods, err = w.files.readPods(ctx, w.env); err != nil {
+		return err
+	}
 	if w.baseline != "" {
 		if judging.Baseline, err = checks.ReadBaseline(w.baseline); err != nil {
 			return err
@@ -182,7 +187,7 @@ func (w *watchRun) watch(ctx context.Context, judging checks.Options, live bool)
 
 	out, layout := w.env.Stdout, w.env.layout(w.env.Stdout)
 	evidence := &watch.Evidence{Sampler: collector, Given: judging.Given}
-	w.options.Examine = watch.Examiner(evidence, judging)
+	w.options.Examine = followingPods(judging.Given.Pods, watch.Examiner(evidence, judging))
 	if w.pages {
 		w.options.Pages = &watch.Pages{Cluster: w.cluster.connection.cluster, Snapshot: evidence.Of}
 	}

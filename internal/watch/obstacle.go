@@ -111,7 +111,7 @@ func (known membership) follow(r *report.Report) obstacle {
 		}
 		for _, m := range known[*g.Name] {
 			if !present[m.MemberID] {
-				left = obstacle{report.Fail, *g.Name + ": " + cmp.Or(m.ClientID, m.MemberID) + " on " + m.Host + " has left", m.MemberID}
+				left = obstacle{report.Fail, *g.Name + ": " + cmp.Or(m.ClientID, m.MemberID) + m.Where(m.Host) + " has left", m.MemberID}
 			}
 		}
 		known[*g.Name] = g.Members

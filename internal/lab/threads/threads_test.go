@@ -84,7 +84,7 @@ func start(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name strin
 	}
 	s.member = driver.Start(t, member.Spec{
 		Group: name, Topics: []string{name},
-		Properties: lab.Properties{"max.poll.interval.ms": fmt.Sprint(pollLimit.Milliseconds()), commitEvery: "1000"},
+		Properties: lab.Properties{"max.poll.interval.ms": fmt.Sprint(pollLimit.Milliseconds()), "session.timeout.ms": "15000", commitEvery: "1000"},
 		Handler: func(member.Record) member.Answer {
 			answer := s.next.Swap(nil)
 			if answer == nil {
