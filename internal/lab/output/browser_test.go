@@ -80,20 +80,11 @@ func browse(t *testing.T, name, page string, preferDark bool) seen {
 	}))
 	defer server.Close()
 
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + t.TempDir(), "--window-size=1280,1600", "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // Chromium does not start as root otherwise
-	}
+	var scheme []string
 	if preferDark {
-		args = append(args, "--blink-settings=preferredColorScheme=0")
+		scheme = []string{"--blink-settings=preferredColorScheme=0"}
 	}
-	if *screenshots != "" {
-		args = append(args, "--screenshot="+filepath.Join(*screenshots, name+".png"))
-	}
-	dom := lab.MustRun(t, exec.Command("chromium", append(args, server.URL)...))
+	dom := chromium(t, name, server.URL, scheme...)
 
 	match := regexp.MustCompile(`<pre id="seen"[^>]*>(.+)</pre>`).FindStringSubmatch(dom)
 	if match == nil {
@@ -102,4 +93,17 @@ func browse(t *testing.T, name, page string, preferDark bool) seen {
 	var got seen
 	lab.Must(t, json.Unmarshal([]byte(html.UnescapeString(match[1])), &got))
 	return got
+}
+
+// chromium opens a page, and gives its document as drawn.
+func chromium(t *testing.T, name, url string, args ...string) string {
+	args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--user-data-dir="+t.TempDir(), "--window-size=1280,1600", "--dump-dom")
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox") // Chromium does not start as root otherwise
+	}
+	if *screenshots != "" {
+		args = append(args, "--screenshot="+filepath.Join(*screenshots, name+".png"))
+	}
+	return lab.MustRun(t, exec.Command("chromium", append(args, url)...))
 }

@@ -144,6 +144,8 @@ func (f *fleet) step(t *testing.T) {
 	lab.Must(t, err)
 }
 
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
 // Once the window of samples is full, memory has to stay level.
 func TestWatchMemory(t *testing.T) {
 	if *soak == 0 {
@@ -188,7 +190,6 @@ func TestWatchMemory(t *testing.T) {
 			valueOf(t, metrics, "go_memstats_next_gc_bytes")/1e6, valueOf(t, metrics, "go_goroutines"), valueOf(t, metrics, "process_cpu_seconds_total"))
 	}
 
-	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	first, last := median(level[:len(level)/3]), median(level[len(level)*2/3:])
 	t.Logf("with the window full: %.0f MB in the first third, %.0f MB in the last, %.0f MB at most", first, last, slices.Max(level))
 	if last > first*1.1 {

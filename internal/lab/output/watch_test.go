@@ -46,9 +46,11 @@ func startWatch(t *testing.T, bootstrap string, args ...string) watching {
 	return w
 }
 
-// metrics is empty while nothing answers.
-func (w watching) metrics() string {
-	response, err := http.Get("http://" + w.address + "/metrics")
+func (w watching) metrics() string { return fetch("http://" + w.address + "/metrics") }
+
+// fetch is empty while nothing answers.
+func fetch(url string) string {
+	response, err := http.Get(url)
 	if err != nil {
 		return ""
 	}

@@ -97,7 +97,9 @@ func (s *site) testMissingACLs(t *testing.T) {
 		{"every group", "nobody", "--all", 2, verdicts{}, "may not Describe"},
 		{"one named group of two", "doctor", "--group billing --group payroll", 3, verdicts{"billing": pass, "payroll": blind}, "Describe on group payroll"},
 		{"groups that are listed", "lister", "--all", 3, verdicts{"billing": pass, "payroll": blind, "classic": blind, "kip-848": blind}, "Describe on group payroll"},
-		{"groups that are not listed", "doctor", "--all", 0, verdicts{"billing": pass}, ""},
+		{"groups that are not listed", "doctor", "--all", 0, verdicts{"billing": pass}, "there may be others"},
+		{"a login that may describe every group", "clerk", "--group-regex billing", 0, verdicts{"billing": pass}, ""},
+		{"a login that may describe the cluster", "lister", "--group-regex billing", 0, verdicts{"billing": pass}, ""},
 		{"one topic of a classic group", "clerk", "--group classic", 3, verdicts{"classic": blind}, "Describe on topic salaries"},
 		{"one topic of a KIP-848 group", "clerk", "--group billing --group kip-848", 3, verdicts{"billing": pass, "kip-848": blind}, "Describe on every topic of group kip-848"},
 		{"the only topic of an abandoned group", "clerk", "--group payroll", 3, verdicts{"payroll": blind}, "Describe on every topic of group payroll"},
@@ -110,6 +112,9 @@ func (s *site) testMissingACLs(t *testing.T) {
 			for _, group := range found.Groups {
 				got[*group.Name] = group.Verdict
 				reasons += fmt.Sprint(group.Rules, group.Sources, group.Notes)
+			}
+			if found.GroupsMayBeHidden != (c.name == "groups that are not listed") {
+				t.Errorf("groups_may_be_hidden is %t", found.GroupsMayBeHidden)
 			}
 			if diff := cmp.Diff(c.groups, got); diff != "" || result.ExitCode != c.exit || !strings.Contains(reasons, c.names) {
 				t.Errorf("exit %d, want %d and a reason with %q\n%s%s", result.ExitCode, c.exit, c.names, diff, reasons)
