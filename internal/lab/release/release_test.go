@@ -108,7 +108,11 @@ func TestArchive(t *testing.T) {
 			t.Error("the binary is not static")
 		}
 	}
-	exercise(t, binary, version)
+	// Both mostly wait for the demo.
+	lab.Together(t, map[string]func(*testing.T){
+		"binary": func(t *testing.T) { exercise(t, binary, version) },
+		"image":  func(t *testing.T) { exerciseImage(t, filepath.Join(dist, name+".tar.gz")) },
+	})
 }
 
 func TestGoInstall(t *testing.T) {
