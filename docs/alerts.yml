@@ -2,7 +2,7 @@
 # The first expects the scrape job to be called kdoctor.
 #
 # Route them by the label owner, which is the policy's. Links go to the address that Prometheus
-# scrapes. If people reach the pages at another, give the target a label kdoctor_url that has it.
+# scrapes. If people reach the pages at another, give the target a label pages_url that has it.
 # Without --pages the alerts fire all the same, with no subject and no link.
 groups:
   - name: kdoctor
@@ -44,7 +44,7 @@ groups:
           description: "kdoctor check names the member and the fix; kdoctor explain {{ $labels.rule }} gives the background."
           report_url: >-
             {{ range printf "kdoctor_group_cause_info{instance=%q, group=%q, rule=%q, severity=%q}" $labels.instance $labels.group $labels.rule $labels.severity | query }}
-            {{- or $labels.kdoctor_url (print "http://" $labels.instance) }}{{ .Labels.page }}
+            {{- or $labels.pages_url (print "http://" $labels.instance) }}{{ .Labels.page }}
             {{- end }}
           runbook_url: "{{ $labels.runbook }}"
 
@@ -76,7 +76,7 @@ groups:
             {{- end }}
           report_url: >-
             {{ range printf "kdoctor_shared_cause_info{instance=%q, key=%q}" $labels.instance $labels.key | query }}
-            {{- or $labels.kdoctor_url (print "http://" $labels.instance) }}{{ .Labels.page }}
+            {{- or $labels.pages_url (print "http://" $labels.instance) }}{{ .Labels.page }}
             {{- end }}
 
       - alert: KafkaSharedCauseWarning

@@ -41,6 +41,7 @@ const (
 )
 
 func TestHTMLInChromium(t *testing.T) {
+	t.Parallel()
 	markup := `"><img src=/stray onerror=alert(1)><script src=/stray></script>` + strings.Repeat("订单w", 60)
 	hostile := reporttest.Blocked(markup)
 	hostile.Members[3].ClientID, hostile.Partitions[0].Topic, hostile.Findings[0].Summary = markup, markup, markup

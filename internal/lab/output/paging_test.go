@@ -94,6 +94,7 @@ func (p *pager) wait(t *testing.T, summary, page string) (found alert) {
 }
 
 func TestNotifications(t *testing.T) {
+	t.Parallel()
 	blocked, broker := reporttest.Blocked("orders/eu west"), report.SharedCause{Key: "broker/2", Kind: report.SharedBroker, Severity: report.Critical}
 	blocked.Owner, blocked.Runbook = "shop", "https://wiki.example.com/orders"
 	groups := []report.Group{blocked}

@@ -25,7 +25,7 @@ tests:
   - name: the alert has the owner and the link, and stays the same one when its pod is replaced
     interval: 1m
     input_series:
-      - series: kdoctor_group_findings{instance="a",kdoctor_url="https://ops.example.com/kdoctor",group='or"ders',rule="poll/stalled",severity="critical",symptom="false",excused="false"}
+      - series: kdoctor_group_findings{instance="a",pages_url="https://ops.example.com/kdoctor",group='or"ders',rule="poll/stalled",severity="critical",symptom="false",excused="false"}
         values: 1x5
       - series: kdoctor_group_owner{instance="a",group='or"ders',owner="shop",runbook="https://wiki.example.com/orders"}
         values: 1x5
@@ -38,7 +38,7 @@ tests:
         alertname: KafkaConsumerGroupCritical
         exp_alerts:
           - exp_labels:
-              {instance: a, kdoctor_url: "https://ops.example.com/kdoctor", group: 'or"ders', rule: poll/stalled, severity: critical,
+              {instance: a, pages_url: "https://ops.example.com/kdoctor", group: 'or"ders', rule: poll/stalled, severity: critical,
                symptom: "false", excused: "false", owner: shop, runbook: "https://wiki.example.com/orders"}
             exp_annotations:
               summary: 'or"ders: poll/stalled: pod shop/orders-2'
