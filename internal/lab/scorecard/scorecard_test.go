@@ -68,7 +68,7 @@ func randomFor(name string) *rand.Rand {
 // entries lists what to run, in starting order: long scenarios, the other sick ones, the rest.
 func entries() []entry {
 	var long, short []entry
-	for _, s := range slices.Concat(repeating, states, lasting, holding, sick, losing, rhythms, healthy) {
+	for _, s := range slices.Concat(repeating, states, lasting, changes, holding, sick, losing, rhythms, healthy) {
 		clients := *sample
 		if s.common {
 			clients *= 2
