@@ -35,7 +35,7 @@ func fold(found []rules.Finding) []report.Finding {
 		}
 		familyOf[i] = familyOf[cause]
 		families[familyOf[i]] = append(families[familyOf[i]], f)
-		f.CausedBy = new(families[familyOf[i]][0].Fingerprint)
+		f.FoldUnder(families[familyOf[i]][0])
 	}
 	// A cause is as urgent as the harm that it does.
 	for _, family := range families {

@@ -28,7 +28,8 @@ func (c *Collector) readPending(ctx context.Context, groups []*snapshot.Group, d
 	byCoordinator := map[int32][]*visit{}
 	for _, g := range groups {
 		switch {
-		case standing[g] == nil:
+		// A coordinator that cannot store commits takes seconds to refuse this request.
+		case standing[g] == nil, g.OffsetsPartition.Placements.Last().Lacks(g.OffsetsPartition.MinInSync):
 			g.Pending = snapshot.Pending{}
 		case !offered.OK():
 			g.Pending = snapshot.Pending{Access: offered}

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/rules"
 	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
@@ -39,7 +41,7 @@ func Plan(snap *snapshot.Snapshot, options checks.Options, target time.Duration)
 	}
 	plan.Lag.Plot.Records = append([]int64{}, plan.Lag.Plot.Records...)
 	p := planner{g, g.Capacity(), target, plan}
-	if reason := p.obstacle(d.ClusterAccess()); reason != "" {
+	if reason := cmp.Or(brokerInTheWay(d), p.obstacle(d.ClusterAccess())); reason != "" {
 		plan.Notes = append(plan.Notes, "There is no plan: "+reason+".")
 		return plan, nil
 	}
@@ -71,7 +73,18 @@ func causesBeyondCapacity(d *checks.Diagnosis) []string {
 			notes = append(notes, fmt.Sprintf("Cure %s first: %s. More capacity does not cure it, and it distorts the rates; kdoctor check says what to do.", f.Rule, f.Summary))
 		}
 	}
+	if slices.ContainsFunc(d.Found, func(f rules.Finding) bool { return f.SuspectsBroker() }) && brokerInTheWay(d) == "" {
+		notes = append(notes, "A broker may be what holds the group back, and then no option here helps; kdoctor check says how to rule that out.")
+	}
 	return notes
+}
+
+// brokerInTheWay says why the members' speed cannot be measured, if a broker holds them back.
+func brokerInTheWay(d *checks.Diagnosis) string {
+	if slices.ContainsFunc(d.Found, func(f rules.Finding) bool { return f.BlamesCluster() }) {
+		return "the fault is a broker's, which more members do not cure"
+	}
+	return ""
 }
 
 // planner adds the options to a plan.

@@ -9,15 +9,9 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
-const (
-	// sameTrouble is how many times shorter than the longest a wait may be and have the same cause:
-	// the records of a slow broker come in lumps, and not to all members at once.
-	sameTrouble = 3
-	// trafficSwing is how many times lower than now the traffic may have been while a backlog built up.
-	trafficSwing = 2
-	// workingOff is the lead over the traffic that shows a backlog being worked off.
-	workingOff = 1.1
-)
+// sameTrouble is how many times shorter than the longest a wait may be and have the same cause:
+// the records of a slow broker come in lumps, and not to all members at once.
+const sameTrouble = 3
 
 // Placements says which brokers have held the partition. Its times are kdoctor's.
 func (p *Partition) Placements() snapshot.Placements {
@@ -101,7 +95,7 @@ func (p *Partition) lateBy() time.Duration {
 	wait := p.Age
 	if p.ProduceRate > 0 {
 		took := float64(p.Backlog) / p.ProduceRate
-		if wait = min(wait, Seconds(trafficSwing*took)); !p.Dated {
+		if wait = min(wait, Seconds(backlogSwing*took)); !p.Dated {
 			wait = max(wait, Seconds(quickestArrival*took))
 		}
 	}
@@ -114,7 +108,7 @@ func (p *Partition) MovesWithin(gap time.Duration) bool {
 	return n > 2 && p.Moves[n-1].At.Sub(p.Moves[n-2].At) <= gap
 }
 
-// WorksOff reports whether the backlog of some partitions is being worked off: their owners' lag shrinks,
+// WorksOff reports whether the backlog of some partitions is being worked off: their owners are catching up,
 // or each of the last two commit intervals took more of them than arrived.
 func (g *Group) WorksOff(partitions []*Partition) bool {
 	step := g.CommitInterval.Allowance()
@@ -123,8 +117,8 @@ func (g *Group) WorksOff(partitions []*Partition) bool {
 		for _, p := range partitions {
 			consumed += p.CommittedAt(until) - p.CommittedAt(until.Add(-step))
 		}
-		return float64(consumed) > workingOff*partitionSet(partitions).produceRate()*step.Seconds()
+		return float64(consumed) > clearLead*partitionSet(partitions).produceRate()*step.Seconds()
 	}
 	return gained(g.Now) && gained(g.Now.Add(-step)) ||
-		!slices.ContainsFunc(partitions, func(p *Partition) bool { return g.AssignmentOf(p).Trend.Direction != Shrinking })
+		!slices.ContainsFunc(partitions, func(p *Partition) bool { return g.AssignmentOf(p).Trend.catchingUp() != Yes })
 }

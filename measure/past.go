@@ -109,7 +109,7 @@ func (past *Past) SnapshotAt(t snapshot.Time, since time.Duration) (*snapshot.Sn
 	generations = generations[max(0, first-1):until]
 
 	snap.Started, snap.Taken, snap.Named = t.Add(-glance), t, past.Snapshot.Named
-	snap.Cluster = snapshot.Cluster{Settings: past.Snapshot.Cluster.Settings, ConsumerProtocol: past.Snapshot.Cluster.ConsumerProtocol}
+	snap.Cluster = snapshot.Cluster{Brokers: past.Snapshot.Cluster.Brokers, Settings: past.Snapshot.Cluster.Settings, ConsumerProtocol: past.Snapshot.Cluster.ConsumerProtocol}
 	read := snapshot.Access{Status: snapshot.StatusOK}
 	live := snapshot.Group{
 		Name: past.Name, Type: past.Live.Type, ProtocolType: past.Live.ProtocolType, Described: read, Fetched: read, Pods: past.Live.Pods,
@@ -185,9 +185,18 @@ func (past *Past) partitionAt(p *Partition, t snapshot.Time, committed int64) sn
 			snapshot.TimeIndexEntry{Asked: grown, Offset: end - 1, Stamp: grown})
 	}
 	return snapshot.Partition{
-		ID: p.ID, Access: p.Log.Access, Seen: t, TimeIndex: entries, Producers: pastProducers(p.Log.Producers),
+		ID: p.ID, Access: p.Log.Access, Seen: t, Placements: presumedLeader(p, t), TimeIndex: entries, Producers: pastProducers(p.Log.Producers),
 		Start: snapshot.Series{{At: grown, Offset: min(start, end)}}, End: snapshot.Series{{At: grown, Offset: end}},
 	}
+}
+
+// presumedLeader takes a partition's earliest known leader for that of a past time, as leaders seldom move. If they
+// have moved since, a past backlog does not line up with any one of them.
+func presumedLeader(p *Partition, t snapshot.Time) snapshot.Placements {
+	if seen := p.Placements(); len(seen) > 0 && seen[0].Leader != snapshot.NoLeader {
+		return snapshot.Placements{{At: t, Leader: seen[0].Leader}}
+	}
+	return nil
 }
 
 // pastProducers keeps what also held earlier: that no producer of a partition is transactional.

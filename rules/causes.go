@@ -17,6 +17,10 @@ const (
 	mixedAssignors
 	noCoordinator
 	movingCoordinator
+	offlinePartition
+	fewReplicas
+	commitsRefused
+	slowBroker
 	sharedInstanceID
 	stuckPartition
 	evictions
@@ -66,6 +70,12 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{anywhere: []*Rule{&assignorEager}}
 	case noCoordinator:
 		return symptoms{anywhere: append(lag, &pollStalled, &rebalanceStuck)}
+	case offlinePartition, fewReplicas:
+		return symptoms{local: unread, anywhere: []*Rule{&trafficStopped}}
+	case commitsRefused:
+		return symptoms{anywhere: append(churn, &pollStalled, &partitionStuck, &pollEvictions, &rebalanceStuck, &rebalanceFrequent, &timeoutPollInterval)}
+	case slowBroker:
+		return symptoms{local: append(unread, &pollStalled, &partitionStuck, &assignmentHotPartition)}
 	case movingCoordinator, pastEvictions:
 		return symptoms{anywhere: []*Rule{&rebalanceFrequent}}
 	case sharedInstanceID:

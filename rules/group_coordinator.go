@@ -86,6 +86,10 @@ func (in Input) coordinatorAsSeen() Outcome {
 		}
 		f := newFinding(report.Critical, report.Observed, report.Subject{}, "the group has no coordinator")
 		f.Cause = noCoordinator
+		if stored := in.Live.OffsetsPartition.Placements.Last(); leaderless(stored) && len(stored.Offline) > 0 {
+			f.blame(stored.Offline)
+			f.Summary += ": " + isDown(stored.Offline)
+		}
 		f.Evidence["missing_seconds"] = report.Seconds(missing)
 		f.say("Its partition of __consumer_offsets has no leader, so its members can neither commit nor rejoin.")
 		f.advise("Bring back one of the brokers of the offline partition. This lists them under Replicas.")

@@ -18,7 +18,8 @@ func (f *Finding) OriginIn(g *measure.Group) (origin report.Origin) {
 	if scope == nil {
 		scope = g.Whole.Partitions
 	}
-	origin.Stopped = slices.Contains([]Cause{blockedMember, stuckPartition, stuckRebalance, evictions, noConsumers}, f.Cause)
+	origin.Brokers, origin.BrokersBlamed = f.brokers, f.Cause.blamesCluster()
+	origin.Stopped = slices.Contains([]Cause{commitsRefused, blockedMember, stuckPartition, stuckRebalance, evictions, noConsumers}, f.Cause)
 	lasted := f.Lasted
 	if origin.Stopped {
 		lasted = cmp.Or(lasted, stoppedFor(g, scope))

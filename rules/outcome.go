@@ -40,6 +40,8 @@ type Finding struct {
 	Lasted time.Duration
 
 	rule *Rule
+	// brokers are those that it lays at fault, or names as another cause.
+	brokers []int32
 }
 
 func pass() Outcome { return Outcome{Status: report.Passed} }

@@ -94,6 +94,7 @@ func (r *Rule) Run(in Input) Outcome {
 	out.AtStake = min(out.AtStake, r.Worst)
 	for i := range out.Findings {
 		out.Findings[i].Rule, out.Findings[i].rule = r.ID, r
+		in.nameBrokerToo(&out.Findings[i])
 		in.nameSharedQuota(&out.Findings[i])
 	}
 	return out

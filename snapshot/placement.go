@@ -23,6 +23,12 @@ type Placement struct {
 // UnderReplicated reports whether some replica is out of sync.
 func (p Placement) UnderReplicated() bool { return len(p.InSync) < len(p.Replicas) }
 
+// Lacks reports whether the partition has a leader, and fewer replicas in sync than Kafka
+// requires: min.insync.replicas, or all of them if they are fewer.
+func (p Placement) Lacks(minInSync int) bool {
+	return p.Leader != NoLeader && len(p.InSync) > 0 && len(p.InSync) < min(minInSync, len(p.Replicas))
+}
+
 // Placements holds the first placement that was seen and each change. It is
 // empty in the snapshots of earlier releases.
 type Placements []Placement

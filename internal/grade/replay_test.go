@@ -16,10 +16,12 @@ import (
 var dir = flag.String("dir", "testdata", "replay the runs that the scorecard kept in this `directory`")
 
 // TestReplay judges snapshots of real brokers and clients with today's rules.
-func TestReplay(t *testing.T) {
-	lines, err := os.ReadFile(filepath.Join(*dir, grade.RunsFile))
+func TestReplay(t *testing.T) { replayAll(t, *dir) }
+
+func replayAll(t *testing.T, dir string) {
+	lines, err := os.ReadFile(filepath.Join(dir, grade.RunsFile))
 	if err != nil || len(lines) == 0 {
-		t.Fatalf("no runs in %s: %v", *dir, err)
+		t.Fatalf("no runs in %s: %v", dir, err)
 	}
 	var tally grade.Tally
 	for line := range bytes.Lines(lines) {
@@ -28,7 +30,7 @@ func TestReplay(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Run(run.Name(), func(t *testing.T) {
-			result := replay(t, run)
+			result := replay(t, dir, run)
 			tally = append(tally, result)
 			if result.Miss() {
 				t.Errorf("injected %v (%s): %s: %s", result.Truth.Causes, result.Staging, result.Mark, result.Why)
@@ -43,16 +45,16 @@ func TestReplay(t *testing.T) {
 	}
 }
 
-func replay(t *testing.T, run grade.Run) grade.Result {
+func replay(t *testing.T, dir string, run grade.Run) grade.Result {
 	if run.Void != "" {
 		return run.Grade(report.Group{})
 	}
 	var stdout, stderr bytes.Buffer
-	args := append([]string{"check", "-o", "json", "--from", filepath.Join(*dir, run.SnapshotFile())}, run.Flags...)
+	args := append([]string{"check", "-o", "json", "--from", filepath.Join(dir, run.SnapshotFile())}, run.Flags...)
 	cli.Run(t.Context(), args, cli.Environment{Stdout: &stdout, Stderr: &stderr, Getenv: func(string) string { return "" }})
 	var got report.Report
-	if err := json.Unmarshal(stdout.Bytes(), &got); err != nil || len(got.Groups) != 1 {
-		t.Fatalf("no report of one group: %v\n%s%s", err, &stdout, &stderr)
+	if err := json.Unmarshal(stdout.Bytes(), &got); err != nil {
+		t.Fatalf("no report: %v\n%s%s", err, &stdout, &stderr)
 	}
-	return run.Grade(got.Groups[0])
+	return run.GradeReport(got)
 }
