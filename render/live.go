@@ -77,8 +77,22 @@ func (s screen) top(v View) []string {
 			p.Hang(Bad("NO ANSWER")+"  ", Plain(v.Outage+". What follows is out of date."))
 		} else if v.Report != nil {
 			p.notes(v.Report.Notes)
+			p.sharedHeadlines(v)
 		}
 	})
+}
+
+// sharedHeadlines gives a line to each of the worst shared causes: those of the open group, or in the list of any.
+func (p page) sharedHeadlines(v View) {
+	const most = 2
+	causes := v.Report.SharedCauses
+	if !v.HasList() {
+		g := v.opened()
+		causes = slices.DeleteFunc(slices.Clone(causes), func(c report.SharedCause) bool { return g == nil || !slices.Contains(c.Groups, orZero(g.Name)) })
+	}
+	for _, c := range causes[:min(len(causes), most)] {
+		p.Line(BySeverity(c.Severity, "SHARED") + "  " + Bold(c.Summary))
+	}
 }
 
 // room is the height between the empty line under the top and the line of keys.

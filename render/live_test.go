@@ -133,3 +133,17 @@ func TestLiveShowsTheFirstStepOnASmallTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestLiveNamesASharedCauseWhereItApplies(t *testing.T) {
+	r := reporttest.Of(reporttest.Blocked("a"), reporttest.Healthy("b", 1, 1))
+	r.SharedCauses = []report.SharedCause{{Severity: report.Critical, Summary: "broker 2 is down", Groups: []string{"a"}}}
+	v, o := render.View{Report: r, Keys: true}, render.Options{Width: 80}
+	named := func() bool { return slices.Contains(render.Live(v, o, 24), "SHARED  broker 2 is down") }
+	inList := named()
+	v.Place = v.Open()
+	inA := named()
+	v.Place = v.Move(1, o, 24)
+	if !inList || !inA || named() {
+		t.Errorf("in the list %t, in its group %t, in another %t", inList, inA, named())
+	}
+}

@@ -15,6 +15,9 @@ const (
 	noTrafficRule = "traffic/stopped"
 )
 
+// nearlyAsFar allows for the age of a backlog to dip with each commit.
+const nearlyAsFar = 0.9
+
 // A memory keeps a finding from closing, or from getting milder, only because it
 // has grown old. Rules see a window of samples and of history. Once a fault's
 // start has left that window they know less than the watch, which saw it.
@@ -33,6 +36,8 @@ type sighting struct {
 	// position is where the group stood, and firstLag its lag when it came to stand there.
 	position position
 	firstLag int64
+	// behind is the age of the group's oldest unread record, in seconds.
+	behind float64
 	// causes has the fingerprints of the causes in the same report.
 	causes []string
 	// held says that its rule has since let go of it.
@@ -75,7 +80,8 @@ func (m *groupMemory) observe(now time.Time, g *report.Group) (held []report.Fin
 	if g.State == nil || g.Lag.Records == nil {
 		return nil // nothing shows whether the harm goes on
 	}
-	m.keptUp = m.keptUp || resultOf(g, behindRule).Status == report.Passed && resultOf(g, trendRule).Status == report.Passed
+	unhurt := resultOf(g, behindRule).Status == report.Passed && resultOf(g, trendRule).Status == report.Passed
+	m.keptUp = m.keptUp || unhurt && !slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Severity > report.Info })
 	m.carryOverGrowth(g)
 
 	earlier := m.sightings
@@ -93,7 +99,7 @@ func (m *groupMemory) observe(now time.Time, g *report.Group) (held []report.Fin
 		if f.Severity == report.Info || resultOf(g, f.Rule).Status != report.Failed || slices.ContainsFunc(m.sightings, same) {
 			continue
 		}
-		s := &sighting{Finding: *f, at: now, causes: causesOf(g)}
+		s := &sighting{Finding: *f, at: now, behind: secondsBehind(g), causes: causesOf(g)}
 		s.position, s.firstLag = positionOf(g, f.Subject)
 		if j := slices.IndexFunc(earlier, same); j >= 0 && earlier[j].position.sameWork(s.position) {
 			s.firstLag = earlier[j].firstLag
@@ -121,14 +127,16 @@ func (m *groupMemory) carryOverGrowth(g *report.Group) {
 func (s *sighting) harmGoesOn(g *report.Group, fresh *report.Finding) bool {
 	now, lag := positionOf(g, s.Subject)
 	catchingUp := g.Lag.Trend != nil && *g.Lag.Trend == report.Shrinking
-	stillHurt := !catchingUp && slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return isHarm(&f) && f.Severity > report.Info })
+	harm := gravestHarm(g)
 	switch {
 	case s.Rule == noTrafficRule:
 		return now.ends == s.position.ends
 	case s.Rule == behindRule:
-		return fresh != nil && stillHurt
+		// The rule is silent beside a finding that is as severe as it now takes the harm to be.
+		asFarBehind := s.behind > 0 && secondsBehind(g) >= s.behind*nearlyAsFar
+		return !catchingUp && harm < s.Severity && (fresh != nil || asFarBehind)
 	case datesAChange(s.Rule):
-		return stillHurt && now.members == s.position.members
+		return !catchingUp && harm > 0 && now.members == s.position.members
 	case !now.sameWork(s.position):
 		return false
 	case len(g.Members) == 0:
@@ -162,6 +170,24 @@ func (s *sighting) asOf(fresh *report.Finding) report.Finding {
 }
 
 func isHarm(f *report.Finding) bool { return f.Rule == behindRule || f.Rule == trendRule }
+
+// gravestHarm is 0 for a group without such a finding.
+func gravestHarm(g *report.Group) (severity report.Severity) {
+	for i := range g.Findings {
+		if f := &g.Findings[i]; isHarm(f) {
+			severity = max(severity, f.Severity)
+		}
+	}
+	return severity
+}
+
+// secondsBehind is 0 if that is unknown.
+func secondsBehind(g *report.Group) float64 {
+	if g.Lag.Seconds == nil {
+		return 0
+	}
+	return *g.Lag.Seconds
+}
 
 // datesAChange reports whether a rule compares a group with how it was before its trouble.
 func datesAChange(rule string) bool {

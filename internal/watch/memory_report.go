@@ -69,8 +69,11 @@ func refold(g *report.Group, cause int) {
 	for i := range g.Findings {
 		f := &g.Findings[i]
 		if f.CausedBy != nil {
-			if root := findingOf(g, *f.CausedBy); root == nil || root.CausedBy != nil {
+			switch root := findingOf(g, *f.CausedBy); {
+			case root == nil || root.CausedBy != nil:
 				f.CausedBy = nil
+			case root.Severity < f.Severity && f.Excused == nil && root.Excused == nil:
+				root.Severity, root.Gating = f.Severity, f.Gating // a cause is as urgent as the harm that it does
 			}
 		}
 		if f.CausedBy == nil && cause >= 0 && isHarm(f) && f.Severity <= g.Findings[cause].Severity {

@@ -19,11 +19,13 @@ import (
 	"github.com/kdoctor/kdoctor/report/reporttest"
 )
 
-// moments makes the samples of a group with one partition from words: its findings as RULE=SEVERITY, and
+// moments makes the samples of a group with one partition from words: its findings as RULE=SEVERITY,
+// with a - before a symptom of the first, and
 //
 //	moved      it has committed since the sample before   grew       records have arrived
 //	empty      it has no members                          replaced   it has another member from now on
 //	shrinking  its backlog is                             suspected  its rules have not decided
+//	near       it is a second behind, not ten minutes
 type moments struct {
 	commit, end int64
 	member      int
@@ -35,6 +37,7 @@ func (m *moments) next(t *testing.T, words string) *report.Report {
 		g.Rules = append(g.Rules, report.RuleResult{Rule: rule, Status: report.Passed})
 	}
 	status := report.Failed
+	g.Lag.Seconds = new(600.0)
 	for word := range strings.FieldsSeq(words) {
 		switch rule, severity, _ := strings.Cut(word, "="); word {
 		case "moved":
@@ -47,12 +50,19 @@ func (m *moments) next(t *testing.T, words string) *report.Report {
 			g.Members = nil
 		case "shrinking":
 			g.Lag.Trend = new(report.Shrinking)
+		case "near":
+			g.Lag.Seconds = new(1.0)
 		case "suspected":
 			status = report.Unknown
 		default:
 			var level report.Severity
 			must(t, level.UnmarshalText([]byte(severity)))
-			g.Findings = append(g.Findings, reporttest.Finding(rule, level, "it is unwell"))
+			rule, symptom := strings.CutPrefix(rule, "-")
+			f := reporttest.Finding(rule, level, "it is unwell")
+			if symptom {
+				f.CausedBy = &g.Findings[0].Fingerprint
+			}
+			g.Findings = append(g.Findings, f)
 			g.Rules = append(slices.DeleteFunc(g.Rules, func(r report.RuleResult) bool { return r.Rule == rule }), report.RuleResult{Rule: rule, Status: status})
 			if level == report.Critical {
 				g.Verdict = report.Fail
@@ -86,6 +96,10 @@ func TestAFindingDoesNotEndOfOldAge(t *testing.T) {
 		{"only markers wait", "rebalance/frequent=critical; rebalance/frequent=critical; ", ""},
 
 		{"far behind", "moved lag/behind=critical; moved replaced lag/behind=warning", "lag/behind=critical"},
+		{"a little behind", "moved lag/behind=warning; moved lag/behind=info", "lag/behind=warning"},
+		{"a milder finding now accounts for it", "moved assignment/skew=warning -lag/behind=critical; moved assignment/skew=warning", "assignment/skew=critical -lag/behind=critical"},
+		{"it falls behind again", "moved lag/behind=critical; moved lag/growing=critical", "lag/growing=critical"},
+		{"it has caught up", "moved lag/behind=critical; moved near", ""},
 		{"it catches up", "moved lag/behind=critical; moved shrinking lag/behind=warning", "lag/behind=warning"},
 		{"it has stopped falling behind", "; moved lag/growing=critical; moved lag/behind=warning; moved lag/behind=warning", "lag/behind=critical"},
 		{"a delay topic after a stall", "lag/behind=warning; moved lag/growing=critical; moved lag/behind=warning", "lag/behind=warning"},
