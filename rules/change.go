@@ -35,17 +35,22 @@ func (in Input) judgeChange(fits func(Input, *measure.Change) bool, describe fun
 	return Outcome{Status: report.Failed, Findings: []Finding{f}}
 }
 
-// unexplainedLag gives the finding that the group falls behind, if that would lead a family of its own.
+// unexplainedLag gives the finding that the group is behind, if that leads a family of its own.
 func (in Input) unexplainedLag() (Finding, bool) {
-	for _, rule := range []*Rule{&lagGrowing} {
-		ordered := CausesFirst(slices.Concat(in.Found, rule.Run(in).Findings))
-		for i, f := range ordered {
-			if f.rule == rule && f.Severity > report.Info {
-				return f, f.CauseAmong(ordered[:i]) < 0
-			}
+	ordered := CausesFirst(in.Found)
+	for i, f := range ordered {
+		if (f.rule == &lagGrowing || f.rule == &lagBehind) && f.Severity > report.Info && f.CauseAmong(ordered[:i]) < 0 {
+			return f, true
 		}
 	}
-	return Finding{}, false
+	// Lag that grows has no finding if --only or --ignore has left its rule out.
+	hasFinding := slices.ContainsFunc(ordered, func(f Finding) bool { return f.rule == &lagGrowing || f.HoldsBack() })
+	return Finding{}, in.Lag.Direction == measure.Growing && !hasFinding && len(in.Members) > 0
+}
+
+// slowedDown reports whether one of the rules about a slowdown fits.
+func (in Input) slowedDown() bool {
+	return in.Change != nil && (slowSinceDeploy(in, in.Change) || slowedTogether(in, in.Change))
 }
 
 // whoIsBehind is "both members", "3 of 4 members", or a name.
