@@ -60,9 +60,9 @@ type Threads struct {
 	Dumps, Foreign []*snapshot.Dump
 	// Of is the member that the dumps are known to be of, or nil.
 	Of *snapshot.Member
-	// Outside has the poll threads that are not in their poll, and Candidates the threads that nothing
-	// marks and that are in the application's code. Each has the most suspicious first, and one for each place.
-	Outside, Candidates []Sighting
+	// Suspects are the poll threads that are outside their poll. If frames do not mark one for every consumer, it
+	// also has the Unmarked threads that are in the application's code. Each has one for each place, the most suspicious first.
+	Suspects, Unmarked []Sighting
 	// Polling is the most threads that one dump has in their poll. AllPolling says that in no dump is any other consumer left.
 	Polling    int
 	AllPolling bool
@@ -72,6 +72,8 @@ type Threads struct {
 type Sighting struct {
 	*snapshot.Thread
 	Dump *snapshot.Dump
+	// Polls says that this dump or another shows it to be a poll thread.
+	Polls bool
 	// Alike counts the threads of that dump that are at the same place, and Repeats the dumps that have this one there.
 	Alike, Repeats int
 	// Still is how long it is known not to have run. Moved says that it has run between two dumps.
@@ -104,29 +106,36 @@ func (g *Group) ThreadsOf(members ...*snapshot.Member) Threads {
 		t.Dumps = untied
 	}
 	t.AllPolling = len(t.Dumps) > 0
-	byID := map[uint32][]Sighting{}
+	byID, allMarked := map[uint32][]Sighting{}, true
 	for _, d := range t.Dumps {
-		polling, own := 0, t.Of != nil && slices.ContainsFunc(d.Threads, func(th snapshot.Thread) bool { return th.ClientID != "" && th.ClientID == t.Of.ClientID })
+		polling, marked, own := 0, 0, t.Of != nil && slices.ContainsFunc(d.Threads, func(th snapshot.Thread) bool { return th.ClientID != "" && th.ClientID == t.Of.ClientID })
 		for i := range d.Threads {
 			if thread := &d.Threads[i]; !own || !thread.Polls || thread.ClientID == t.Of.ClientID {
 				byID[thread.ID] = append(byID[thread.ID], Sighting{Thread: thread, Dump: d})
 				if thread.In == snapshot.InPoll {
 					polling++
 				}
+				if thread.Polls {
+					marked++
+				}
 			}
 		}
 		t.Polling, t.AllPolling = max(t.Polling, polling), t.AllPolling && polling > 0 && (own || polling >= d.Consumers)
+		allMarked = allMarked && (own || !d.MayHaveConsumer() || marked >= max(1, d.Consumers))
 	}
 	for _, sightings := range byID {
 		switch s := mostTelling(sightings); {
 		case s.In == snapshot.InPoll:
 		case s.Polls:
-			t.Outside = append(t.Outside, s)
+			t.Suspects = append(t.Suspects, s)
 		default:
-			t.Candidates = append(t.Candidates, s)
+			t.Unmarked = append(t.Unmarked, s)
 		}
 	}
-	t.Outside, t.Candidates, t.AllPolling = byPlace(t.Outside), byPlace(t.Candidates), t.AllPolling && len(t.Outside) == 0
+	if t.AllPolling = t.AllPolling && len(t.Suspects) == 0; !allMarked {
+		t.Suspects = append(t.Suspects, t.Unmarked...)
+	}
+	t.Suspects, t.Unmarked = byPlace(t.Suspects), byPlace(t.Unmarked)
 	return t
 }
 
@@ -157,6 +166,7 @@ func mostTelling(sightings []Sighting) Sighting {
 		s := &sightings[i]
 		s.Still = s.Waited
 		for _, other := range sightings {
+			s.Polls = s.Polls || other.Thread.Polls
 			apart := (s.Age - other.Age).Abs()
 			switch {
 			case other.Stack != s.Stack, float64((s.CPU - other.CPU).Abs()) > stillCPU*float64(apart):

@@ -35,6 +35,9 @@ func (f *Finding) OriginIn(g *measure.Group) (origin report.Origin) {
 	case f.Subject.Host != "" && f.Cause != stuckPartition:
 		origin.Hosts = []string{f.Subject.Host}
 	}
+	if len(origin.Hosts) > 0 && len(g.Live.Pods) > 0 {
+		origin.Pods = mapped(Input{Group: g}.membersAtFault(f), PlacementOf)
+	}
 	return origin
 }
 

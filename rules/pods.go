@@ -23,7 +23,7 @@ func PlacementOf(m *snapshot.Member) report.Placement {
 
 // The steps that a command can carry out for a pod, by their words.
 var (
-	restartsMember = regexp.MustCompile(`^(Then r|R)estart (it|its)\b`)
+	restartsMember = regexp.MustCompile(`^(Then r|R)estart (it|its|the member)\b`)
 	readsLog       = regexp.MustCompile(`^(Look in|Read) (the|its) log\b`)
 	asksWhyItEnds  = regexp.MustCompile(`^Find out why .* restarts\b`)
 )

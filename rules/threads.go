@@ -41,7 +41,7 @@ func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int
 	if saved := t.Dumps[0].Saved; saved != 0 && in.Snapshot.Taken.Sub(saved) > oldDump {
 		f.say("%s was written %s before this check, so it may show other trouble.", t.Dumps[0].File, words.Duration(in.Snapshot.Taken.Sub(saved)))
 	}
-	suspects := suspectsIn(t)
+	suspects := t.Suspects
 	switch {
 	case t.AllPolling:
 		return sayAllPolling(f, t, step)
@@ -60,17 +60,9 @@ func (in Input) stillPolls(member *snapshot.Member) bool {
 	return slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.ID == member.ID && in.frozenOf(m).whole })
 }
 
-// suspectsIn gives the poll threads that are outside their poll or, where frames mark none, the threads that could be one.
-func suspectsIn(t measure.Threads) []measure.Sighting {
-	if len(t.Outside) > 0 || !slices.ContainsFunc(t.Dumps, (*snapshot.Dump).MayHaveConsumer) {
-		return t.Outside
-	}
-	return t.Candidates
-}
-
 func sayAllPolling(f *Finding, t measure.Threads, step int) int {
 	f.say("%s, so at that instant the process was not blocked: its members were paused, retrying or unable to fetch.", allPolling(t))
-	if workers := filter(t.Candidates, isHeldUp); len(workers) > 0 {
+	if workers := filter(t.Unmarked, isHeldUp); len(workers) > 0 {
 		f.say("If they are paused for their workers, these are candidates: %s.", listThreads(workers))
 	}
 	switch {
@@ -92,11 +84,13 @@ func isHeldUp(s measure.Sighting) bool {
 
 // nameCall leads a stall's finding with the call that its poll thread is in.
 func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Member, step int) int {
-	suspects := suspectsIn(t)
+	suspects := t.Suspects
 	s := suspects[0]
 	// The dump of the member itself, while the cluster shows it silent, is no healthy handler's.
-	caught := t.Of != nil && f.Cause != evictions && f.Severity == report.Critical
-	blocked := s.Wait != "" && (s.Motionless() || (!s.Moved && (isHeldUp(s) || s.Repeats > 1 || caught)))
+	caught := t.Of != nil && f.Cause != evictions
+	// A member that is paused may sleep between its polls, so a sleep has to be seen to last.
+	mayBlock := s.Wait != "" && s.Wait != snapshot.WaitSleep && !s.Moved && f.Severity == report.Critical
+	blocked := s.Motionless() || (mayBlock && (isHeldUp(s) || s.Repeats > 1 || caught))
 	whereabouts := doing(s, blocked)
 	if !s.Polls || (t.Of == nil && len(members) > 0) {
 		whereabouts = "probably " + whereabouts
@@ -110,6 +104,9 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 		f.say("Nothing in the dump or its file's name says whose it is, so it is taken to be of %s.", measure.NameOf(members[0]))
 	case t.Of != members[0] && measure.NameOf(t.Of) != measure.NameOf(members[0]):
 		f.say("The dump is of %s.", measure.NameOf(t.Of))
+	}
+	for i := range f.Fix {
+		f.Fix[i] = strings.Replace(f.Fix[i], "Then restart it,", "Then restart the member,", 1) // "it" would now be a thread or a queue
 	}
 	if !blocked {
 		f.say("A healthy handler can be caught there too.")
@@ -147,7 +144,7 @@ func recordCall(f *Finding, s measure.Sighting) {
 func (in Input) judgeDumpsAlone() Outcome {
 	const reason = "a thread dump is one instant; check the group on its cluster, or with --from, to see whether it has stalled"
 	t := in.ThreadsOf()
-	suspects := suspectsIn(t)
+	suspects := t.Suspects
 	switch {
 	case len(t.Dumps) == 0:
 		return unknown("the thread dumps are of other groups", report.Critical)
@@ -177,7 +174,7 @@ func (in Input) judgeDumpsAlone() Outcome {
 // DumpNote says what the dumps show of a group whose findings have no use for them, or is empty.
 func DumpNote(g *measure.Group) string {
 	t := g.ThreadsOf()
-	switch suspects := suspectsIn(t); {
+	switch suspects := t.Suspects; {
 	case len(t.Dumps) == 0:
 		return ""
 	case t.AllPolling:

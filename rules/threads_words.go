@@ -71,6 +71,11 @@ func fileNames(dumps []*snapshot.Dump) string {
 	return words.List(slices.Compact(mapped(dumps, func(d *snapshot.Dump) string { return d.File })))
 }
 
+// theDumps is "the dump a.txt" or "the dumps a.txt and b.txt".
+func theDumps(t measure.Threads) string {
+	return words.Agree(len(t.Dumps), "the dump ", "the dumps ") + fileNames(t.Dumps)
+}
+
 func listThreads(threads []measure.Sighting) string {
 	list := mapped(threads[:min(len(threads), fewThreads)], func(s measure.Sighting) string {
 		who := threadName(s.Name)
@@ -91,7 +96,7 @@ func accountOf(suspects []measure.Sighting) (sentences []string) {
 	s := suspects[0]
 	switch {
 	case !s.Polls:
-		say("Nothing in the dump %s marks a poll thread. The likeliest candidate is %s, which %s.", s.Dump.File, threadName(s.Name), waitWords[s.Wait])
+		say("In the dump %s, nothing marks the poll thread. The likeliest candidate is %s, which %s.", s.Dump.File, threadName(s.Name), waitWords[s.Wait])
 	case s.In == snapshot.InFramework:
 		say("In the dump %s, the poll %s %s, outside the application's own code.", s.Dump.File, threadName(s.Name), waitWords[s.Wait])
 	default:
@@ -114,7 +119,7 @@ func accountOf(suspects []measure.Sighting) (sentences []string) {
 	if s.Alike > 1 {
 		say("%s %s at the same line.", words.Count(s.Alike-1, "other thread"), words.Agree(s.Alike-1, "is", "are"))
 	}
-	if others := suspects[1:]; len(others) > 0 && s.Polls {
+	if others := suspects[1:]; len(others) > 0 && !slices.ContainsFunc(others, func(other measure.Sighting) bool { return !other.Polls }) {
 		say("Also outside their poll: %s.", listThreads(others))
 	} else if len(others) > 0 {
 		say("Other candidates: %s.", listThreads(others[:min(len(others), fewThreads-1)]))
@@ -171,20 +176,20 @@ func cureFor(s measure.Sighting) string {
 func lowerFirst(sentence string) string { return strings.ToLower(sentence[:1]) + sentence[1:] }
 
 func allPolling(t measure.Threads) string {
-	return fmt.Sprintf("In the dump %s, %s inside the client's poll", fileNames(t.Dumps), words.Agree(t.Polling, "the only poll thread is", words.All(t.Polling, "poll thread")+" are"))
+	return fmt.Sprintf("In %s, %s inside the client's poll", theDumps(t), words.Agree(t.Polling, "the only poll thread is", words.All(t.Polling, "poll thread")+" are"))
 }
 
 func nothingSeen(t measure.Threads) string {
 	if !slices.ContainsFunc(t.Dumps, (*snapshot.Dump).HasConsumer) {
-		return "The dump " + fileNames(t.Dumps) + " has no thread of a Kafka consumer that kdoctor knows. It may be of another process."
+		return "In " + theDumps(t) + ", no thread is of a Kafka consumer that kdoctor knows. It may be another process."
 	}
-	return "In the dump " + fileNames(t.Dumps) + ", a consumer has no thread in its poll, and none waits in the application's code. " +
+	return "In " + theDumps(t) + ", a consumer has no thread in its poll, and none waits in the application's code. " +
 		"Its thread may have ended, wait for work from a queue, or be a virtual thread, which such a dump leaves out."
 }
 
 // anInstant tells where threads were, and claims nothing of how long they stayed.
 func anInstant(t measure.Threads, suspects []measure.Sighting) string {
-	text := "At the instant of the dump " + fileNames(t.Dumps) + ": " + listThreads(suspects) + "."
+	text := "At the instant of the dump " + suspects[0].Dump.File + ": " + listThreads(suspects) + "."
 	switch s := suspects[0]; {
 	case s.In != snapshot.InPollOrNot:
 		return text

@@ -18,7 +18,7 @@ type Dump struct {
 	Consumers int `json:"consumers,omitzero"`
 	// Groups are those that its heartbeat threads name, if each names one.
 	Groups []string `json:"groups,omitempty"`
-	// Members has the ids of the members whose pod or address is in the name of the file, or before its lines.
+	// Members has the ids of the members whose pod, address or client id is in the name of the file, or before its lines.
 	Members []string `json:"members,omitempty"`
 	Threads []Thread `json:"threads,omitempty"`
 }

@@ -2,6 +2,7 @@ package threads
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,7 +65,7 @@ var languages = map[clients.Runtime]language{
 	},
 	clients.Go: {
 		ownerOf: goOwner,
-		short:   func(f frame) string { return path.Base(f.function) },
+		short:   func(f frame) string { return inlinedCallers.ReplaceAllString(path.Base(f.function), "$1$2") },
 		waits: []waitMarks{
 			{snapshot.WaitQueue, []string{"[chan send"}},
 			{snapshot.WaitLock, []string{"Mutex).Lock", "Mutex).RLock"}},
@@ -96,7 +97,7 @@ var languages = map[clients.Runtime]language{
 			{snapshot.WaitLock, []string{":lock_PyThread_acquire_lock", ":rlock_acquire", ":PyThread_acquire_lock"}},
 			{snapshot.WaitSleep, []string{":time_sleep", "nanosleep"}},
 		},
-		idle:    []string{"queue.py:get", ":_queue_SimpleQueue_get", ":accept", "socketserver.py:serve_forever", ":_io_", ":textiowrapper_"},
+		idle:    []string{"queue.py:get", ":_queue_SimpleQueue_get", ":accept", "socketserver.py:serve_forever", ":_io_", ":textiowrapper_", ":_Py_read"},
 		servers: []string{"socketserver.py:"},
 	},
 }
@@ -122,6 +123,9 @@ func jvmOwner(f frame) owner {
 // goStandard has the first elements of the standard library's paths. An application's module need not have a dot in its name either.
 var goStandard = strings.Fields(`archive bufio bytes compress container context crypto database encoding errors fmt hash html internal io iter log maps
 	math mime net os panic reflect regexp runtime slices sort strconv strings sync syscall testing text time unique vendor`)
+
+// inlinedCallers are what the name of a closure has between its package and the function that it stands in.
+var inlinedCallers = regexp.MustCompile(`^([^.]+\.)(?:[^.]+\.)+?((?:\([^.]+\)\.)?[^.]+\.func\d+)[.\w]*$`)
 
 func goOwner(f frame) owner {
 	switch first := f.function[:strings.IndexAny(f.function+"/", "/.")]; {

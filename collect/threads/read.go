@@ -117,18 +117,27 @@ func membersNamedIn(label string, g *snapshot.Group) (ids []string) {
 			ids = append(ids, pod.Members...)
 		}
 	}
-	byHost := func(members []snapshot.Member) {
+	// A client id names a process only if it is no library's default, and is used on one host.
+	var byClientID []*snapshot.Member
+	look := func(members []snapshot.Member) {
 		for i := range members {
-			if names(label, members[i].Host) {
-				ids = append(ids, members[i].ID)
+			if m := &members[i]; names(label, m.Host) {
+				ids = append(ids, m.ID)
+			} else if names(label, m.ClientID) && strings.ContainsAny(m.ClientID, "0123456789") {
+				byClientID = append(byClientID, m)
 			}
 		}
 	}
 	for _, view := range g.Views {
-		byHost(view.Members)
+		look(view.Members)
 	}
 	for _, generation := range g.History.Generations {
-		byHost(generation.Members)
+		look(generation.Members)
+	}
+	if len(ids) == 0 && !slices.ContainsFunc(byClientID, func(m *snapshot.Member) bool { return m.Host != byClientID[0].Host }) {
+		for _, m := range byClientID {
+			ids = append(ids, m.ID)
+		}
 	}
 	return ids
 }

@@ -98,7 +98,8 @@ func (p *performance) showFault(heading string) (*Orders, error) {
 	p.chapter(heading,
 		"%d members share %d partitions and about %s records a second. Each one's poll loop puts records in the queues of its %d workers. "+
 			"On %s, a call hangs for %s every %s: a queue fills, the put blocks, and max.poll.interval.ms (%s here) runs out. "+
-			"The members are franz-go, which has no such limit, so they act out Java's client: leave the group, and rejoin at the next poll.",
+			"The members are franz-go, which has no such limit, so they act out Java's client: leave the group, and rejoin at the next poll. "+
+			"The check gets a dump of that member's goroutines, taken while it is silent.",
 		orderMembers, orderPartitions, words.Rate(orderBurst/orderEvery.Seconds()), orderWorkers,
 		FaultyMember, words.Duration(hangTime), words.Duration(hangEvery), words.Duration(pollLimit))
 	p.step("Starting the group")

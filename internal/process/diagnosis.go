@@ -6,6 +6,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/collect"
+	"github.com/kdoctor/kdoctor/collect/threads"
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/words"
@@ -23,7 +24,11 @@ var symptoms = []string{"rebalance/frequent", "assignor/eager", "lag/growing"}
 func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err error) {
 	err = b.examine(func() (*report.Report, error) {
 		before = since(orders.began)
-		return p.check(orders.Group())
+		dumps, err := orders.faultyThreads()
+		if err != nil {
+			return nil, err
+		}
+		return p.check(orders.Group(), dumps...)
 	}, func(evictions int) error {
 		p.liveStep("Letting the fault run for longer", orders.figuresSince(orders.began))
 		return orders.sicken(evictions)
@@ -37,7 +42,7 @@ func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err
 	if b.Attempts > 1 {
 		heading += " (after " + words.Count(b.Attempts-1, "earlier check") + " that did not show all of it)"
 	}
-	p.showCheck(heading, b.Diagnosis)
+	p.showCheck(heading, b.Diagnosis, "--threads", dumpFile)
 	p.expect(blamesTheFault(g), "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
 	p.expect(blamesTheFault(g) || hasHistory(g), "It could not read history, and without that so short a stall can look like a restart.")
 	return before, nil
@@ -79,19 +84,19 @@ func hasHistory(g report.Group) bool {
 	})
 }
 
-// check runs kdoctor's own check, which is told nothing but the group's name.
-func (p *performance) check(group string) (*report.Report, error) {
+// check runs kdoctor's own check, which is told nothing but the group's name, and given any dumps.
+func (p *performance) check(group string, dumps ...threads.Dump) (*report.Report, error) {
 	p.step("Checking %s", group)
 	collector := collect.New(p.stage.client, collect.Options{Selection: collect.Selection{Groups: []string{group}}})
 	defer collector.Close()
-	_, result, err := checks.Examine(p.stage.ctx, collector, checks.Options{Given: checks.Given{Named: []string{group}}})
+	_, result, err := checks.Examine(p.stage.ctx, collector, checks.Options{Given: checks.Given{Named: []string{group}, Dumps: dumps}})
 	return result, err
 }
 
-func (p *performance) showCheck(heading string, result *report.Report) {
+func (p *performance) showCheck(heading string, result *report.Report, flags ...string) {
 	p.tell(func(out *render.Printer) {
 		out.Line(render.Bold(heading))
-		out.Line(render.Accent("$ kdoctor check --group " + *result.Groups[0].Name))
+		out.Line(render.Accent(strings.Join(append([]string{"$ kdoctor check --group", *result.Groups[0].Name}, flags...), " ")))
 		out.Line("")
 	})
 	p.wrote(render.Write(p.Story, render.Text, result, p.Style))

@@ -31,8 +31,8 @@ const (
 //
 // Java's client leaves the group when poll is not called in time, and joins
 // anew at the next call. franz-go has no such check, so this acts it out, and
-// tells evicted each time.
-func listener(workers int, evicted func(member string)) consumer {
+// tells evicted each time, with a dump of its goroutines from just before.
+func listener(workers int, evicted func(member, dump string)) consumer {
 	return func(ctx context.Context, m member) error {
 		client, err := kgo.NewClient(m.groupOptions(
 			kgo.Balancers(kgo.RangeBalancer()),
@@ -59,16 +59,17 @@ func listener(workers int, evicted func(member string)) consumer {
 			})
 		}
 
+		dump := dumper()
 		run := m.group.stage.ctx // a member that is stopped still ends its batch properly
 		for ctx.Err() == nil {
 			records := client.PollRecords(ctx, pollRecords).Records()
 			overrun := time.AfterFunc(pollLimit, func() {
-				if leave(run, client, m.group.name) == nil {
-					evicted(m.id)
+				if blocked := dump(); leave(run, client, m.group.name) == nil {
+					evicted(m.id, blocked)
 				}
 			})
 			for _, r := range records {
-				queues[crc32.ChecksumIEEE(r.Key)%uint32(workers)] <- r
+				put(queues, r)
 			}
 			overrun.Stop()
 			// The commit fails after an eviction, and the next owner repeats the batch.
@@ -77,6 +78,11 @@ func listener(workers int, evicted func(member string)) consumer {
 		}
 		return nil
 	}
+}
+
+// put waits for as long as the queue of the record's key is full. That is the fault.
+func put(queues []chan *kgo.Record, r *kgo.Record) {
+	queues[crc32.ChecksumIEEE(r.Key)%uint32(len(queues))] <- r
 }
 
 // leave does what Java's heartbeat thread does when the poll timer runs out.

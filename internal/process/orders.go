@@ -2,9 +2,11 @@ package process
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/kdoctor/kdoctor/collect/threads"
 	"github.com/kdoctor/kdoctor/ordered"
 )
 
@@ -47,6 +49,8 @@ type Orders struct {
 	faulty    bool
 	hangs     []time.Time
 	evictions map[string][]time.Time // by member
+	// dump is from the latest eviction of FaultyMember.
+	dump string
 }
 
 // Group is the name of the service's consumer group.
@@ -75,11 +79,21 @@ func startOrders(stage *Stage) (*Orders, error) {
 }
 
 func (o *Orders) listener() consumer {
-	return listener(orderWorkers, func(member string) {
+	return listener(orderWorkers, func(member, dump string) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.evictions[member] = append(o.evictions[member], time.Now())
+		if member == FaultyMember {
+			o.dump = dump
+		}
 	})
+}
+
+// faultyThreads reads that dump as --threads would.
+func (o *Orders) faultyThreads() ([]threads.Dump, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return threads.Parse(dumpFile, strings.NewReader(o.dump))
 }
 
 func (*Orders) cure() consumer {

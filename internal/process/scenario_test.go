@@ -102,6 +102,9 @@ func testBlockedPoll(t *testing.T) {
 			t.Errorf("%s is not beneath the first finding", symptom)
 		}
 	}
+	if !strings.Contains(findings[0].Summary, "a channel send, called from process.put (listener.go:") {
+		t.Errorf("the first finding does not end at the put: %s", findings[0].Summary)
+	}
 	if b.Before.Seconds != b.After.Seconds || b.After.HungCalls == 0 {
 		t.Errorf("the fix had it easier: %+v", b.After)
 	}

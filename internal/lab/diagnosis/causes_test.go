@@ -2,6 +2,8 @@ package diagnosis
 
 import (
 	"context"
+	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,7 +37,7 @@ func (s site) blockedPollLoop(t *testing.T) {
 	defer cure()
 	blocking.Go(func() {
 		for fault.Err() == nil {
-			faulty.Block()
+			faulty.BlockIn(member.WaitOnQueue)
 			sleep(fault, pollLimit+1500*time.Millisecond)
 			faulty.Unblock()
 			sleep(fault, 2*time.Second)
@@ -45,11 +47,15 @@ func (s site) blockedPollLoop(t *testing.T) {
 		return len(faulty.Events(member.Lost)) >= 3 && len(faulty.Partitions()) > 0 && faulty.Hanging()
 	})
 	time.Sleep(pollLimit * 3 / 5) // Well into the next block, when its partitions have a backlog.
+	dump := lab.WriteFile(t, filepath.Join(t.ArtifactDir(), "app.log"), faulty.Driver.DumpInLog(t))
 
 	lab.Together(t, map[string]func(*testing.T){
 		"history": func(t *testing.T) {
-			got := s.check(t, group)
+			got := s.check(t, group, "--threads", dump)
 			cause := wantBlocked(t, got, faulty, "poll/evictions")
+			if !strings.Contains(cause.Summary, "blocked in LinkedBlockingQueue.put, called from OrderListener.onMessage (OrderListener.java:") {
+				t.Errorf("the finding does not end at the put: %s", cause.Summary)
+			}
 			for _, rule := range []string{"rebalance/frequent", "assignor/eager", "lag/growing"} {
 				if symptom := lab.Finding(got, rule); symptom == nil {
 					t.Errorf("no %s", rule)

@@ -38,9 +38,11 @@ type Member struct {
 	Driver *Driver
 	id     string
 
-	mu          sync.Mutex
-	unblocked   *sync.Cond
-	blocked     bool
+	mu        sync.Mutex
+	unblocked *sync.Cond
+	blocked   bool
+	// way, if set, is the answer that begins the block.
+	way         Answer
 	waiting     int
 	handlerTime time.Duration
 	failing     map[Partition]bool
@@ -56,6 +58,11 @@ func newMember(d *Driver, spec Spec) *Member {
 
 func (m *Member) handle(record Record) Answer {
 	m.mu.Lock()
+	if way := m.way; m.blocked && way != "" {
+		m.way = ""
+		m.mu.Unlock()
+		return way
+	}
 	m.waiting++
 	for m.blocked {
 		m.unblocked.Wait()
@@ -86,6 +93,9 @@ func (m *Member) change(edit func()) {
 
 // Block makes the handler hang on the next record, until Unblock.
 func (m *Member) Block() { m.change(func() { m.blocked = true }) }
+
+// BlockIn is Block for a thread dump to show: the member's own thread waits, as with [WaitOnQueue].
+func (m *Member) BlockIn(way Answer) { m.change(func() { m.blocked, m.way = true, way }) }
 
 // Unblock lets the handler carry on.
 func (m *Member) Unblock() { m.change(func() { m.blocked = false }) }

@@ -1,4 +1,4 @@
-// Package threads holds --threads against the dumps of real members.
+// Package threads holds --threads against the dumps of real members, and --pods against their restarts.
 package threads
 
 import (
@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,6 +58,9 @@ func TestDumps(t *testing.T) {
 			}
 		}
 	}
+	for name, test := range map[string]func(*testing.T, *lab.Cluster){"crash-loop": crashLoop, "evictions": evictions} {
+		tests[name] = func(t *testing.T) { test(t, cluster) }
+	}
 	lab.Together(t, tests)
 }
 
@@ -67,15 +69,17 @@ type scene struct {
 	cluster   *lab.Cluster
 	member    *member.Member
 	name, dir string
-	// next is the answer to the next record. The record after a wait hangs until the test ends.
-	next atomic.Pointer[member.Answer]
+}
+
+func folder(t *testing.T) string {
+	if *into == "" {
+		return t.TempDir()
+	}
+	return *into
 }
 
 func start(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name string) *scene {
-	s := &scene{cluster: cluster, name: name, dir: *into}
-	if s.dir == "" {
-		s.dir = t.TempDir()
-	}
+	s := &scene{cluster: cluster, name: name, dir: folder(t)}
 	cluster.CreateTopic(t, name, 2, nil)
 	cluster.Produce(t, lab.Traffic{Topic: name, PerSecond: 10})
 	commitEvery := "auto.commit.interval.ms"
@@ -85,14 +89,6 @@ func start(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name strin
 	s.member = driver.Start(t, member.Spec{
 		Group: name, Topics: []string{name},
 		Properties: lab.Properties{"max.poll.interval.ms": fmt.Sprint(pollLimit.Milliseconds()), "session.timeout.ms": "15000", commitEvery: "1000"},
-		Handler: func(member.Record) member.Answer {
-			answer := s.next.Swap(nil)
-			if answer == nil {
-				return member.Done
-			}
-			s.member.Block()
-			return *answer
-		},
 	})
 	t.Cleanup(func() { s.member.Stop(t) })
 	s.member.WaitJoined(t)
@@ -127,7 +123,7 @@ func (s *scene) check(t *testing.T, dumps ...string) (report.Group, string) {
 }
 
 func (s *scene) waits(t *testing.T, way member.Answer) {
-	s.next.Store(&way)
+	s.member.BlockIn(way)
 	lab.WaitFor(t, "the handler to wait", s.member.Hanging)
 	critical, driver := time.After(pollLimit*3/5), s.member.Driver
 	time.Sleep(time.Second) // The other thread has told of the wait, so this one is about to begin it.
