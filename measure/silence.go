@@ -10,7 +10,7 @@ import (
 // SilentTopic is a subscribed topic that has had no record for snapshot.SilentAfter.
 type SilentTopic struct {
 	Partitions []*Partition
-	// Access says why its past is not known. The rest is set only if it is.
+	// Access says why its past is not known, and is empty in the snapshot of an earlier release. The rest is set only if it is.
 	Access snapshot.Access
 	// Last is the time of its newest record, and Rate the records a second in the hour before.
 	Last snapshot.Time
@@ -27,17 +27,20 @@ type SilentTopic struct {
 func (g *Group) SilentTopics() (silent []SilentTopic) {
 	for _, partitions := range ByTopic(g.Whole.Partitions) {
 		topic := partitions[0].Topic
-		unread := slices.ContainsFunc(topic.Partitions, func(p snapshot.Partition) bool { return !p.Access.OK() })
-		switch past := topic.Silence; {
-		case unread:
-		case past != nil:
-			s := SilentTopic{Partitions: partitions, Access: past.Access, Last: past.Last.Add(g.Clock.Offset), Past: past.Last.Sub(past.First)}
-			s.Rate, s.LongestWait, s.Lookups = float64(past.LastHour)/time.Hour.Seconds(), past.LongestWait, past.Lookups
-			s.Whole = !slices.ContainsFunc(topic.Partitions, func(p snapshot.Partition) bool { return p.Start.Last().Offset > 0 })
-			silent = append(silent, s)
-		case silentByLadder(topic):
-			silent = append(silent, SilentTopic{Partitions: partitions}) // the snapshot is of an earlier release
+		if topic.Silence == nil && !silentByLadder(topic) {
+			continue
 		}
+		// A partition that cannot be read may be the one that has the records.
+		if slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Log == nil }) {
+			continue
+		}
+		s := SilentTopic{Partitions: partitions}
+		if past := topic.Silence; past != nil {
+			s.Access, s.Last, s.Past = past.Access, past.Last.Add(g.Clock.Offset), past.Last.Sub(past.First)
+			s.Rate, s.LongestWait, s.Lookups = float64(past.LastHour)/time.Hour.Seconds(), past.LongestWait, past.Lookups
+			s.Whole = !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Start > 0 })
+		}
+		silent = append(silent, s)
 	}
 	return silent
 }
