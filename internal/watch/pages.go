@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/report"
@@ -23,6 +24,9 @@ type Pages struct {
 	// Snapshot gives the evidence on one group.
 	Snapshot func(group string) ([]byte, error)
 }
+
+// turnEvery is too short for one reader to notice, and long enough that many take little from a sample.
+const turnEvery = 100 * time.Millisecond
 
 // snapshotFormat is the evidence behind a group's report, and no format of a report.
 const snapshotFormat render.Format = "snapshot"
@@ -71,8 +75,25 @@ func (s *shelf) get(w *Watcher, key string, build func(*State) ([]byte, error)) 
 
 func (w *Watcher) addPages(mux *http.ServeMux) {
 	s := &site{Pages: w.options.Pages, watcher: w, fleets: map[render.Format]*shelf{render.HTML: {}, render.JSON: {}, render.Markdown: {}, render.Text: {}}}
-	mux.HandleFunc("GET /{$}", s.fleet)
-	mux.HandleFunc("GET /groups/{name...}", s.group)
+	turns := time.Tick(turnEvery)
+	mux.HandleFunc("GET /{$}", w.afterSample(turns, s.fleet))
+	mux.HandleFunc("GET /groups/{name...}", w.afterSample(turns, s.group))
+}
+
+// afterSample leaves the processor to a sample that is under way. That may take long
+// if the cluster does not answer, so meanwhile one request goes ahead at each turn.
+func (w *Watcher) afterSample(turns <-chan time.Time, serve http.HandlerFunc) http.HandlerFunc {
+	return func(out http.ResponseWriter, r *http.Request) {
+		if sampled := w.sampled.Load(); sampled != nil {
+			select {
+			case <-*sampled:
+			case <-turns:
+			case <-r.Context().Done():
+				return
+			}
+		}
+		serve(out, r)
+	}
 }
 
 func formatOf(r *http.Request) render.Format {

@@ -134,6 +134,32 @@ func TestPagesBeforeTheFirstSample(t *testing.T) {
 	wantPage(t, root+"/healthz", 200, "ok")
 }
 
+func TestPagesAreServedWhileASampleHangs(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	hanging, ended := make(chan struct{}), make(chan struct{})
+	var w *watch.Watcher
+	w = watch.New(watch.Options{Pages: &watch.Pages{}, Examine: func(ctx context.Context) (*report.Report, error) {
+		if w.State().Latest != nil {
+			close(hanging)
+			<-ctx.Done()
+		}
+		return reporttest.Of(reporttest.Healthy("billing", 1, 1)), nil
+	}})
+	go func() {
+		defer close(ended)
+		_, _ = w.Run(ctx)
+	}()
+	listener, err := watch.Listen("0")
+	must(t, err)
+	defer w.Serve(listener)()
+	<-hanging
+	for _, path := range []string{"/", "/groups/billing", "/groups/billing?format=text"} {
+		wantPage(t, "http://"+listener.Addr().String()+path, 200, "billing")
+	}
+	cancel()
+	<-ended
+}
+
 func TestAPageTellsOfACauseThatComesAndGoes(t *testing.T) {
 	root := served(t, reporttest.Of(reporttest.Blocked("billing")), reporttest.Of(reporttest.Healthy("billing", 8, 32)))
 	wantPage(t, root+"/groups/billing", 200, "still open as critical: orders-3 on 10.0.0.7 has stopped consuming")

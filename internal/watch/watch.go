@@ -39,6 +39,8 @@ type Options struct {
 type Watcher struct {
 	options Options
 	state   atomic.Pointer[State]
+	// sampled is closed once the latest sample has been taken and judged. It is nil before the first.
+	sampled atomic.Pointer[chan struct{}]
 }
 
 // State is what is known after a sample. It is never changed.
@@ -84,7 +86,7 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 	}
 
 	for {
-		r, err := w.options.Examine(ctx)
+		r, err := w.examine(ctx)
 		state, now := *w.State(), time.Now()
 		state.samples, state.tried = state.samples+1, now
 		switch {
@@ -126,6 +128,13 @@ func (w *Watcher) Run(ctx context.Context) (Outcome, error) {
 		case <-deadline:
 		}
 	}
+}
+
+func (w *Watcher) examine(ctx context.Context) (*report.Report, error) {
+	sampled := make(chan struct{})
+	defer close(sampled)
+	w.sampled.Store(&sampled)
+	return w.options.Examine(ctx)
 }
 
 // lastOf returns the newest of the events in a list of their own.
