@@ -82,10 +82,21 @@ type ConsumerConfig struct {
 	Unread []string `json:"unread,omitempty"`
 	// MayOverride is those of Unread that could change any setting, so that none can be judged.
 	MayOverride []string `json:"may_override,omitempty"`
+	// SharedBy is the replicas that would all get its group.instance.id, if a manifest starts more than one.
+	SharedBy *Replicas `json:"shared_by,omitempty"`
 	// Home is where and how a setting that the files lack would be added.
 	Home Home `json:"home"`
 	// Files are the given files that it draws on, and those that no consumer does.
 	Files []ConfigFile `json:"files,omitempty"`
+}
+
+// Replicas is how many copies of a container a manifest starts, and the key that says so.
+type Replicas struct {
+	Count int `json:"count,omitzero"`
+	// AtMost says that Count is an autoscaler's limit, and EachNode that there is one copy on each node in place of a Count.
+	AtMost   bool `json:"at_most,omitzero"`
+	EachNode bool `json:"each_node,omitzero"`
+	Place
 }
 
 // ConfigFile says how much of one given file was understood.

@@ -27,6 +27,9 @@ func (v *view) akka() []*consumer {
 	}
 
 	var consumers []*consumer
+	if !v.afford(len(blocks) * len(v.entries)) {
+		return nil
+	}
 	for _, block := range blocks {
 		c := v.newConsumer(snapshot.Akka, block)
 		c.passThrough(dotted(block, inner))

@@ -25,7 +25,7 @@ func (r *reader) assemble() []snapshot.ConsumerConfig {
 			}
 		}
 	}
-	return configs
+	return append(configs, r.resourceConsumers(configs)...)
 }
 
 // comparisonSteps is what comparing two consumers, or searching one byte, costs in units of maxSteps.
@@ -202,6 +202,7 @@ func overlap(a, b []string) bool {
 func (r *reader) deployments() []application {
 	var started, unused []application
 	for _, c := range r.containers {
+		c.own.replicas = r.replicasOf(c)
 		var files []*source
 		for _, ref := range c.mounts {
 			if b := r.find(ref, c.namespace); b != nil {

@@ -28,14 +28,16 @@ import (
 const (
 	maxFileBytes        = 16 << 20   // a rendered chart with its CRDs has a few MiB
 	maxNesting          = 100        // a CRD's schema reaches about 40 levels
-	maxEntries          = 200_000    // large Spring files have a few thousand keys
-	maxNodes            = 1_000_000  // of YAML and JSON; the largest charts have some 100,000
+	maxEntries          = 100_000    // large Spring files have a few thousand keys
+	maxNodes            = 400_000    // of YAML and JSON; the largest charts have some 100,000
+	maxMarks            = 250_000    // lines, commas and the like, each of which starts two values at most
+	maxKeyParts         = 2_000_000  // of all keys together; a key has five or so
 	maxAliasedNodes     = 100_000    // Compose files repeat blocks of dozens of nodes
 	maxEmbedding        = 4          // JSON in a variable in a manifest is two deep
 	maxPlaceholderDepth = 32         // defaults are nested two or three deep
 	maxPlaceholders     = 1_000      // lookups for one value
 	maxValueBytes       = 64 << 10   // the longest real value is a list of topics
-	maxSteps            = 50_000_000 // key comparisons in one run: about a second
+	maxSteps            = 30_000_000 // key comparisons in one run: about half a second
 )
 
 // ErrNoConsumer says that the files were read, and describe no Kafka consumer.
@@ -52,6 +54,7 @@ func Read(paths []string, stdin io.Reader, profiles []string) ([]snapshot.Consum
 
 func (r *reader) read(paths []string, stdin io.Reader) ([]snapshot.ConsumerConfig, error) {
 	r.companion, r.choosers = map[string]*source{}, map[string]bool{}
+	r.replicas, r.scaledTo = map[workload]*snapshot.Replicas{}, map[workload]*snapshot.Replicas{}
 	var names []string
 	for _, path := range paths {
 		name, data, err := readFile(path, stdin)
@@ -90,6 +93,10 @@ type reader struct {
 	files      []*source
 	containers []*container
 	bundles    []*bundle
+	// resources are the Kubernetes resources that name a group in their spec.
+	resources []*source
+	// replicas has the size of each workload, and scaledTo the most that an autoscaler makes of it.
+	replicas, scaledTo map[workload]*snapshot.Replicas
 	// companion caches the files that a framework would load beside the given ones.
 	companion map[string]*source
 	// mentioned collects the profiles that the files know.
@@ -99,8 +106,8 @@ type reader struct {
 	// used holds the keys that bear on a consumer, and whether their value is known.
 	used map[snapshot.Place]bool
 
-	documents, entries, nodes, aliased, steps int
-	err                                       error
+	documents, entries, keyParts, nodes, aliased, steps int
+	err                                                 error
 }
 
 func (r *reader) fail(format string, args ...any) {
@@ -115,6 +122,12 @@ func (r *reader) spend(steps int) bool {
 		r.fail("the config files hold too many consumers and keys to compare: check fewer files at a time")
 	}
 	return r.err == nil
+}
+
+// afford fails the run at once if work that is still to be counted would pass maxSteps.
+func (r *reader) afford(steps int) bool {
+	defer func() { r.steps -= steps }()
+	return r.spend(steps)
 }
 
 // splitList splits a comma-separated value and drops empty items.

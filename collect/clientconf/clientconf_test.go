@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -223,8 +224,8 @@ func lines(n int, format string) string {
 func TestLimits(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"size":              {strings.Repeat("#", maxFileBytes+1), "larger than 16 MiB"},
-		"lines":             {strings.Repeat("a=b\n", maxNodes+1), "more than 1000000 lines and commas"},
-		"commas":            {"---\na: [" + strings.Repeat("1,", maxNodes) + "]", "more than 1000000 lines and commas"},
+		"lines":             {strings.Repeat("a=b\n", maxMarks+1), "more than 250000 lines and commas"},
+		"commas":            {"---\na: [" + strings.Repeat("1,", maxMarks) + "]", "more than 250000 lines and commas"},
 		"binary":            {"g\x00r\x00", "is not text"},
 		"YAML nesting":      {"---\na: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "nested more than 100"},
 		"JSON nesting":      {strings.Repeat(`{"a":`, 200), "nested more than 100"},
@@ -245,9 +246,9 @@ func TestLimits(t *testing.T) {
 func TestLimitsOfARun(t *testing.T) {
 	const room = 100
 	for want, r := range map[string]*reader{
-		"more than 200000 keys":    {entries: maxEntries - room},
-		"more than 1000000 values": {nodes: maxNodes - room},
-		"too many consumers":       {steps: maxSteps - room*room},
+		"more than 100000 keys":   {entries: maxEntries - room},
+		"more than 400000 values": {nodes: maxNodes - room},
+		"too many consumers":      {steps: maxSteps - room*room},
 	} {
 		_, err := r.read([]string{"-"}, strings.NewReader("kafka:\n"+lines(room+1, "  c%d.group.id: g%d\n")))
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -314,4 +315,28 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Memory stands in for time here: work that grows with the square of a file shows in both.
+func TestOversizedFilesAreRefusedCheaply(t *testing.T) {
+	const mostAllocated = 200 << 20
+	for name, test := range map[string]struct{ text, want string }{
+		"inputs.conf": {"input {\n" + lines(12_000, "kafka { group_id => g%d_%d }\n") + "}", "too many consumers"},
+		"inputs.toml": {lines(9_000, "[[inputs.kafka_consumer]]\nconsumer_group = 'g%d_%d'\n"), "too many consumers"},
+		"deep.py":     {"KAFKA = " + strings.Repeat(`{"a":`, 500_000) + "1" + strings.Repeat("}", 500_000), "nested more than 100"},
+		"long.py":     {"KAFKA = " + strings.Repeat(`{"a":`, 90) + "[" + strings.Repeat("1,", 50_000) + "]" + strings.Repeat("}", 90), "parts in all"},
+		"blocks.yaml": {strings.Repeat(strings.Repeat("- ", 90)+"a\n", 10_000), "lists and blocks"},
+	} {
+		path := filepath.Join(t.TempDir(), name)
+		if err := os.WriteFile(path, []byte(test.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Read([]string{path}, nil, nil)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), test.want) || allocated > mostAllocated {
+			t.Errorf("%s: got %v after allocating %d MiB, want an error with %q", name, err, allocated>>20, test.want)
+		}
+	}
 }

@@ -100,7 +100,7 @@ func (v *view) blocksWith(keys ...string) []block {
 		words := splitKey(key)
 		for _, e := range v.entries {
 			at := len(e.words) - len(words)
-			if at < 0 || !slices.Equal(e.words[at:], words) || !v.spend(len(blocks)) {
+			if at < 0 || !slices.Equal(e.words[at:], words) || !v.spend(len(blocks)) || !v.afford(len(blocks)*len(e.source.entries)) {
 				continue
 			}
 			found := block{e.source, dotted(e.path[:at]...), e}

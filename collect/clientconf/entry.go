@@ -24,6 +24,8 @@ type source struct {
 	imported bool
 	// unread is what it refers to and was not given.
 	unread []unread
+	// replicas is set on a container's own variables, if several copies of it run.
+	replicas *snapshot.Replicas
 }
 
 // unread is a source of settings that was not given.

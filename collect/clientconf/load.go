@@ -126,8 +126,8 @@ func (r *reader) load(doc document) *source {
 		r.fail("%s:%d: files are embedded in files more than %d deep", doc.file, doc.line(1), maxEmbedding)
 	}
 	// Parsers hold a whole document in memory, so the other limits would come too late for it.
-	if strings.Count(doc.text, "\n")+strings.Count(doc.text, ",") > maxNodes {
-		r.fail("%s: more than %d lines and commas, the limit for a config file", doc.file, maxNodes)
+	if strings.Count(doc.text, "\n")+strings.Count(doc.text, ",") > maxMarks {
+		r.fail("%s: more than %d lines and commas, the limit for a config file", doc.file, maxMarks)
 	}
 	if r.err != nil {
 		return loaded
@@ -158,6 +158,9 @@ func (r *reader) add(to *source, e *entry) {
 	if r.entries++; r.entries > maxEntries {
 		r.fail("%s: more than %d keys, the limit for one run", e.place.File, maxEntries)
 	}
+	if r.keyParts += len(e.path); r.keyParts > maxKeyParts {
+		r.fail("%s: its keys have more than %d parts in all, the limit for one run", e.place.File, maxKeyParts)
+	}
 	if r.err != nil {
 		return
 	}
@@ -176,6 +179,9 @@ func (r *reader) loadEnv(doc document, into *source) {
 	}
 	into.variables = true
 	for _, line := range scanned {
+		if r.err != nil {
+			return
+		}
 		r.addVariable(doc, into, newVariable(line.Value, doc.place(line.Line, line.Key, snapshot.SyntaxProperties)))
 	}
 }
@@ -199,6 +205,9 @@ func (r *reader) loadProperties(doc document, into *source) {
 
 	section, start := "", 0
 	for _, line := range scanned {
+		if r.err != nil {
+			return
+		}
 		for len(separators) > 0 && separators[0] < line.Line {
 			r.markProfiles(into.entries[start:])
 			separators, start = separators[1:], len(into.entries)

@@ -54,7 +54,7 @@ func (r *reader) loadNested(doc document, into *source) {
 	}
 
 	for _, parsed := range entries {
-		if len(strings.Join(parsed.Path, ".")) > maxKeyBytes {
+		if r.err != nil || len(strings.Join(parsed.Path, ".")) > maxKeyBytes {
 			continue
 		}
 		in := within(parsed.File)

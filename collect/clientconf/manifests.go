@@ -21,6 +21,9 @@ type container struct {
 	// id is the same for a container and a later file that patches it.
 	id        string
 	namespace string
+	// in is its Kubernetes workload, and replicas the count that Compose or a chart's values give.
+	in       workload
+	replicas *snapshot.Replicas
 	// envFiles, envFrom and own are its variables, in rising precedence.
 	envFiles []envFile
 	envFrom  []reference
@@ -91,7 +94,13 @@ func (t tree) loadRoot(root *yaml.Node, into *source) {
 		t.files = append(t.files, resource)
 	case "CustomResourceDefinition":
 	default:
-		t.findContainers(root, nil, workload{id: kind + "/" + name.Value, namespace: namespace})
+		in := workload{id: kind + "/" + name.Value, namespace: namespace}
+		t.noteReplicas(root, in)
+		t.findContainers(root, nil, in)
+		// The group of MirrorMaker 2 is that of its Connect workers.
+		if kind != "KafkaMirrorMaker2" {
+			t.loadResource(root)
+		}
 	}
 }
 
@@ -162,6 +171,8 @@ func (t tree) embed(b *bundle, name string, value *yaml.Node, encoded bool) {
 type workload struct {
 	id, namespace string
 	volumes       *yaml.Node
+	// replicas is the nearest count around the container, in a document that is no Kubernetes resource.
+	replicas *snapshot.Replicas
 }
 
 var (
@@ -206,6 +217,9 @@ func (t tree) findContainers(node *yaml.Node, path []string, in workload) {
 	if volumes := field(node, "volumes"); volumes.Kind == yaml.SequenceNode {
 		in.volumes = volumes
 	}
+	if in.id == "" && node.Kind == yaml.MappingNode {
+		in.replicas = cmp.Or(t.replicasAt(node), in.replicas)
+	}
 	for key, value := range pairs(node) {
 		if isEnvironment(path, key.Value, value) || slices.Contains(containerKeys, key.Value) {
 			t.loadContainer(node, path, in)
@@ -232,6 +246,7 @@ func (t tree) loadContainer(node *yaml.Node, path []string, in workload) {
 		})
 	}
 	c := t.containers[at]
+	c.in, c.replicas = workload{id: in.id, namespace: in.namespace}, cmp.Or(in.replicas, c.replicas)
 
 	for key, value := range pairs(node) {
 		if isEnvironment(path, key.Value, value) {

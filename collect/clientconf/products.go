@@ -60,20 +60,37 @@ func inSnakeCase(keys ...string) map[string]string {
 
 // products maps the blocks of every product.
 func (v *view) products() []*consumer {
-	var consumers []*consumer
-	seen := map[block]bool{}
+	type found struct {
+		block
+		product *product
+		// view has only the entries of the block, so that a look-up does not search the whole file.
+		view view
+	}
+	var all []*found
+	known := map[block]*found{}
 	for _, e := range v.entries {
 		key := strings.Join(e.words, ".")
-		for _, p := range products {
-			size := strings.Count(p.block.FindString(key), ".")
-			in := block{source: e.source, path: dotted(e.path[:size]...)}
-			if size == 0 || seen[in] {
+		for i := range products {
+			size := strings.Count(products[i].block.FindString(key), ".")
+			if size == 0 {
 				continue
 			}
-			seen[in], in.key = true, e
-			if file := v.only(e.source); !p.typed || file.text(dotted(in.path, "type")) == "kafka" {
-				consumers = append(consumers, file.product(p, in)...)
+			in := block{source: e.source, path: dotted(e.path[:size]...)}
+			// Each consumer is compared with those before it in the end.
+			if !v.afford(comparisonSteps * len(all) * len(all) / 2) {
+				return nil
 			}
+			if known[in] == nil {
+				known[in] = &found{block{in.source, in.path, e}, &products[i], *v}
+				known[in].view.entries, all = nil, append(all, known[in])
+			}
+			known[in].view.entries = append(known[in].view.entries, e)
+		}
+	}
+	var consumers []*consumer
+	for _, b := range all {
+		if !b.product.typed || b.view.text(dotted(b.path, "type")) == "kafka" {
+			consumers = append(consumers, b.view.product(*b.product, b.block)...)
 		}
 	}
 	return consumers

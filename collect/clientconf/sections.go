@@ -47,13 +47,17 @@ func isIndex(element string) bool { return strings.Trim(element, "0123456789") =
 
 // sections finds the consumers among the entries that no framework claimed.
 func (v *view) sections() []*consumer {
-	all := v.joinNested(v.gatherSections())
+	all := v.gatherSections()
+	if !v.afford(len(all) * len(all)) {
+		return nil
+	}
+	all = v.joinNested(all)
 	all = slices.DeleteFunc(all, func(s *section) bool { return !v.isConsumer(s) })
 
 	// A section without a group holds what the sections below or beside it have in common.
 	var consumers []*consumer
 	for i, s := range all {
-		if !v.spend(len(all)) {
+		if !v.spend(2 * len(all)) {
 			return nil
 		}
 		isShared := slices.ContainsFunc(all, func(other *section) bool { return other.namesGroup() && s.feeds(other) }) ||
@@ -79,10 +83,15 @@ func (v *view) sections() []*consumer {
 func (v *view) gatherSections() []*section {
 	var keys []sectionKey
 	for _, e := range v.entries {
-		if key, isSetting := keyAtEnd(e); isSetting && !v.claimed[e] && !foreignWords.MatchString(strings.Join(squashKey(dotted(key.prefix...)), ".")) && v.meansSetting(key) {
-			keys = append(keys, key)
+		if key, isSetting := keyAtEnd(e); isSetting && !v.claimed[e] {
+			if keys = append(keys, key); !v.spend(keySteps) {
+				return nil
+			}
 		}
 	}
+	keys = slices.DeleteFunc(keys, func(key sectionKey) bool {
+		return foreignWords.MatchString(strings.Join(squashKey(dotted(key.prefix...)), ".")) || !v.meansSetting(key)
+	})
 	// A variable that only fills another's placeholder is no setting of its own.
 	for _, key := range keys {
 		if !v.claimed[key.entry] {
@@ -202,13 +211,40 @@ func (v *view) isConsumer(s *section) bool {
 		client, _ := v.namedClient(key)
 		return client != "" || key.isPlain() || slices.Contains(tellingKeys, key.kafkaKey) || kafkaWords.MatchString(strings.ToLower(dotted(key.prefix...))) ||
 			strings.HasPrefix(squash(key.key()), "consumer")
-	}) || v.isTypedKafka(s.path) || v.beside(s.path, "bootstrap.servers", "brokers") != nil
+	}) || v.isTypedKafka(s.path) || v.beside(s.path, "bootstrap.servers", "brokers") != nil ||
+		v.hasBrokers(s.path) && slices.ContainsFunc(s.keys, sectionKey.mayNameGroup)
+}
+
+// mayNameGroup tells a consumer group from the number of a Unix group.
+func (k sectionKey) mayNameGroup() bool {
+	return k.kafkaKey == snapshot.KeyGroupID && !isIndex(k.value)
+}
+
+// brokersKey matches the end of a squashed key that says where Kafka is.
+var brokersKey = regexp.MustCompile(`(kafka(bootstrap|brokers?|seeds?)?(servers?|urls?|uris?|hosts?|addrs?|address(es)?|endpoints?|list)|kafka(bootstrap|brokers?|seeds)|` +
+	`bootstrap(servers?|brokers?)|brokerlist|seedbrokers)$`)
+
+// hasBrokers reports whether a key of a block, or of its Kafka block, says where Kafka is. Variables are all in one block.
+func (v *view) hasBrokers(prefix []string) bool {
+	if v.withBrokers == nil {
+		v.withBrokers = map[string]bool{}
+		for _, e := range v.entries {
+			key := strings.Join(e.words, "")
+			if !strings.Contains(key, "kafka") && !strings.Contains(key, "bootstrap") && !strings.Contains(key, "broker") || !v.spend(viewSteps) {
+				continue
+			}
+			if at := brokersKey.FindStringIndex(key); at != nil {
+				v.withBrokers[key[:at[0]]], v.withBrokers[""] = true, v.withBrokers[""] || e.variable || at[0] == 0
+			}
+		}
+	}
+	return v.withBrokers[squash(dotted(prefix...))]
 }
 
 // namesBrokers reports whether a block, or one around it, says where Kafka is.
 func (v *view) namesBrokers(prefix []string) bool {
 	for depth := len(prefix); depth >= max(len(prefix)-1, 0); depth-- {
-		if v.beside(prefix[:depth], "bootstrap.servers", "brokers", "kafka.bootstrap.servers", "kafka.brokers") != nil || v.isTypedKafka(prefix[:depth]) {
+		if v.beside(prefix[:depth], "bootstrap.servers", "brokers", "kafka.brokers") != nil || v.hasBrokers(prefix[:depth]) || v.isTypedKafka(prefix[:depth]) {
 			return true
 		}
 	}

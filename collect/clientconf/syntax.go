@@ -29,24 +29,24 @@ var (
 	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 )
 
-func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
+// parseYAML hands over each document as it is read, until use has had enough.
+func parseYAML(text string, use func(root *yaml.Node) bool) *syntaxProblem {
 	// The patterns are slow, so they see only the lines that could match.
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if strings.Contains(line, "\u00a0") && hardSpace.MatchString(line) {
-			return nil, &syntaxProblem{i + 1, "a no-break space, as copied from a web page, stands where YAML needs a plain one"}
+			return &syntaxProblem{i + 1, "a no-break space, as copied from a web page, stands where YAML needs a plain one"}
 		}
 		if strings.Contains(line, " @") {
 			lines[i] = mavenToken.ReplaceAllString(line, `$1"$2"`)
 		}
 	}
-	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n")))
 	for {
 		var root yaml.Node
 		err := decoder.Decode(&root)
 		if errors.Is(err, io.EOF) {
-			return roots, nil
+			return nil
 		}
 		if err != nil {
 			problem := &syntaxProblem{line: 1, reason: "it cannot be parsed"}
@@ -63,37 +63,45 @@ func parseYAML(text string) ([]*yaml.Node, *syntaxProblem) {
 			if strings.Contains(problem.reason, "cannot start any token") {
 				problem.reason += " (a tab in the indentation, or a value that needs quotes)"
 			}
-			return nil, problem
+			return problem
 		}
-		roots = append(roots, root.Content...)
+		if len(root.Content) > 0 && !use(root.Content[0]) {
+return nil
+}
 	}
 }
 
-func parseJSON(text string) ([]*yaml.Node, *syntaxProblem) {
+func parseJSON(text string, use func(root *yaml.Node) bool) *syntaxProblem {
 	text = string(jsonc.ToJSON([]byte(text))) // .NET allows comments and trailing commas
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	open := []*yaml.Node{{}}
 	line, counted := 1, int64(0)
-	for tokens := 0; ; tokens++ {
+	for nodes := 0; ; {
 		token, err := decoder.Token()
 		line += strings.Count(text[counted:decoder.InputOffset()], "\n")
 		counted = decoder.InputOffset()
 		switch {
-		// A node takes at most two tokens, so checkSize will refuse what there is by now.
-		case errors.Is(err, io.EOF) && len(open) == 1, tokens > 2*maxNodes:
-			return open[0].Content, nil
+		// Past the limit, checkSize will refuse what there is by now.
+		case errors.Is(err, io.EOF) && len(open) == 1, nodes > maxNodes:
+			for _, root := range open[0].Content {
+				if !use(root) {
+					break
+				}
+			}
+			return nil
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, &syntaxProblem{line, "it ends before its brackets are closed"}
+			return &syntaxProblem{line, "it ends before its brackets are closed"}
 		case err != nil:
-			return nil, &syntaxProblem{line, "an unexpected character; look for a missing comma or quote"}
+			return &syntaxProblem{line, "an unexpected character; look for a missing comma or quote"}
 		case len(open) > maxNesting+1:
-			return nil, &syntaxProblem{line, fmt.Sprintf("nested more than %d levels deep", maxNesting)}
+			return &syntaxProblem{line, fmt.Sprintf("nested more than %d levels deep", maxNesting)}
 		case token == json.Delim('}'), token == json.Delim(']'):
 			open = open[:len(open)-1]
 			continue
 		}
 		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line, Style: yaml.DoubleQuotedStyle}
+		nodes++
 		parent := open[len(open)-1]
 		parent.Content = append(parent.Content, node)
 		switch token {

@@ -17,24 +17,28 @@ func (r *reader) loadTrees(doc document, into *source) {
 	if doc.format == formatJSON {
 		parse, syntax = parseJSON, snapshot.SyntaxJSON
 	}
-	roots, problem := parse(doc.text)
-	if problem != nil {
-		r.fail("%s:%d: not valid %s: %s%s", doc.file, doc.line(problem.line), doc.format, problem.reason, likelyCause(doc.text))
+	// One line of YAML can open any number of blocks.
+	if opened := strings.Count(doc.text, "- - ") + strings.Count(doc.text, "[") + strings.Count(doc.text, "{"); opened > maxMarks {
+		r.fail("%s: more than %d lists and blocks, the limit for a config file", doc.file, maxMarks)
 		return
 	}
 	t := tree{reader: r, doc: doc, syntax: syntax, lines: strings.Split(doc.text, "\n")}
-	for _, root := range roots {
+	problem := parse(doc.text, func(root *yaml.Node) bool {
 		if t.checkSize(root, 0, false); r.err != nil {
-			return
+			return false
 		}
 		if stem, _ := splitProfile(doc.name); stem == stemSpring && field(root, "spring").Kind != 0 {
 			t.refuseRepeatedKeys(root)
 		}
 		t.loadRoot(root, into)
+		return r.err == nil
+	})
+	if problem != nil {
+		r.fail("%s:%d: not valid %s: %s%s", doc.file, doc.line(problem.line), doc.format, problem.reason, likelyCause(doc.text))
 	}
 }
 
-const nullTag = "!!null"
+const nullTag, mergeTag = "!!null", "!!merge"
 
 // tree walks the nodes of one document.
 type tree struct {
@@ -102,7 +106,7 @@ func (t tree) checkSize(node *yaml.Node, depth int, aliased bool) {
 func (t tree) refuseRepeatedKeys(node *yaml.Node) {
 	seen := map[string]int{}
 	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != "!!merge" {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Tag != mergeTag {
 			if first, repeated := seen[child.Value]; repeated {
 				t.fail("%s:%d: the key of line %d is given again, so Spring Boot would not start", t.doc.file, t.doc.line(child.Line), t.doc.line(first))
 			}
@@ -126,10 +130,17 @@ func resolved(node *yaml.Node) *yaml.Node {
 // pairs yields the keys and values of a mapping. Those merged in by << come first, as the
 // mapping's own override them.
 func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	if node.Kind != yaml.MappingNode || !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return resolved(child).Tag == mergeTag }) {
+		return func(yield func(key, value *yaml.Node) bool) {
+			for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content) && yield(resolved(node.Content[i]), resolved(node.Content[i+1])); {
+				i += 2
+			}
+		}
+	}
 	var merged, own [][2]*yaml.Node
-	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+	for i := 0; i+1 < len(node.Content); i += 2 {
 		key, value := resolved(node.Content[i]), resolved(node.Content[i+1])
-		if key.Tag != "!!merge" {
+		if key.Tag != mergeTag {
 			own = append(own, [2]*yaml.Node{key, value})
 			continue
 		}
@@ -142,7 +153,7 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	// A merge is shallow: a key that is given again loses its whole block.
 	all := slices.Concat(merged, own)
 	last := map[string]int{}
-	for i := 0; i < len(all) && len(merged) > 0; i++ {
+	for i := 0; i < len(all); i++ {
 		last[all[i][0].Value] = i
 	}
 	return func(yield func(key, value *yaml.Node) bool) {

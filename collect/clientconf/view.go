@@ -23,10 +23,13 @@ type view struct {
 	active []string
 	// applies caches which profile expressions hold.
 	applies map[string]bool
+	// narrowed caches only, and withBrokers the blocks that say where Kafka is.
+	narrowed    map[*source]*view
+	withBrokers map[string]bool
 }
 
-// viewSteps is what indexing and searching one entry costs, in units of maxSteps.
-const viewSteps = 30
+// viewSteps is what indexing and searching one entry costs, in units of maxSteps, and keySteps what it costs to work out whose setting one is.
+const viewSteps, keySteps = 30, 700
 
 func (r *reader) newView(app application, profiles []string) *view {
 	v := r.emptyView(profiles)
@@ -37,7 +40,7 @@ func (r *reader) newView(app application, profiles []string) *view {
 }
 
 func (r *reader) emptyView(profiles []string) *view {
-	return &view{reader: r, active: profiles, byName: map[string][]*entry{}, claimed: map[*entry]bool{}, applies: map[string]bool{"": true}}
+	return &view{reader: r, active: profiles, byName: map[string][]*entry{}, claimed: map[*entry]bool{}, applies: map[string]bool{"": true}, narrowed: map[*source]*view{}}
 }
 
 // enter adds a source, and gives those of its entries that apply, in rising precedence.
@@ -138,6 +141,8 @@ func (v *view) claim(prefix string) {
 // variable, a name reaches up to one of the words with which its attributes start.
 func (v *view) names(prefix string, attributes ...string) []string {
 	var names, seen []string
+	// Each name is then looked up among all entries, many times over.
+	const lookups = 5
 	for _, m := range v.under(prefix) {
 		end := 1
 		if m.variable && len(m.rest) > 1 {
@@ -147,7 +152,7 @@ func (v *view) names(prefix string, attributes ...string) []string {
 			}
 			end = 1 + slices.IndexFunc(m.rest[1:], func(word string) bool { return slices.Contains(attributes, word) })
 		}
-		if end == 0 || end >= len(m.rest) || !v.spend(len(seen)) {
+		if end == 0 || end >= len(m.rest) || !v.spend(len(seen)) || !v.afford(lookups*len(seen)*len(v.entries)) {
 			continue
 		}
 		if name := strings.Join(m.rest[:end], "-"); !slices.Contains(seen, squash(name)) {
@@ -159,10 +164,15 @@ func (v *view) names(prefix string, attributes ...string) []string {
 
 // only narrows the view to one source. Placeholders still resolve from all of them.
 func (v *view) only(s *source) *view {
-	narrow := *v
-	v.spend(len(v.entries))
-	narrow.entries = slices.DeleteFunc(slices.Clone(v.entries), func(e *entry) bool { return e.source != s })
-	return &narrow
+	if v.narrowed[s] == nil {
+		narrow := *v
+		narrow.entries, narrow.narrowed = nil, map[*source]*view{}
+		if v.spend(len(v.entries)) {
+			narrow.entries = slices.DeleteFunc(slices.Clone(v.entries), func(e *entry) bool { return e.source != s })
+		}
+		v.narrowed[s] = &narrow
+	}
+	return v.narrowed[s]
 }
 
 // layer gives the position of an entry's source, so that a later file can win over an earlier.
@@ -173,6 +183,10 @@ func (r *reader) consumers(app application) []snapshot.ConsumerConfig {
 	v := r.activate(app)
 	found := slices.Concat(v.connect(), v.spring(), v.quarkus(), v.micronaut(), v.akka(), v.products(), v.streams())
 	found = v.fold(found, v.sections())
+	if r.err != nil {
+		return nil
+	}
+	v.noteInProducers(found)
 
 	var configs []snapshot.ConsumerConfig
 	for _, c := range found {
@@ -182,6 +196,7 @@ func (r *reader) consumers(app application) []snapshot.ConsumerConfig {
 			}
 		}
 		r.spend(len(v.unread))
+		c.SharedBy = v.sharingInstanceID(c)
 		configs = append(configs, c.finish())
 	}
 	return configs

@@ -14,8 +14,9 @@ import (
 
 // The limits lie far above real files. They turn a runaway input into a quick refusal.
 const (
-	maxNesting = 100
-	maxEntries = 200_000
+	maxNesting  = 100
+	maxEntries  = 100_000
+	maxKeyParts = 2_000_000
 )
 
 // Entry is one key with a plain value, or with a list of plain values.
@@ -57,7 +58,9 @@ type scanner struct {
 	// comments are the marks that start one.
 	comments   []string
 	lineStarts []int
-	err        *Error
+	// keyParts adds up the depths at which keys were read, since each key holds its whole path.
+	keyParts int
+	err      *Error
 }
 
 func newScanner(text string, comments ...string) *scanner {
@@ -85,7 +88,9 @@ func (s *scanner) fail(reason string) {
 
 // within holds a parser to the limits.
 func (s *scanner) within(depth, entries int) bool {
-	switch {
+	switch s.keyParts += depth; {
+	case s.keyParts > maxKeyParts:
+		s.fail(fmt.Sprintf("its keys have more than %d parts in all", maxKeyParts))
 	case depth > maxNesting:
 		s.fail(fmt.Sprintf("nested more than %d levels deep", maxNesting))
 	case entries > maxEntries:
@@ -171,8 +176,12 @@ func (s *scanner) quoted(quotes ...string) (value string, isString bool) {
 				s.fail("a quote is never closed")
 				break
 			}
-			text.WriteByte(s.text[s.at])
-			s.at++
+			plain := s.rest()
+			if end := strings.IndexAny(plain[1:], quote[:1]+`\`); end >= 0 {
+				plain = plain[:1+end]
+			}
+			text.WriteString(plain)
+			s.at += len(plain)
 		}
 		return text.String(), true
 	}

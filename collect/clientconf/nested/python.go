@@ -2,7 +2,6 @@ package nested
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,16 +10,14 @@ import (
 // may be literals, dicts, lists and look-ups of variables; any other is Computed. Code that
 // does more is not followed, so it is an error if such a statement is relevant.
 func Python(text string, relevant func(code string) bool) ([]Entry, *Error) {
-	p := &pythonParser{scanner: newScanner(text, "#"), relevant: relevant}
-	assigned := map[string]bool{}
+	p := &pythonParser{scanner: newScanner(text, "#"), relevant: relevant, closings: map[int]int{}}
+	// firstEntry has, for each name, where the entries of its latest assignment start.
+	firstEntry := map[string]int{}
 	for p.more("") {
 		start := p.at
 		if match := assignment.FindStringSubmatch(p.rest()); match != nil && (start == 0 || text[start-1] == '\n') {
 			p.at += len(match[0]) - len(match[2])
-			if assigned[match[1]] {
-				p.entries = slices.DeleteFunc(p.entries, func(e Entry) bool { return e.Path[0] == match[1] })
-			}
-			assigned[match[1]] = true
+			firstEntry[match[1]] = len(p.entries)
 			p.pair(Entry{Path: []string{match[1]}, Key: match[1]}, start, "\n")
 		} else if code := p.skip("\n"); !isDocstring(code) {
 			p.passOver(code, start)
@@ -29,7 +26,13 @@ func Python(text string, relevant func(code string) bool) ([]Entry, *Error) {
 			p.fail("a bracket is closed that was never opened")
 		}
 	}
-	return p.entries, p.err
+	var entries []Entry
+	for i, e := range p.entries {
+		if p.err == nil && i >= firstEntry[e.Path[0]] {
+			entries = append(entries, e)
+		}
+	}
+	return entries, p.err
 }
 
 var (
@@ -46,6 +49,8 @@ type pythonParser struct {
 	*scanner
 	relevant func(code string) bool
 	entries  []Entry
+	// closings has the end of each dict and list by its start, so that nested ones are not searched again.
+	closings map[int]int
 }
 
 // passOver fails on code that is not followed, if it matters.
@@ -64,28 +69,37 @@ func isDocstring(code string) bool {
 // and strings. It gives the code that it passed, without comments.
 func (p *pythonParser) skip(stops string) string {
 	var code strings.Builder
-	for depth := 0; !p.done(); {
+	var open []int
+	for !p.done() {
 		start := p.at
-		switch _, isString := p.quoted(pythonQuotes...); {
-		case isString, p.take("\\\n", "\\\r\n"):
-		case p.sees("#"):
+		switch next := p.text[p.at]; {
+		case next == '"', next == '\'':
+			p.quoted(pythonQuotes...)
+		case next == '\\' && p.take("\\\n", "\\\r\n"):
+		case next == '#':
 			p.endLine()
 			continue
-		case depth == 0 && strings.IndexByte(stops+")]}", p.text[p.at]) >= 0:
+		case len(open) == 0 && (strings.IndexByte(stops, next) >= 0 || isClosing(next)):
 			return strings.TrimSpace(code.String())
-		case p.take("(", "[", "{"):
-			depth++
-		case p.take(")", "]", "}"):
-			depth--
+		case next == '(', next == '[', next == '{':
+			if open, p.at = append(open, p.at), p.at+1; len(open) > maxNesting {
+				p.within(len(open), 0)
+			}
+		case isClosing(next):
+			p.at++
+			p.closings[open[len(open)-1]], open = p.at, open[:len(open)-1]
+			p.within(0, len(p.closings))
 		default:
 			p.at++
 		}
-		if code.WriteString(p.text[start:p.at]); p.done() && depth > 0 {
+		if code.WriteString(p.text[start:p.at]); p.done() && len(open) > 0 {
 			p.fail("it ends before its brackets are closed")
 		}
 	}
 	return strings.TrimSpace(code.String())
 }
+
+func isClosing(c byte) bool { return c == ')' || c == ']' || c == '}' }
 
 // pair reads the value of a key, up to one of the stop characters.
 func (p *pythonParser) pair(e Entry, start int, stops string) {
@@ -93,24 +107,47 @@ func (p *pythonParser) pair(e Entry, start int, stops string) {
 		p.space()
 	}
 	begin := p.at
-	code := p.skip(stops)
+	if p.sees("{", "[") && p.closings[begin] == 0 {
+		if p.skip(stops); p.err == nil {
+			p.at = begin
+		}
+	}
+	// A dict or a list with nothing after it is read from within, so its code is not needed.
+	code, codeEnd, isLiteral := "", p.closings[begin], false
+	if p.err == nil && p.sees("{", "[") {
+		p.at = codeEnd
+		isLiteral = p.skip(stops) == ""
+	}
+	if p.err == nil && !isLiteral {
+		p.at = begin
+		code = p.skip(stops)
+		codeEnd = begin + len(code)
+	}
 	end := p.at
 	if !p.within(len(e.Path), len(p.entries)) {
 		return
 	}
-	p.at = begin
-	isPlain := p.value(&e, code)
+	isPlain := true
+	switch p.at = begin; {
+	case !isLiteral:
+		p.value(&e, code)
+	case p.take("["):
+		p.list(&e)
+	case p.take("{"):
+		p.dict(e.Path)
+		isPlain = false
+	}
 	if p.err != nil {
 		return
 	}
 	if p.at = end; isPlain {
-		p.locate(&e, start, begin+len(code))
+		p.locate(&e, start, codeEnd)
 		p.entries = append(p.entries, e)
 	}
 }
 
-// value reads the code that starts here. It adds the keys of a dict, or else fills in the entry.
-func (p *pythonParser) value(e *Entry, code string) (isPlain bool) {
+// value reads the code that starts here, and is neither a dict nor a list, into the entry.
+func (p *pythonParser) value(e *Entry, code string) {
 	begin := p.at
 	text, isString := p.quoted(pythonQuotes...)
 	switch match := variable.FindStringSubmatch(code); {
@@ -124,28 +161,12 @@ func (p *pythonParser) value(e *Entry, code string) (isPlain bool) {
 		e.Value = "${" + match[1] + "}"
 	case match != nil:
 		e.Value = "${" + match[1] + ":" + match[3] + match[4] + "}"
-	case !isString && p.opens("{", code):
-		p.dict(e.Path)
-		return false
-	case !isString && p.opens("[", code):
-		p.list(e)
 	default:
 		e.Computed = true
 		if strings.ContainsAny(code, "={") { // a call with keyword arguments, or a dict inside an expression
 			p.passOver(code, begin)
 		}
 	}
-	return true
-}
-
-// opens moves past a bracket if the code is that bracket, its contents and its closing, and no more.
-func (p *pythonParser) opens(bracket, code string) bool {
-	inside := pythonParser{scanner: &scanner{text: code, at: 1, lineStarts: []int{0}}}
-	if !strings.HasPrefix(code, bracket) {
-		return false
-	}
-	inside.skip("")
-	return inside.at == len(code)-1 && p.take(bracket)
 }
 
 func (p *pythonParser) dict(path []string) {

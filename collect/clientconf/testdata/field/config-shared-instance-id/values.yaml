@@ -1,0 +1,5 @@
+replicaCount: 5
+image: {tag: a}
+env:
+  SPRING_KAFKA_CONSUMER_GROUP_ID: g
+  SPRING_KAFKA_CONSUMER_PROPERTIES_GROUP_INSTANCE_ID: one
