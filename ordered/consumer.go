@@ -171,6 +171,7 @@ func (c *Consumer) pollLoop(ctx context.Context, client *kgo.Client) error {
 			}
 			c.sched.count(func(s *Stats) { s.FetchErrors++ })
 			c.cfg.Logger.Warn("fetch failed", "topic", failed.Topic, "partition", failed.Partition, "error", failed.Err)
+			c.noteFetchError(failed)
 		}
 	}
 	return nil

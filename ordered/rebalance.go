@@ -43,14 +43,14 @@ func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, resp *kmsg.
 	}
 
 	var assignments []assignment
-	var unread []string
+	var unread []topicPartition
 	names := map[string][]int32{}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
 			switch err := kerr.ErrorForCode(p.ErrorCode); {
 			case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
 				// A topic that is deleted, or too new for the coordinator, must not stop the others.
-				unread = append(unread, topic.Topic)
+				unread = append(unread, topicPartition{topic.Topic, p.Partition})
 				continue
 			case err != nil:
 				// The client would keep the partition and never fetch it. This has it join again.

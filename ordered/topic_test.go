@@ -120,6 +120,31 @@ func TestATopicThatIsTooNewForTheCoordinatorStartsWithoutAnotherAssignment(t *te
 	}
 }
 
+// The client reads the commits again while another partition's is in an open transaction, and leaves
+// the partition that failed out of that request. So the answer that the consumer sees does not have it.
+func TestAPartitionLeftOutOfARetriedOffsetFetchIsRead(t *testing.T) {
+	for name, opts := range subscriptions {
+		for _, failure := range []*kerr.Error{kerr.UnknownTopicOrPartition, kerr.UnknownServerError} {
+			t.Run(name+"/"+failure.Message, func(t *testing.T) {
+				w := newWorld(t, 2)
+				w.fill(5, 5)
+				w.cluster.ControlKey(kmsg.OffsetFetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+					req := request.(*kmsg.OffsetFetchRequest)
+					resp, asked := req.ResponseKind().(*kmsg.OffsetFetchResponse), req.Groups[0].Topics[0]
+					resp.Groups = []kmsg.OffsetFetchResponseGroup{{Group: group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+						Topic: asked.Topic, TopicID: asked.TopicID, Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{
+							{Partition: 0, Offset: -1, ErrorCode: failure.Code}, {Partition: 1, Offset: -1, ErrorCode: kerr.UnstableOffsetCommit.Code},
+						},
+					}}}}
+					return resp, nil, true
+				})
+				w.start(ordered.Config{}, opts...)
+				w.expect(0)
+			})
+		}
+	}
+}
+
 // The member does not look at its topics in time to see the new id.
 func TestTheOldLogsOffsetIsNotCommittedToARecreatedTopic(t *testing.T) {
 	w := newWorld(t, 1)

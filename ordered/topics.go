@@ -42,8 +42,9 @@ type topicWatch struct {
 type watchedTopic struct {
 	id      [16]byte // The first that it had. Zero on brokers before 2.8.
 	missing bool     // It did not exist at the last look.
-	// restartAt is set when the coordinator did not know the topic at an
-	// assignment. The client then keeps the partitions and never fetches them.
+	// unread has the partitions whose commits could not be read at an assignment. The
+	// client keeps those and never fetches them, so the topic is asked for again at restartAt.
+	unread    map[int32]bool
 	restartAt time.Time
 	restarts  int
 }
@@ -107,7 +108,7 @@ func (c *Consumer) lookAtTopics(ctx context.Context, client *kgo.Client) (recrea
 
 // restartTopic has the client read the commits of a topic's partitions again.
 func (c *Consumer) restartTopic(ctx context.Context, client *kgo.Client, name string) {
-	c.cfg.Logger.Warn("the coordinator did not know the topic when it was assigned; asking for it again", "topic", name)
+	c.cfg.Logger.Warn("the commit of an assigned partition could not be read; asking for its topic again", "topic", name)
 	// Those that it does fetch go back to their commits too, with no revoke.
 	c.revoked(context.WithoutCancel(ctx), client, c.sched.partitionsOf(name))
 	client.PurgeTopicsFromConsuming(name)
@@ -141,7 +142,7 @@ func (w *topicWatch) judge(now kmsg.MetadataResponseTopic) topicChange {
 	case t.replacedBy(now):
 		return topicRecreated
 	case !t.restartAt.IsZero() && !time.Now().Before(t.restartAt):
-		t.restartAt = time.Time{}
+		t.restartAt, t.unread = time.Time{}, nil
 		t.restarts++
 		return topicUnread
 	case wasMissing:
@@ -176,24 +177,44 @@ func (w *topicWatch) namesToLookAt(consumed []string) []string {
 	return slices.Compact(consumed)
 }
 
-// noteAssignment is told of the partitions that the client will fetch, and of the
-// topics with partitions that it will not.
-func (w *topicWatch) noteAssignment(fetched map[string][]int32, unread []string) {
+// noteAssignment is told of partitions that the client will fetch, and of those that it will not.
+func (w *topicWatch) noteAssignment(fetched map[string][]int32, unread []topicPartition) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	news := len(unread) > 0
-	for name := range fetched {
-		news = news || w.topics[name] == nil || w.topics[name].missing
+	for name, partitions := range fetched {
+		t := w.topics[name]
+		if news = news || t == nil || t.missing; t == nil {
+			continue
+		}
+		for _, partition := range partitions {
+			delete(t.unread, partition)
+		}
+		if len(t.unread) == 0 {
+			t.restartAt = time.Time{}
+		}
 	}
 	for _, name := range unread {
-		t := w.topic(name)
-		t.restartAt = time.Now().Add(w.cfg.CommitInterval << min(t.restarts, maxRestartDoublings))
+		t := w.topic(name.topic)
+		if t.unread == nil {
+			t.unread = map[int32]bool{}
+		}
+		t.unread[name.partition], t.restartAt = true, time.Now().Add(w.cfg.CommitInterval<<min(t.restarts, maxRestartDoublings))
 	}
 	if news {
 		select {
 		case w.assigned <- struct{}{}:
 		default:
 		}
+	}
+}
+
+// noteFetchError looks out for a partition whose commit the client failed to read, and then left
+// out when it asked again for the others. The answer that [Consumer.assigned] gets lacks that
+// partition, and this one error is all that ever tells of it.
+func (c *Consumer) noteFetchError(failed kgo.FetchError) {
+	if failed.Topic != "" && failed.Partition >= 0 && !slices.Contains(c.sched.partitionsOf(failed.Topic)[failed.Topic], failed.Partition) {
+		c.topics.noteAssignment(nil, []topicPartition{{failed.Topic, failed.Partition}})
 	}
 }
 
