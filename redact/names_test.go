@@ -74,6 +74,9 @@ func TestWords(t *testing.T) {
 		"org.apache.kafka.clients.consumer.CooperativeStickyAssignor,roundrobin": "",
 		"spring.kafka.consumer.maxPollInterval":                                  "",
 		"by_duration:PT1H":                                                       "",
+		"10.20.30.40:9092":                                                       "word-1:9092",
+		"fd00:1234::5678":                                                        "word-1",
+		"45000":                                                                  "",
 		"com.acme.AcmeStickyAssignor":                                            "word-1.word-2.word-3",
 		"ACME_KAFKA_SESSION_TIMEOUT_MS":                                          "word-1_KAFKA_SESSION_TIMEOUT_MS",
 		"bindings.订单-in-0":                                                       "bindings.word-1-in-0",
@@ -94,6 +97,7 @@ func TestText(t *testing.T) {
 		"broker 1 (kafka:9092) did not answer: lookup kafka failed":     "broker 1 (name-1:9092) did not answer: lookup name-1 failed",
 		"10.0.0.7, [fe80::1]:9092 and ::1 and b-1.acme.example":         "name-1, [name-2]:9092 and name-3 and name-4",
 		`has a certificate for "acme", not "30s"`:                       `has a certificate for "name-1", not "30s"`,
+		`"10.20.30.40" is not a whole number, nor "1h2m3.5s"`:           `"name-1" is not a whole number, nor "1h2m3.5s"`,
 		"cannot read /home/ann/acme.yml or ACME_GROUP":                  "cannot read /name-1 or name-2",
 		"is of cluster MkUOEVBNTcwNTJENDMQkab":                          "is of cluster name-1",
 	} {

@@ -65,7 +65,7 @@ var (
 	token    = regexp.MustCompile(`^(?:::)?[\pL\pM\pN_]+(?:[-./\\:@%+]+[\pL\pM\pN_]+)*`)
 	flagName = regexp.MustCompile(`^--[a-z][a-z-]*`)
 	// A figure is a number, a duration or a size.
-	figure = regexp.MustCompile(`^(?:\d+(?:\.\d+)?(?:[nµm]?s|m|h|d|[KMGT]i?B)?){1,3}$`)
+	figure = regexp.MustCompile(`^(?:\d+(?:\.\d+)?(?:m|h|d)){0,2}\d+(?:\.\d+)?(?:[nµm]?s|m|h|d|[KMGT]i?B)?$`)
 )
 
 // clusterIDLength is that of a UUID in base 64, which may happen to be all letters.
@@ -149,7 +149,7 @@ func (n *Names) of(found named) string {
 }
 
 // address finds the numbers of an IP address within a token.
-var address = regexp.MustCompile(`\d+([.-]\d+){3}`)
+var address = regexp.MustCompile(`\d+([._-]\d+){3}`)
 
 func looksLikeName(word string) bool {
 	if _, err := netip.ParseAddr(word); err == nil || address.MatchString(word) {

@@ -28,6 +28,8 @@ const vocabulary = `
 
 var (
 	letters = regexp.MustCompile(`[\pL\pM]+`)
+	// wordOrAddress finds an address of IPv6 or IPv4, or else a word.
+	wordOrAddress = regexp.MustCompile(`(?i)\b[0-9a-f]{1,4}(?::[0-9a-f]{0,4}){2,7}(?:\.\d+){0,3}\b|` + address.String() + `|` + letters.String())
 	// knownWords also matches words that are run together, as in maxPollInterval.
 	knownWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(?:` + strings.Join(knownParts(), "|") + `)+$`) })
 	// isoDuration is the argument of auto.offset.reset=by_duration.
@@ -63,13 +65,13 @@ func isKnownWord(word string) bool {
 	return wholeWords()[strings.ToLower(word)] || knownWords().MatchString(word)
 }
 
-// Words hides every word that is not Kafka's or a framework's, and keeps numbers
-// and punctuation. It is for config keys and values, and the names of assignors.
+// Words hides every word that is not Kafka's or a framework's, and every address,
+// and keeps other numbers and punctuation. It is for config keys and values, and the names of assignors.
 func (n *Names) Words(text string) string {
 	if isoDuration.MatchString(text) {
 		return text
 	}
-	return letters.ReplaceAllStringFunc(text, func(word string) string {
+	return wordOrAddress.ReplaceAllStringFunc(text, func(word string) string {
 		if isKnownWord(word) {
 			return word
 		}

@@ -64,10 +64,10 @@ func checkDestination(path string) error {
 		return errors.New("name a file; -o picks what goes to standard output")
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder", path)
+		return fmt.Errorf("%q is a folder", path)
 	}
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
+		return fmt.Errorf("there is no folder %q", filepath.Dir(path))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -167,7 +168,10 @@ func redactFailure(flags *pflag.FlagSet, uses fileUses, failure error) error {
 		names = named.names
 	}
 	for _, use := range slices.Concat(uses.inputs, uses.outputs) {
-		names.Hide(use.path)
+		// An error of the system may name a folder on the way, or a temporary file in it.
+		for path := use.path; path != filepath.Dir(path); path = filepath.Dir(path) {
+			names.Hide(path)
+		}
 	}
 	for _, flag := range []string{"group", "topic", "group-regex", "profile", "cluster"} {
 		names.Hide(valuesOf(flags, flag)...)
