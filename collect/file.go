@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -109,37 +111,65 @@ func decode(data []byte, s *snapshot.Snapshot) error {
 	}
 }
 
+// readText takes no more memory than the text has, or than the limit if it has more.
 func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	var size int64
-	if info, err := file.Stat(); err == nil {
-		size = info.Size()
+	size, err := expectedSize(file)
+	if err != nil {
+		return nil, err
 	}
-	if size > maxSnapshotBytes {
-		return nil, errTooLarge
+	data, size, err := readUpTo(file, size)
+	if err != nil || size == int64(len(data)) {
+		return data, err
 	}
+	// It has more than it said, as several gzip files that were joined do.
+	debug.FreeOSMemory() // what was kept so far may be nearly as large
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	data, _, err = readUpTo(file, size)
+	return data, err
+}
+
+// expectedSize is how much text a file says that it holds. For a pipe it is the limit: memory costs nothing until it is written to.
+func expectedSize(file *os.File) (int64, error) {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return maxSnapshotBytes, err
+	}
+	if info.Size() > maxSnapshotBytes {
+		return 0, errTooLarge
+	}
+	// A gzip file ends with the size of its content.
+	var last [4]byte
+	_, zipped, _ := inputfile.Gunzip(bufio.NewReader(io.NewSectionReader(file, 0, info.Size())))
+	if _, err := file.ReadAt(last[:], info.Size()-int64(len(last))); err != nil || !zipped {
+		return info.Size(), nil //nolint:nilerr // Reading it says what is wrong with it.
+	}
+	return min(int64(binary.LittleEndian.Uint32(last[:])), maxSnapshotBytes), nil
+}
+
+// readUpTo keeps the first bytes of a file's text, and counts all of them.
+func readUpTo(file io.Reader, room int64) (data []byte, size int64, err error) {
 	content, zipped, err := inputfile.Gunzip(bufio.NewReader(file))
-	var data []byte
-	if text := io.LimitReader(inputfile.Text(content), maxSnapshotBytes+1); err == nil && zipped {
-		data, err = io.ReadAll(text)
-	} else if err == nil {
-		// Knowing the size halves the memory that reading takes.
-		whole := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-		_, err = whole.ReadFrom(text)
-		data = whole.Bytes()
+	if err == nil {
+		text, kept := io.LimitReader(inputfile.Text(content), maxSnapshotBytes+1), bytes.NewBuffer(make([]byte, 0, room+bytes.MinRead))
+		if _, err = kept.ReadFrom(io.LimitReader(text, room)); err == nil {
+			size, err = io.Copy(io.Discard, text)
+		}
+		data, size = kept.Bytes(), size+int64(kept.Len())
 	}
 	switch {
 	case zipped && errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, snapshot.ErrTruncated
+		err = snapshot.ErrTruncated
 	case zipped && err != nil:
-		return nil, fmt.Errorf("its compression is damaged (%w)", err)
-	case len(data) > maxSnapshotBytes:
-		return nil, errTooLarge
-	default:
-		return data, err
+		err = fmt.Errorf("its compression is damaged (%w)", err)
+	case size > maxSnapshotBytes:
+		err = errTooLarge
 	}
+	return data, size, err
 }

@@ -46,6 +46,7 @@ func TestLoadTakesAFileAsEditorsSaveIt(t *testing.T) {
 	must(t, json.Indent(&indented, saved(t, "a.json"), "", "\t"))
 	windows := bytes.ReplaceAll(indented.Bytes(), []byte("\n"), []byte("\r\n"))
 	files := map[string][]byte{"CRLF": windows, "gzip under another name": saved(t, "a.json.gz")}
+	files["two gzip files joined"] = append(gzipped(t, windows[:len(windows)-9]), gzipped(t, windows[len(windows)-9:])...)
 	for name, charset := range map[string]encoding.Encoding{
 		"BOM": unicode.UTF8BOM, "UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
@@ -82,6 +83,27 @@ func TestLoadSaysWhatIsWrong(t *testing.T) {
 		_, err := load(t, []byte(test.content))
 		wantError(t, err, test.want)
 		wantError(t, err, "before.json")
+	}
+}
+
+func gzipped(t *testing.T, data []byte) []byte {
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, err := zipper.Write(data)
+	must(t, errors.Join(err, zipper.Close()))
+	return zipped.Bytes()
+}
+
+func TestLoadHoldsAGzipOfBlanksOnlyOnce(t *testing.T) {
+	const size = 32 << 20
+	zipped := gzipped(t, bytes.Repeat([]byte(" "), size))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := load(t, zipped)
+	runtime.ReadMemStats(&after)
+	wantError(t, err, "not one that kdoctor check --save wrote")
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > size*3/2 {
+		t.Errorf("it allocated %d MiB for %d", allocated>>20, size>>20)
 	}
 }
 

@@ -33,6 +33,9 @@ func ParseWith(data []byte, decode func([]byte, *Snapshot) error) (*Snapshot, er
 	if err := CheckCounts(data); err != nil {
 		return nil, err
 	}
+	if isFiller(data) {
+		return nil, errForeign
+	}
 	var s Snapshot
 	if err := decode(data, &s); err != nil || s.Version != Version {
 		return nil, diagnose(data, err)
@@ -70,6 +73,12 @@ func CheckCounts(data []byte) error {
 		return fmt.Errorf("it is over the limit of %d members, partitions and other entries", mostObjects)
 	}
 	return nil
+}
+
+// isFiller reports whether a large file is next to nothing but blanks or one long text. A decoder would copy all of it before it failed.
+func isFiller(data []byte) bool {
+	const large, longestBytesPerQuote = 16 << 20, 1000 // kdoctor writes a quote every ten bytes or so
+	return len(data) > large && bytes.Count(data, []byte(`"`)) < len(data)/longestBytesPerQuote
 }
 
 // diagnose says why data did not decode as this version.

@@ -92,6 +92,7 @@ func (d *demo) run(ctx context.Context, flags *pflag.FlagSet, args []string) err
 	if d.list {
 		return d.printScenarios()
 	}
+	allowGrace(ctx, cleanUpGrace)
 	venue, err := d.openVenue(ctx, flags)
 	if err != nil {
 		return err

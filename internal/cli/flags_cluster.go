@@ -84,6 +84,7 @@ var errNoSelection = errors.New("say which groups: --group NAME, --group-regex, 
 
 // open connects and returns a collector that has not sampled yet. The caller calls done.
 func (f *clusterFlags) open(ctx context.Context) (collector *collect.Collector, done func(), err error) {
+	allowGrace(ctx, clusterGrace)
 	target, err := conn.Resolve(f.connection.Settings)
 	if err != nil {
 		return nil, nil, err

@@ -30,6 +30,10 @@ func exitWith(verdict report.Verdict) error {
 
 // Run carries out a command line and returns the exit code.
 func Run(ctx context.Context, args []string, env Environment) int {
+	return untilInterrupted(ctx, func(ctx context.Context) int { return execute(ctx, args, env) })
+}
+
+func execute(ctx context.Context, args []string, env Environment) int {
 	root := newRootCommand(env)
 	root.SetArgs(append([]string{}, args...))
 	cmd, err := root.ExecuteContextC(ctx)
