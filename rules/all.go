@@ -9,6 +9,7 @@ func All() []*Rule {
 		&timeoutSession,
 		&timeoutHeartbeat,
 		&assignorMismatch,
+		&groupNotAuthorized,
 		&groupCoordinator,
 		&brokerOffline,
 		&brokerMinISR,
