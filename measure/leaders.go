@@ -108,17 +108,16 @@ func (p *Partition) MovesWithin(gap time.Duration) bool {
 	return n > 2 && p.Moves[n-1].At.Sub(p.Moves[n-2].At) <= gap
 }
 
-// WorksOff reports whether the backlog of some partitions is being worked off: their owners are catching up,
-// or each of the last two commit intervals took more of them than arrived.
-func (g *Group) WorksOff(partitions []*Partition) bool {
-	step := g.CommitInterval.Allowance()
-	gained := func(until snapshot.Time) bool {
-		var consumed int64
-		for _, p := range partitions {
-			consumed += p.CommittedAt(until) - p.CommittedAt(until.Add(-step))
-		}
-		return float64(consumed) > clearLead*partitionSet(partitions).produceRate()*step.Seconds()
+// CatchesUp reports whether the trend of a partition's owner shows it catching up.
+func (g *Group) CatchesUp(p *Partition) bool { return g.AssignmentOf(p).Trend.catchingUp() == Yes }
+
+// HasTurned reports whether each of a partition's last two commits took more than had arrived since the
+// one before. That shows minutes before a trend does, which still holds the rise.
+func (g *Group) HasTurned(p *Partition) bool {
+	gained := func(move int) bool {
+		from, to := p.Moves[move-1], p.Moves[move]
+		return float64(to.Offset-from.Offset) > clearLead*p.ProduceRate*to.At.Sub(from.At).Seconds()
 	}
-	return gained(g.Now) && gained(g.Now.Add(-step)) ||
-		!slices.ContainsFunc(partitions, func(p *Partition) bool { return g.AssignmentOf(p).Trend.catchingUp() != Yes })
+	n := len(p.Moves)
+	return n > 2 && g.Ago(p.Moved()) <= g.CommitInterval.Allowance() && gained(n-1) && gained(n-2)
 }

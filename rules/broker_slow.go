@@ -41,7 +41,7 @@ func judgeSlowBroker(in Input) Outcome {
 	early := false
 	for _, leader := range in.laggingLeaders() {
 		switch {
-		case !in.standsOut(leader) || in.WorksOff(leader.Behind):
+		case !in.standsOut(leader), in.isOver(leader):
 		case leader.Wait < measure.SlowBatch, in.newlyLed(leader), !othersMoveOften(leader):
 			early = true
 		default:
@@ -107,6 +107,17 @@ func ownerKeepsUpElsewhere(leader measure.LaggingLeader) []*measure.Partition {
 	return filter(leader.Behind, func(p *measure.Partition) bool { return working[p.Owner] })
 }
 
+// isOver reports whether the backlog is being worked off, and no rise in lag is left to explain.
+func (in Input) isOver(leader measure.LaggingLeader) bool {
+	rising := func(p *measure.Partition) bool { return in.AssignmentOf(p).Trend.Direction == measure.Growing }
+	return len(filter(leader.Behind, in.CatchesUp)) == len(leader.Behind) || in.hasTurned(leader) && !slices.ContainsFunc(leader.Behind, rising)
+}
+
+// hasTurned reports whether records flow again. A member may take the partitions in turn, so half of them show it.
+func (in Input) hasTurned(leader measure.LaggingLeader) bool {
+	return 2*len(filter(leader.Behind, in.HasTurned)) >= len(leader.Behind)
+}
+
 // newlyLed reports whether the broker has only just taken over a backlog, which then arose under another.
 func (in Input) newlyLed(leader measure.LaggingLeader) bool {
 	return slices.ContainsFunc(leader.Behind, func(p *measure.Partition) bool {
@@ -142,6 +153,12 @@ func (in Input) slowBrokerFinding(slow []measure.LaggingLeader) Finding {
 	} else {
 		f.say("On other brokers the group reads %s without delay.", elsewhere)
 	}
+	f.WontHelp = []string{"More members, or restarting them: whoever owns those partitions has to fetch from " + name + "."}
+	if in.hasTurned(worst) {
+		f.say("Their last commits took more than arrived, so whatever held back the records of %s may be over.", name)
+		f.advise("Check again in a few minutes. If they fall behind again, look at %s and at the network to it.", name)
+		return f
+	}
 	f.say("So %s %s probably slow to answer the consumers, or out of their reach, although %s %s kdoctor.",
 		name, words.Agree(len(brokers), "is", "are"), it, words.Agree(len(brokers), "answers", "answer"))
 	if len(owners) > 0 && len(ownerKeepsUpElsewhere(worst)) == 0 {
@@ -154,7 +171,6 @@ func (in Input) slowBrokerFinding(slow []measure.LaggingLeader) Finding {
 	}
 	in.adviseOnReach(&f, "Find out whether the consumers reach "+report.BrokerName(worst.Broker)+".", worst.Broker, owners)
 	f.advise("If it is out of reach, look at DNS, firewalls and routes to the address that it advertises. If not, look at its disk, network and request queue.")
-	f.WontHelp = []string{"More members, or restarting them: whoever owns those partitions has to fetch from " + name + "."}
 	return f
 }
 
@@ -164,6 +180,6 @@ func (in Input) adviseOnReach(f *Finding, leadIn string, broker int32, members [
 	if len(members) > 0 && members[0].Host != "" {
 		from = members[0].Host
 	}
-	f.advise("%s Look in the consumers' logs for timeouts and disconnects that name it, and see from %s whether it answers, under id %d.", leadIn, from, broker)
+	f.advise("%s The consumers' logs would have timeouts or disconnects for it. Run on %s, this shows whether id %d answers there.", leadIn, from, broker)
 	f.run(strings.TrimSpace(in.tool("kafka-broker-api-versions", "")))
 }
