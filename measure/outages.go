@@ -14,6 +14,8 @@ import (
 const (
 	// markStep is the grid of the lookups around a silence, which lets groups that fell silent together share them.
 	markStep = 5 * time.Second
+	// mostWitnesses is how many groups of a large snapshot are asked. So many do not stop together by chance.
+	mostWitnesses = 100
 	// missedCommit is by how much a log must outlast its longest known wait to count as silent: a default commit interval, and jitter.
 	missedCommit = defaultInterval + time.Second
 )
@@ -90,7 +92,7 @@ func commitSources(snap *snapshot.Snapshot) (sources []commitSource) {
 	if len(sources) > 0 {
 		return sources
 	}
-	for i := range snap.Groups {
+	for i := 0; i < len(snap.Groups); i += 1 + len(snap.Groups)/mostWitnesses {
 		history := &snap.Groups[i].History
 		sources = append(sources, func(t snapshot.Time) (snapshot.Mark, bool) {
 			mark := snapshot.Mark{Asked: t}
