@@ -19,6 +19,7 @@ func (s *Snapshot) Validate() error {
 		durations(s.Since, settings.MinSessionTimeout, settings.MaxSessionTimeout, settings.OffsetsRetention, settings.ConsumerSessionTimeout, settings.ConsumerHeartbeat, settings.RetentionCheck),
 		accesses(s.Cluster.Listing, settings.Access, s.Cluster.Quotas.Access, s.Cluster.Transactions),
 		each(s.Cluster.Quotas.Fetch, (*Quota).validate),
+		each(s.Cluster.CommitLogs, (*CommitLog).validate),
 		rising("groups", s.Groups, func(g *Group) string { return g.Name }),
 		rising("topics", s.Topics, func(t *Topic) string { return t.Name }),
 		each(s.Groups, func(g *Group) error { return within(g.validate(s.Taken), "group %q", g.Name) }),
