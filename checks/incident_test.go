@@ -160,6 +160,16 @@ func TestTimelineKeepsToItsSpan(t *testing.T) {
 	if within.Impact.CaughtUp != nil || within.Impact.BehindSeconds != 60 {
 		t.Errorf("within the stall: %+v", within.Impact)
 	}
+	for rule, stage := range map[string]func(*consumer){
+		"group/no-consumers": func(c *consumer) { c.runs = between(-forever, -20*minute) },
+		"lag/growing":        func(c *consumer) { c.speed = 8 },
+	} {
+		w := newModel()
+		w.all(stage)
+		if e := told(t, timelineOf(t, w, spanOf(-19*minute, -10*minute)), rule, 1)[0]; e.Ended != nil {
+			t.Errorf("%s still goes on, and is said to have ended at %s", rule, e.Ended)
+		}
+	}
 	if before := timelineOf(t, stalled(), spanOf(-3*time.Hour, -2*time.Hour)); before.Covered != nil || before.Impact != nil {
 		t.Errorf("before history: %+v", before)
 	}

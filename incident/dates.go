@@ -13,14 +13,16 @@ import (
 var (
 	// pauseRules find commits that stand still.
 	pauseRules = []string{stalledRule, "partition/stuck", "rebalance/stuck", "lag/open-transaction"}
-	// riseRules find lag that rises while commits go on.
-	riseRules = []string{"lag/growing", "traffic/surge", "slowdown/release", "slowdown/shared"}
+	// riseRules find lag that rises, or stays high, while commits go on.
+	riseRules = []string{"lag/growing", behindRule, "traffic/surge", "slowdown/release", "slowdown/shared"}
 )
 
 // date finds the period of a finding about the group as it was then, in the evidence behind it, which begins
 // before any threshold is crossed. It reports whether the finding holds in the light of what came after.
 func (t teller) date(then *measure.Group, f part, between measure.Period) (e episode, holds bool) {
 	at, now := then.Now, t.past.Now
+	// What holds at the end of the span is followed beyond it, to where it ends.
+	outlasts := at == t.covered.Until && t.holdsNow(f.Rule)
 	var period measure.Period
 	var scope []*measure.Partition
 	for _, p := range f.scope {
@@ -50,14 +52,23 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 			return e, false
 		}
 	case slices.Contains(riseRules, f.Rule):
+		if at == t.covered.Until {
+			between.Until = now
+		}
 		// A past rise that made no record late did no harm.
 		if period, holds = t.riseAt(scope, at, between.Until); !holds && at < now {
 			return e, false
+		}
+		if behind, _ := t.delayAt(scope, at); outlasts && behind.Until == now {
+			period.Until = now
 		}
 	case f.Rule == "lag/skipped", f.Rule == "lag/rewound":
 		period, holds = jumpAt(then, f.scope, scope, now)
 	}
 	if !holds {
+		if outlasts {
+			between.Until = now
+		}
 		if period = t.generationAt(at, between); f.lasted > 0 {
 			period.From = min(period.From, at.Add(-f.lasted))
 		}

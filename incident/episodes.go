@@ -17,7 +17,11 @@ import (
 // passingState is how long a restart can leave a group empty or uneven. A check waits that out before it speaks.
 const passingState = 10 * time.Second
 
-const frequentRule = "rebalance/frequent"
+const (
+	frequentRule = "rebalance/frequent"
+	// behindRule speaks only where no other finding says why.
+	behindRule = "lag/behind"
+)
 
 // lossRules find records that will never be read.
 var lossRules = []string{"lag/data-loss", "lag/skipped"}
@@ -28,6 +32,8 @@ type part struct {
 	scope []*measure.Partition
 	// lasted is how long before its moment the trouble began, if its rule knows.
 	lasted time.Duration
+	// holdsBack says that it is a cause of lag.
+	holdsBack bool
 	// countsRebalances says that its summary has the count up to its moment.
 	countsRebalances bool
 }
@@ -69,7 +75,7 @@ func partsOf(d *checks.Diagnosis, cause report.Finding) []part {
 	whole.countsRebalances = counted && cause.Rule == frequentRule
 	i := slices.IndexFunc(d.Found, func(f rules.Finding) bool { return f.Rule == cause.Rule && f.Subject == cause.Subject })
 	if i >= 0 {
-		whole.lasted = d.Found[i].Lasted
+		whole.lasted, whole.holdsBack = d.Found[i].Lasted, d.Found[i].HoldsBack() || slices.Contains(riseRules, cause.Rule)
 	}
 	if i < 0 || len(d.Found[i].Scope) == 0 {
 		return []part{whole}
@@ -165,12 +171,21 @@ func (t teller) causesAmong(episodes []episode) (causes []episode) {
 	for _, e := range episodes {
 		mayBeItsOwnFault := topicOf(e.Entry).member != "" && !evicted[e.Subject.MemberID]
 		if mayBeItsOwnFault || !slices.ContainsFunc(episodes, func(cause episode) bool {
-			return slices.Contains(cause.Symptoms, e.Rule) && cause.Severity >= e.Severity && cause.From.Add(-slack) <= e.From && e.Until <= cause.Until.Add(slack)
+			around := widened(cause.Period, slack)
+			return cause.explains(e) && around.Holds(e.From) && around.Holds(e.Until)
 		}) {
 			causes = append(causes, e)
 		}
 	}
 	return causes
+}
+
+// explains reports whether an episode's finding can be the cause of another's.
+func (e episode) explains(other episode) bool {
+	if other.Rule == behindRule && e.Rule != behindRule && e.holdsBack {
+		return true
+	}
+	return slices.Contains(e.Symptoms, other.Rule) && e.Severity >= other.Severity
 }
 
 // together reports whether two periods began and ended within so long of each other.

@@ -24,9 +24,6 @@ type change struct {
 	departures []*measure.Departure
 }
 
-// isEviction reports whether a departure fits a blocked poll loop. In an outage, every member is silent.
-func (t teller) isEviction(d *measure.Departure) bool { return d.Reason.Blocked() && !t.inOutage(d.At) }
-
 // departures lists those that have a date.
 func (t teller) departures() []*measure.Departure {
 	return slices.DeleteFunc(slices.Clone(t.past.Timeline.Departures), func(d *measure.Departure) bool { return d.GroupSize == 0 && !d.Logged.Dated() })
@@ -49,7 +46,7 @@ func (t teller) tellMembership() {
 	returns := map[*snapshot.Member]bool{}
 	for _, d := range t.departures() {
 		switch {
-		case t.isEviction(d):
+		case d.Reason.Blocked():
 			t.add(instant(d.At), evictionEntry(d))
 			returns[d.Successor] = true
 		case !inLoop(d.Name, d.At):

@@ -37,7 +37,7 @@ func (l loop) takesIn(name string, at snapshot.Time) bool {
 
 // findLoops looks for members that keep coming back under their names, and then for a chain of new names among the other departures.
 func findLoops(departures []*measure.Departure, now snapshot.Time) []loop {
-	departures = slices.DeleteFunc(slices.Clone(departures), func(d *measure.Departure) bool { return d.Reason == measure.Finished })
+	departures = slices.DeleteFunc(slices.Clone(departures), func(d *measure.Departure) bool { return d.Reason == measure.Finished || d.Reason.Blocked() })
 	byName := map[string][]*measure.Departure{}
 	for _, d := range departures {
 		byName[d.Name] = append(byName[d.Name], d)

@@ -1,6 +1,8 @@
 package incident
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +22,16 @@ type fault struct {
 	group *groupPast
 }
 
+// stopped is the family of the faults in which consumption stops, which one cause can show as in different groups.
+const stopped = "stopped"
+
+func (f fault) family() string {
+	if f.Kind == report.HaltEntry || slices.Contains(pauseRules, f.Rule) || f.Rule == "poll/evictions" || f.Rule == "group/no-consumers" {
+		return stopped
+	}
+	return cmp.Or(f.Rule, string(f.Kind))
+}
+
 // shared is a cause with the faults that it covers.
 type shared struct {
 	report.PastCause
@@ -35,7 +47,7 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 			case groups[i].Group == nil:
 			case e.Kind == report.OutageEntry:
 				outages = append(outages, fault{e, &groups[i]})
-			case e.IsFault() && groups[i].Fate == report.Hurt:
+			case e.IsFault() && e.Rule != frequentRule && groups[i].Fate == report.Hurt:
 				findings = append(findings, fault{e, &groups[i]})
 			}
 		}
@@ -45,7 +57,14 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 		found = append(found, sharedBy(faults, report.SharedOutage, faults[0].Summary))
 	}
 	for _, faults := range runsOf(findings, onsetGap, func(f fault) measure.Period { return instant(snapshot.At(f.Began)) }) {
-		found = append(found, asCheckWould(faults, groups)...)
+		// Over a night, unlike troubles do begin together by chance.
+		alike := map[string][]fault{}
+		for _, f := range faults {
+			alike[f.family()] = append(alike[f.family()], f)
+		}
+		for _, family := range slices.Sorted(maps.Keys(alike)) {
+			found = append(found, asCheckWould(alike[family], groups)...)
+		}
 	}
 	found = slices.DeleteFunc(found, func(s shared) bool { return len(s.Groups) < 2 })
 	slices.SortStableFunc(found, func(a, b shared) int { return a.Since.Compare(b.Since) })
@@ -95,7 +114,7 @@ func asCheckWould(faults []fault, groups []groupPast) (found []shared) {
 	findings := map[*groupPast][]report.Finding{}
 	for i, f := range faults {
 		finding := report.Finding{Rule: f.Rule, Severity: max(f.Severity, report.Warning), Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
-		finding.Origin = report.Origin{Since: f.Began, Stopped: f.Kind == report.HaltEntry || slices.Contains(pauseRules, f.Rule)}
+		finding.Origin = report.Origin{Since: f.Began, Stopped: f.family() == stopped}
 		if f.Subject.Host != "" && f.Subject.Partition == nil {
 			finding.Origin.Hosts = []string{f.Subject.Host}
 		}

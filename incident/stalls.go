@@ -27,7 +27,7 @@ func stallsOf(d *checks.Diagnosis, whole part) (parts []part) {
 			return []part{whole}
 		}
 		if _, seen := places[p.Owner]; !seen {
-			places[p.Owner], parts = len(parts), append(parts, part{Entry: stallOf(d, p.Owner, whole.Entry)})
+			places[p.Owner], parts = len(parts), append(parts, part{Entry: stallOf(d, p.Owner, whole.Entry), holdsBack: whole.holdsBack})
 		}
 		own := &parts[places[p.Owner]]
 		own.scope = append(own.scope, p)

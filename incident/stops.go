@@ -11,9 +11,6 @@ import (
 	"github.com/kdoctor/kdoctor/words"
 )
 
-// reconnection is how long after an outage clients can take to be back at work: a default session, and their longest back-off.
-const reconnection = 55 * time.Second
-
 // stop is a time in which the whole group could not commit, for a reason that its members' commits do not show.
 type stop struct {
 	measure.Period
@@ -23,23 +20,26 @@ type stop struct {
 }
 
 // findStops explains what it can of the group's silences.
-func findStops(past *measure.Past, within measure.Period) (stops []stop) {
+func findStops(past *measure.Past, within measure.Period) (stops []stop, outages []measure.Outage) {
 	if past.Kind == measure.NotSeen {
-		return nil
+		return nil, nil
 	}
 	slack := past.LateAfter()
 	for _, silence := range past.Silences(within) {
 		if !past.Waited(silence) {
 			continue
 		}
-		from := silence.From.Add(-slack)
 		if outage, found := past.OutageIn(silence); found {
-			stops = append(stops, stop{outage.Period, outageEntry(outage), measure.Period{From: from, Until: outage.Until.Add(reconnection + slack)}})
+			stops, outages = append(stops, stop{outage.Period, outageEntry(outage), widened(outage.Wake(), slack)}), append(outages, outage)
 		} else if halt, found := past.HaltIn(silence); found {
-			stops = append(stops, stop{halt.Period, haltEntry(halt), measure.Period{From: from, Until: halt.Until.Add(slack)}})
+			stops = append(stops, stop{halt.Period, haltEntry(halt), widened(halt.Period, slack)})
 		}
 	}
-	return stops
+	return stops, outages
+}
+
+func widened(p measure.Period, by time.Duration) measure.Period {
+	return measure.Period{From: p.From.Add(-by), Until: p.Until.Add(by)}
 }
 
 func outageEntry(o measure.Outage) report.Entry {
@@ -73,7 +73,7 @@ func haltEntry(h measure.Halt) report.Entry {
 
 // inOutage reports whether a time lies in an outage or its wake.
 func (t teller) inOutage(at snapshot.Time) bool {
-	return slices.ContainsFunc(t.stops, func(s stop) bool { return s.entry.Kind == report.OutageEntry && s.wake.Holds(at) })
+	return slices.ContainsFunc(t.outages, func(o measure.Outage) bool { return o.Wake().Holds(at) })
 }
 
 // explainedByStop reports whether an episode is only how the group looked during a stop. One that began earlier or

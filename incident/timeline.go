@@ -66,10 +66,9 @@ func tell(snap *snapshot.Snapshot, subject measure.Subject, options checks.Optio
 	onlyGlanced := g.Kind != measure.NotSeen && g.Ago(first) < measure.SlowBatch
 	incident.Conclusive = !onlyGlanced && covered.Length().Seconds() >= leastCovered*min(snapshot.At(span.Until), g.Now).Sub(snapshot.At(span.From)).Seconds()
 
-	holdIntervals(g, covered.Until)
-	t := teller{past: g.PastOver(covered), covered: covered, present: present, options: options, work: work, incident: incident}
-	t.stops = findStops(t.past, covered)
-	t.loops = findLoops(slices.DeleteFunc(t.departures(), t.isEviction), g.Now)
+	t := teller{past: steadyPast(g, covered), covered: covered, present: present, options: options, work: work, incident: incident}
+	t.stops, t.outages = findStops(t.past, covered)
+	t.loops = findLoops(t.departures(), g.Now)
 	for _, s := range t.stops {
 		t.add(s.Period, s.entry)
 	}
@@ -78,6 +77,11 @@ func tell(snap *snapshot.Snapshot, subject measure.Subject, options checks.Optio
 	t.tellFindings()
 	slices.SortStableFunc(incident.Entries, func(a, b report.Entry) int { return a.Began.Compare(b.Began) })
 	return incident, g, nil
+}
+
+func steadyPast(g *measure.Group, within measure.Period) *measure.Past {
+	holdIntervals(g, within.Until)
+	return g.PastOver(within)
 }
 
 // holdIntervals gives a group the commit intervals that it had at the end of a span, in whole seconds.
@@ -121,6 +125,7 @@ type teller struct {
 	present  *checks.Diagnosis
 	options  checks.Options
 	work     int
+	outages  []measure.Outage
 	stops    []stop
 	loops    []loop
 	incident *report.Incident

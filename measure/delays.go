@@ -12,9 +12,6 @@ import (
 // nearbyCommits is how many commits on each side of a late one show the commit interval of that time.
 const nearbyCommits = 3
 
-// gapLookups is the share of the lookups that may go to the longest gaps. The rest shows the traffic around them.
-const gapLookups = 2.0 / 3
-
 // Period is the time from one instant to a later one.
 type Period struct{ From, Until snapshot.Time }
 
@@ -92,10 +89,15 @@ func (g *Group) DelaysOf(p *Partition, within Period) []Delay {
 		}
 		d := &delays[len(delays)-1]
 		d.Until, d.Proven = commit.At, d.Proven || p.provenEndAt(commit.At.Add(-limit/2)) > next+MarkerLag
-		if last := min(commit.Offset, p.EndAt(min(within.Until, commit.At.Add(-limit)))) - 1; last >= next && lateAt(limit) {
+		// A wait that has not ended counts up to the end of the period, so that it is the same whenever it is asked for.
+		waitEnded := commit.At
+		if i+1 == len(p.Moves) {
+			waitEnded = min(waitEnded, within.Until)
+		}
+		if last := min(commit.Offset, p.EndAt(min(within.Until, waitEnded.Add(-limit)))) - 1; last >= next && lateAt(limit) {
 			newest, _ := p.ArrivedAt(last)
-			d.Records, d.Longest = d.Records+last+1-next, max(d.Longest, commit.At.Sub(arrived))
-			d.Seconds += float64(last+1-next) * commit.At.Sub((arrived+max(arrived, newest))/2).Seconds()
+			d.Records, d.Longest = d.Records+last+1-next, max(d.Longest, waitEnded.Sub(arrived))
+			d.Seconds += float64(last+1-next) * waitEnded.Sub((arrived+max(arrived, newest))/2).Seconds()
 		}
 		if pause := (Period{max(before.At, arrived), commit.At}); pause.Length() > limit {
 			d.Pauses = append(d.Pauses, pause)
@@ -157,31 +159,6 @@ func (p *Partition) provenEndAt(t snapshot.Time) int64 {
 	return p.Start
 }
 
-// LookupTimes gives up to so many times, on the producers' clock, at which lookups would show a partition's
-// delays within a period: around the longest gaps between its commits, and then at even steps.
-func (g *Group) LookupTimes(p *Partition, within Period, most int) []snapshot.Time {
-	limit := g.LateAfter()
-	var gaps []Period
-	for i := 1; i < len(p.Moves); i++ {
-		if gap := (Period{p.Moves[i-1].At, p.Moves[i].At}); gap.Length() > limit && gap.Overlaps(within) {
-			gaps = append(gaps, gap)
-		}
-	}
-	slices.SortStableFunc(gaps, func(a, b Period) int { return cmp.Compare(b.Length(), a.Length()) })
-	var times []snapshot.Time
-	for _, gap := range gaps {
-		if around := []snapshot.Time{gap.From, gap.Until.Add(-limit / 2), gap.Until}; float64(len(times)+len(around)) <= gapLookups*float64(most) {
-			times = append(times, around...)
-		}
-	}
-	times = append(times, within.Steps(min(most-len(times), int(within.Length()/time.Second)+1))...)
-	if i := slices.IndexFunc(g.Clock.Producers, func(c ProducerClock) bool { return c.Topic == p.Topic.Name }); i >= 0 {
-		for j := range times {
-			times[j] = times[j].Add(g.Clock.Producers[i].Offset)
-		}
-	}
-	return times
-}
 
 // Steps gives n instants at even steps, the last of which ends the period. It gives at least two.
 func (p Period) Steps(n int) []snapshot.Time {

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// gapLookups is the share of the lookups that may go to the longest gaps. The rest shows the traffic around them.
+	gapLookups = 2.0 / 3
 	// approachLookups is the share that goes to the time before each end of the period.
 	approachLookups = 1.0 / 16
 )

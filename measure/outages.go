@@ -14,6 +14,8 @@ import (
 const (
 	// markStep is the grid of the lookups around a silence, which lets groups that fell silent together share them.
 	markStep = 5 * time.Second
+	// reconnection is how long after an outage clients can take to be back at work: a default session, their longest back-off and a rebalance.
+	reconnection = defaultSession + 10*time.Second + noticeDelay
 	// mostWitnesses is how many groups of a large snapshot are asked. So many do not stop together by chance.
 	mostWitnesses = 100
 	// missedCommit is by how much a log must outlast its longest known wait to count as silent: a default commit interval, and jitter.
@@ -76,25 +78,31 @@ func MarkTimes(silence Period) (times []snapshot.Time) {
 }
 
 // A commitSource gives the first commit at or after a time, of one partition of __consumer_offsets or of one group.
-type commitSource func(snapshot.Time) (mark snapshot.Mark, known bool)
+type commitSource struct {
+	next func(snapshot.Time) (mark snapshot.Mark, known bool)
+	// own says that it is known to be the partition that stores the group.
+	own bool
+}
 
 // commitSources are the partitions of __consumer_offsets if those were looked up, and otherwise the groups of the snapshot.
-func commitSources(snap *snapshot.Snapshot) (sources []commitSource) {
+func (g *Group) commitSources() (sources []commitSource) {
+	snap, stored := g.Snapshot, g.Live.OffsetsPartition
 	for _, log := range snap.Cluster.CommitLogs {
-		sources = append(sources, func(t snapshot.Time) (snapshot.Mark, bool) {
+		next := func(t snapshot.Time) (snapshot.Mark, bool) {
 			i := sort.Search(len(log.Marks), func(i int) bool { return log.Marks[i].Asked >= t })
 			if i == len(log.Marks) || log.Marks[i].Asked != t {
 				return snapshot.Mark{}, false
 			}
 			return log.Marks[i], true
-		})
+		}
+		sources = append(sources, commitSource{next, stored.Access.OK() && stored.ID == log.Partition})
 	}
 	if len(sources) > 0 {
 		return sources
 	}
 	for i := 0; i < len(snap.Groups); i += 1 + len(snap.Groups)/mostWitnesses {
 		history := &snap.Groups[i].History
-		sources = append(sources, func(t snapshot.Time) (snapshot.Mark, bool) {
+		next := func(t snapshot.Time) (snapshot.Mark, bool) {
 			mark := snapshot.Mark{Asked: t}
 			for _, commits := range history.Commits {
 				if later := commits.Offsets.From(t); len(later) > 0 && (mark.Stamp == 0 || later[0].At < mark.Stamp) {
@@ -102,7 +110,8 @@ func commitSources(snap *snapshot.Snapshot) (sources []commitSource) {
 				}
 			}
 			return mark, history.Access.OK() && t >= history.From
-		})
+		}
+		sources = append(sources, commitSource{next: next})
 	}
 	return sources
 }
@@ -117,13 +126,13 @@ type witness struct {
 }
 
 func witnessOf(source commitSource, earlier []snapshot.Time, probe snapshot.Time) (w witness, known bool) {
-	after, known := source(probe)
+	after, known := source.next(probe)
 	if !known || after.Stamp == 0 {
 		return w, false
 	}
 	w.next = after.Stamp
 	for i, t := range earlier {
-		mark, known := source(t)
+		mark, known := source.next(t)
 		before := known && mark.Stamp != 0 && mark.Stamp < probe
 		if before {
 			w.last, w.newLeader = mark.Stamp, after.Epoch > mark.Epoch
@@ -156,28 +165,31 @@ func silenceAmong(witnesses []witness, probe snapshot.Time) (silence Period, ove
 
 // OutageIn finds the outage that one of the group's silences lay in. One of the silent sources may be the group
 // itself, so it takes a second one, or a new leader on a cluster where nothing else was committed.
-func (g *Group) OutageIn(silence Period) (Outage, bool) {
-	times, sources := MarkTimes(silence), commitSources(g.Snapshot)
-	for i := len(rhythmMarks); i < len(times); i++ {
+func (g *Group) OutageIn(silence Period) (outage Outage, found bool) {
+	times, sources := MarkTimes(silence), g.commitSources()
+	for i := len(rhythmMarks); i < len(times) && !outage.Total; i++ {
 		var all, moved []witness
+		coordinatorStayed := false
 		for _, source := range sources {
 			w, known := witnessOf(source, times[:i], times[i])
 			if known {
-				all = append(all, w)
+				all, coordinatorStayed = append(all, w), coordinatorStayed || (source.own && !w.newLeader)
 			}
 			if known && w.newLeader {
 				moved = append(moved, w)
 			}
 		}
-		period, overdue := silenceAmong(all, times[i])
-		outage := Outage{Total: overdue > 1 || (overdue == 1 && len(moved) > 0), NewLeader: len(moved) > 0}
-		if !outage.Total {
-			period, overdue = silenceAmong(moved, times[i])
-		}
-		if outage.Total || overdue > 1 {
-			outage.Period = Period{max(period.From, silence.From), min(period.Until, silence.Until)}
-			return outage, true
+		if period, overdue := silenceAmong(all, times[i]); overdue > 1 || (overdue == 1 && len(moved) > 0) {
+			outage, found = Outage{Period: period, Total: true, NewLeader: len(moved) > 0}, true
+		} else if period, overdue := silenceAmong(moved, times[i]); overdue > 1 && !coordinatorStayed && !found {
+			outage, found = Outage{Period: period, NewLeader: true}, true
 		}
 	}
-	return Outage{}, false
+	if found {
+		outage.Period = Period{max(outage.From, silence.From), min(outage.Until, silence.Until)}
+	}
+	return outage, found
 }
+
+// Wake is the outage with the time that clients take to be back at work.
+func (o Outage) Wake() Period { return Period{o.From, o.Until.Add(reconnection)} }

@@ -27,6 +27,8 @@ func TestOutageIn(t *testing.T) {
 		"all groups stop, and no broker does":    {[]writer{own, {5, 0, 90, 0}}, &Outage{silence, true, false}},
 		"one coordinator of several is down":     {[]writer{{5, 0, 90, 50}, down, {every: 5}}, &Outage{Period{at(0), at(50)}, false, true}},
 		"the outage comes after the group hung":  {[]writer{{5, 0, 90, 80}, {5, 25, 80, 80}, {5, 25, 80, 80}}, &Outage{Period{at(20), at(80)}, true, true}},
+		"another coordinator is down meanwhile":  {writers: []writer{own, down, down, {every: 5}}},
+		"the others commit once more":            {[]writer{{5, 0, 90, 50}, down, {5, 7, 52, 50}}, &Outage{Period{at(7), at(50)}, true, true}},
 		"the only group hangs":                   {writers: []writer{own}},
 		"two groups hang, and a third commits":   {writers: []writer{own, own, {every: 5}}},
 		"brokers restart in turn during a hang":  {writers: []writer{{5, 0, 90, 30}, {every: 5, restarts: 30}}},
@@ -34,9 +36,10 @@ func TestOutageIn(t *testing.T) {
 		"the other group commits every 30 s":     {writers: []writer{own, {every: 30}}},
 		"the other group has not come back ever": {writers: []writer{own, {5, -600, 9000, 0}}},
 	} {
-		g := &Group{Snapshot: &snapshot.Snapshot{}}
-		for _, w := range c.writers {
-			var log snapshot.CommitLog
+		g := &Group{Snapshot: &snapshot.Snapshot{}, Live: &snapshot.Group{}}
+		g.Live.OffsetsPartition.Access.Status = snapshot.StatusOK
+		for i, w := range c.writers {
+			log := snapshot.CommitLog{Partition: int32(i)} // the first is the group's own
 			for _, asked := range MarkTimes(silence) {
 				mark := snapshot.Mark{Asked: asked}
 				for s := w.pauses - 600; s < 600 && mark.Stamp == 0; s += w.every {

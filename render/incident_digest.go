@@ -132,13 +132,15 @@ func nightOf(digest *report.Digest, zone *time.Location, verbose bool) night {
 	return n
 }
 
-// hurtRowOf leaves the words of a shared cause to that cause's own row.
+// hurtRowOf leaves the words of a shared outage to its own row.
 func hurtRowOf(name string, g report.GroupPast, clock wallClock) hurtRow {
 	row := hurtRow{Group: name}
 	if cause := g.Cause; cause != nil {
 		row.Began, row.What, row.Text, row.Severity = clock.at(cause.Began), whatOf(*cause), clock.summary(*cause), cause.Severity
-		if g.SharedCause != nil {
-			row.Text = "shared, see above"
+		if g.SharedCause != nil && cause.Kind == report.OutageEntry {
+			row.Text = "see above"
+		} else if g.SharedCause != nil {
+			row.Text += " (see above)"
 		}
 		var others []string
 		for _, e := range g.Entries {

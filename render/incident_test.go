@@ -77,12 +77,12 @@ func writeDigest(t *testing.T, f render.Format, digest *report.Digest, o render.
 func TestDigestSaysASharedCauseOnceAndLeavesNoGroupOut(t *testing.T) {
 	for _, f := range []render.Format{render.Text, render.Markdown, render.HTML} {
 		out := writeDigest(t, f, sampleDigest(32), render.Options{Width: 200})
-		for want, times := range map[string]int{"the cluster was down": 1, "it blocks": 29, "32 were hurt": 1, "billing-31": 1, "known to tell: a-unknown": 1, "a-minor": 1, "a-well": 1, "CET": 1} {
+		for want, times := range map[string]int{"the cluster was down": 1, "it blocks": 30, "(see above)": 1, "32 were hurt": 1, "billing-31": 1, "known to tell: a-unknown": 1, "a-minor": 1, "a-well": 1, "CET": 1} {
 			if n := strings.Count(out, want); n != times {
 				t.Errorf("%s has %q %d times, want %d:\n%s", f, want, n, times, out)
 			}
 		}
-		if n := strings.Count(writeDigest(t, f, sampleDigest(32), render.Options{Width: 200, Verbose: true}), "it blocks"); n != 31 {
+		if n := strings.Count(writeDigest(t, f, sampleDigest(32), render.Options{Width: 200, Verbose: true}), "it blocks"); n != 32 {
 			t.Errorf("verbose %s has %d rows with their own cause", f, n)
 		}
 	}

@@ -2,6 +2,8 @@ package incident
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -65,12 +67,17 @@ func (c *crew) settle(t *testing.T) {
 	c.n.WaitStable(t, c.spec.Group, groupSize, topicSize)
 }
 
+// newProtocol asks for KIP-848, where the broker has it.
+func newProtocol() lab.Properties {
+	if lab.Version(*version) == lab.Oldest {
+		return nil
+	}
+	return lab.Properties{"group.protocol": "consumer"}
+}
+
 // faults has a stall with a restart, a crash loop and a slow release, each twice, beside groups that wait for one database and one that is well.
 func (n *night) faults(owner *testing.T) {
-	kip848 := lab.Properties{"group.protocol": "consumer"}
-	if lab.Version(*version) == lab.Oldest {
-		kip848 = nil
-	}
+	kip848 := newProtocol()
 	small := lab.Properties{"max.poll.records": "20"}
 	plays := map[string]func(*testing.T){
 		"payments":  n.crew(owner, "payments", member.Java, 12, nil).stallThenRestart,
@@ -85,6 +92,7 @@ func (n *night) faults(owner *testing.T) {
 		waitForOneDatabase(t, n.crew(owner, "ledger", member.Java, 6, nil), n.crew(owner, "audit", member.Sarama, 6, nil), n.crew(owner, "tax", member.Java, 6, kip848))
 	}
 	lab.Together(owner, plays)
+	n.shared = map[report.SharedKind][]string{report.SharedMoment: {"audit", "ledger", "tax"}}
 	time.Sleep(settling)
 }
 
@@ -148,6 +156,7 @@ func waitForOneDatabase(t *testing.T, crews ...*crew) {
 		warmUps[c.spec.Group] = func(t *testing.T) { c.warm(t, false) }
 	}
 	lab.Together(t, warmUps)
+	time.Sleep(settling) // the other faults begin before this one
 	began := time.Now()
 	ended := began.Add(70 * time.Second)
 	until.Store(ended.UnixMilli())
@@ -157,17 +166,16 @@ func waitForOneDatabase(t *testing.T, crews ...*crew) {
 	}
 }
 
-// outage kills the only broker under seven healthy groups, and under one with a member that hangs from before until after.
+// outage kills the only broker under seven healthy groups, one with a member that hangs from before until after,
+// and one whose members end for want of a broker and are not started again.
 func (n *night) outage(owner *testing.T) {
-	kip848 := lab.Properties{"group.protocol": "consumer"}
-	if lab.Version(*version) == lab.Oldest {
-		kip848 = nil
-	}
+	kip848 := newProtocol()
 	crews := []*crew{
 		n.crew(owner, "sick", member.Java, 6, nil),
 		n.crew(owner, "java", member.Java, 12, nil), n.crew(owner, "java-848", member.Java, 6, kip848),
 		n.crew(owner, "librdkafka", member.Librdkafka, 6, nil), n.crew(owner, "librdkafka-848", member.Librdkafka, 12, kip848),
-		n.crew(owner, "franz-go", member.FranzGo, 6, nil), n.crew(owner, "sarama", member.Sarama, 6, nil), n.crew(owner, "kafka-go", member.KafkaGo, 6, nil),
+		n.crew(owner, "franz-go", member.FranzGo, 6, nil), n.crew(owner, "java-2.5", member.OldJava, 6, nil), n.crew(owner, "kafka-go", member.KafkaGo, 6, nil),
+		n.crew(owner, "dead", member.Sarama, 6, nil),
 	}
 	warmUps := map[string]func(*testing.T){}
 	for _, c := range crews {
@@ -181,12 +189,23 @@ func (n *night) outage(owner *testing.T) {
 	killed := time.Now()
 	time.Sleep(35 * time.Second)
 	n.Brokers[0].Restart(owner)
+	healthy := crews[1 : len(crews)-1]
+	for _, c := range healthy {
+		for i, m := range c.members {
+			if len(m.Events(member.Ended)) > 0 {
+				c.start(i, c.nameOf(i), false)
+			}
+		}
+	}
 	time.Sleep(30 * time.Second)
 	sick.Unblock()
 	outage := row{what: string(report.OutageEntry), began: killed}
-	for _, c := range crews[1:] {
+	for _, c := range healthy {
 		n.want(c.spec.Group, outage)
 	}
 	n.want("sick", outage, row{what: "poll/stalled", names: "sick-1", began: hung})
-	time.Sleep(settling)
+	n.want("dead", outage, row{what: "group/no-consumers"})
+	n.shared = map[report.SharedKind][]string{report.SharedOutage: slices.Sorted(maps.Keys(n.rows))}
+	// Some clients are back only when their old sessions have ended.
+	time.Sleep(2 * settling)
 }

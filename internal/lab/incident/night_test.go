@@ -39,6 +39,8 @@ type night struct {
 
 	mu   sync.Mutex
 	rows map[string][]row
+	// shared has the groups of each shared cause that the digest must have.
+	shared map[report.SharedKind][]string
 }
 
 // blames reports whether an entry says that something was wrong, or that somebody deployed.
@@ -95,6 +97,11 @@ func (n *night) judge(t *testing.T) {
 	}
 	if distinct := slices.Compact(slices.Sorted(slices.Values(digests))); len(distinct) > 1 {
 		t.Errorf("%d runs gave %d different digests", runs, len(distinct))
+	}
+	var digest report.Digest
+	lab.Must(t, json.Unmarshal([]byte(digests[0]), &digest))
+	if len(digest.SharedCauses) != len(n.shared) || slices.ContainsFunc(digest.SharedCauses, func(c report.PastCause) bool { return !slices.Equal(c.Groups, n.shared[c.Kind]) }) {
+		t.Errorf("the shared causes are %+v, want %v", digest.SharedCauses, n.shared)
 	}
 	t.Log(lab.Kdoctor(t, "timeline", "--from", n.saved(t, "0")).Stdout)
 	groups := map[string]func(*testing.T){}
