@@ -12,9 +12,9 @@ import (
 // A finding is dated by the kind of evidence that it rests on.
 var (
 	// pauseRules find commits that stand still.
-	pauseRules = []string{stalledRule, "partition/stuck", "rebalance/stuck", "lag/open-transaction"}
+	pauseRules = []string{stalledRule, "partition/stuck", "rebalance/stuck", "lag/open-transaction", "broker/offline", "broker/min-isr"}
 	// riseRules find lag that rises, or stays high, while commits go on.
-	riseRules = []string{"lag/growing", behindRule, "traffic/surge", "slowdown/release", "slowdown/shared"}
+	riseRules = []string{"lag/growing", behindRule, "traffic/surge", "slowdown/release", "slowdown/shared", "broker/slow"}
 )
 
 // date finds the period of a finding about the group as it was then, in the evidence behind it, which begins

@@ -71,11 +71,11 @@ func (n night) sharedTable() Table {
 
 func (n night) hurtTable() Table {
 	t := Table{Columns: []Column{
-		{Title: "GROUP"}, {Title: "BEGAN"}, {Title: "BEHIND", Right: true}, {Title: "LONGEST WAIT", Right: true, Optional: true},
-		{Title: "DELAYED", Right: true, Optional: true}, {Title: "CAUSE"}, {Wrap: true},
+		{Title: "GROUP"}, {Title: "BEGAN"}, {Title: "BEHIND", Right: true}, {Title: "MAX WAIT", Right: true},
+		{Title: "DELAYED", Right: true, Optional: true}, {Title: "CAUSE", Wrap: true},
 	}}
 	for _, row := range n.Hurt {
-		t.Add(Bold(row.Group), Plain(row.Began), Plain(row.Behind), Plain(row.Longest), Plain(row.Delayed), bySeverityIfAny(row.Severity, row.What), Plain(row.Text))
+		t.Add(Bold(row.Group), Plain(row.Began), Plain(row.Behind), Plain(row.Longest), Plain(row.Delayed), bySeverityIfAny(row.Severity, row.What)+Plain(": "+row.Text))
 	}
 	return t
 }

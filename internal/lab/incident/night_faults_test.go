@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func (c *crew) start(place int, name string, alone bool) {
 	c.members[place] = driver.Start(c.owner, spec)
 }
 
-func (c *crew) nameOf(place int) string { return fmt.Sprint(c.spec.Group, "-", place+1) }
+func (c *crew) nameOf(place int) string { return fmt.Sprint(c.spec.Group, "-pod-", place+1) }
 
 // warm starts the members, the last of them alone if it is to be killed, and lets them work.
 func (c *crew) warm(t *testing.T, lastAlone bool) {
@@ -105,7 +106,7 @@ func (c *crew) stallThenRestart(t *testing.T) {
 	c.n.Check(t, "--group", c.spec.Group, "--save", c.n.saved(t, c.spec.Group+"-check"))
 	c.members[last].Driver.Kill()
 	killed := time.Now()
-	c.start(last, c.spec.Group+"-4", false)
+	c.start(last, c.nameOf(groupSize), false)
 	c.settle(t)
 	c.n.want(c.spec.Group, row{"poll/stalled", c.nameOf(last), hung, time.Now()}, row{string(report.HaltEntry), c.nameOf(last), killed, time.Now()})
 }
@@ -203,9 +204,28 @@ func (n *night) outage(owner *testing.T) {
 	for _, c := range healthy {
 		n.want(c.spec.Group, outage)
 	}
-	n.want("sick", outage, row{what: "poll/stalled", names: "sick-1", began: hung})
+	n.want("sick", outage, row{what: "poll/stalled", names: crews[0].nameOf(0), began: hung})
 	n.want("dead", outage, row{what: "group/no-consumers"})
 	n.shared = map[report.SharedKind][]string{report.SharedOutage: slices.Sorted(maps.Keys(n.rows))}
 	// Some clients are back only when their old sessions have ended.
+	time.Sleep(2 * settling)
+}
+
+// failover freezes one of three brokers. Which groups notice depends on where their coordinators and leaders are, but none of their members is at fault.
+func (n *night) failover(owner *testing.T) {
+	warmUps := map[string]func(*testing.T){}
+	for i := range 9 {
+		client, properties := []member.Client{member.Java, member.Librdkafka, member.FranzGo}[i%3], lab.Properties(nil)
+		if i == 3 || i == 4 {
+			properties = newProtocol()
+		}
+		c := n.crew(owner, fmt.Sprint("orders", i), client, 6, properties)
+		warmUps[c.spec.Group] = func(t *testing.T) { c.warm(t, false) }
+	}
+	lab.Together(owner, warmUps)
+	n.Brokers[1].Signal(syscall.SIGSTOP)
+	time.Sleep(50 * time.Second)
+	n.Brokers[1].Signal(syscall.SIGCONT)
+	n.onlyBrokers = true
 	time.Sleep(2 * settling)
 }

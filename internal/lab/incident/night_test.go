@@ -41,11 +41,8 @@ type night struct {
 	rows map[string][]row
 	// shared has the groups of each shared cause that the digest must have.
 	shared map[report.SharedKind][]string
-}
-
-// blames reports whether an entry says that something was wrong, or that somebody deployed.
-func blames(e report.Entry) bool {
-	return !slices.Contains([]report.EntryKind{report.MembershipEntry, report.BehindEntry, report.PeakEntry, report.CaughtUpEntry}, e.Kind)
+	// onlyBrokers says that any row or shared cause may blame a broker.
+	onlyBrokers bool
 }
 
 func (n *night) want(group string, rows ...row) {
@@ -68,15 +65,17 @@ func TestNight(t *testing.T) {
 		t.Skip("it takes five minutes; give -full")
 	}
 	lab.Binary(t)
-	play := func(name string, stage func(*night, *testing.T)) func(*testing.T) {
+	play := func(name string, brokers int, stage func(*night, *testing.T)) func(*testing.T) {
 		return func(t *testing.T) {
-			cluster := lab.Start(t, lab.Options{Version: lab.Version(*version), ClockOffset: *offset})
+			cluster := lab.Start(t, lab.Options{Version: lab.Version(*version), ClockOffset: *offset, Brokers: brokers})
 			n := &night{site: newSite(t, cluster), name: name, began: time.Now(), rows: map[string][]row{}}
 			stage(n, t)
 			n.judge(t)
 		}
 	}
-	lab.Together(t, map[string]func(*testing.T){"faults": play("faults", (*night).faults), "outage": play("outage", (*night).outage)})
+	lab.Together(t, map[string]func(*testing.T){
+		"faults": play("faults", 1, (*night).faults), "outage": play("outage", 1, (*night).outage), "failover": play("failover", 3, (*night).failover),
+	})
 }
 
 // judge asks for the digest again and again while the groups run on, and for each group's own timeline.
@@ -100,6 +99,9 @@ func (n *night) judge(t *testing.T) {
 	}
 	var digest report.Digest
 	lab.Must(t, json.Unmarshal([]byte(digests[0]), &digest))
+	digest.SharedCauses = slices.DeleteFunc(digest.SharedCauses, func(c report.PastCause) bool {
+		return n.onlyBrokers && (c.Kind == report.SharedOutage || c.Kind == report.SharedBroker)
+	})
 	if len(digest.SharedCauses) != len(n.shared) || slices.ContainsFunc(digest.SharedCauses, func(c report.PastCause) bool { return !slices.Equal(c.Groups, n.shared[c.Kind]) }) {
 		t.Errorf("the shared causes are %+v, want %v", digest.SharedCauses, n.shared)
 	}
@@ -109,6 +111,9 @@ func (n *night) judge(t *testing.T) {
 		groups[group] = func(t *testing.T) {
 			var incident report.Incident
 			lab.Must(t, json.Unmarshal([]byte(ask("-b", n.Addr(), "--group", group, "--save", n.saved(t, group))), &incident))
+			incident.Entries = slices.DeleteFunc(incident.Entries, func(e report.Entry) bool {
+				return n.onlyBrokers && (e.Kind == report.OutageEntry || strings.HasPrefix(e.Rule, "broker/"))
+			})
 			holdRows(t, incident, rows)
 		}
 	}
@@ -117,7 +122,7 @@ func (n *night) judge(t *testing.T) {
 
 // holdRows wants the rows that blame anything to be just the given ones.
 func holdRows(t *testing.T, incident report.Incident, rows []row) {
-	left := slices.DeleteFunc(incident.Entries, func(e report.Entry) bool { return !blames(e) })
+	left := slices.DeleteFunc(incident.Entries, func(e report.Entry) bool { return !e.IsFault() && e.Kind != report.DeployEntry })
 	fits := func(got *time.Time, want time.Time) bool {
 		return want.IsZero() || (got != nil && got.Sub(want.Add(*offset)).Abs() <= nightError)
 	}
