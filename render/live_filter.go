@@ -35,7 +35,8 @@ func searchText(g *report.Group) string {
 // placesOf lists the hosts, pods and nodes of a group's members, also of those that a finding names and that have left.
 func placesOf(g *report.Group) (places []string) {
 	for i := range g.Members {
-		places = append(places, g.Members[i].Host)
+		m := &g.Members[i]
+		places = append(places, m.Host, m.Pod, m.Node)
 	}
 	for i := range g.Findings {
 		s := &g.Findings[i].Subject
