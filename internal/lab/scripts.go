@@ -10,6 +10,7 @@ import (
 
 // toolClasses are the main classes behind Kafka's scripts, now and in 2.x.
 var toolClasses = map[string]struct{ now, before string }{
+	"kafka-acls":                {"AclCommand", "kafka.admin.AclCommand"},
 	"kafka-broker-api-versions": {"BrokerApiVersionsCommand", "kafka.admin.BrokerApiVersionsCommand"},
 	"kafka-configs":             {"ConfigCommand", "kafka.admin.ConfigCommand"},
 	"kafka-console-consumer":    {"consumer.ConsoleConsumer", "kafka.tools.ConsoleConsumer"},

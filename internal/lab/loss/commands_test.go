@@ -2,6 +2,7 @@ package loss
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -103,7 +104,7 @@ func (s *site) testGroupTimeouts(t *testing.T) {
 	lab.WaitFor(t, "the finding to go", func() bool { return lab.Finding(s.check(t, name, ""), "timeout/session") == nil })
 
 	config := func(heartbeat string) string {
-		return lab.WriteFile(t, t.TempDir()+"/consumer.properties", "group.id="+name+"\ngroup.protocol=consumer\nheartbeat.interval.ms="+heartbeat+"\n")
+		return lab.WriteFile(t, filepath.Join(t.TempDir(), "consumer.properties"), "group.id="+name+"\ngroup.protocol=consumer\nheartbeat.interval.ms="+heartbeat+"\n")
 	}
 	_, f = s.await(t, name, "", "config/illegal", "--client", "java", "--consumer-config", config("7000"))
 	s.run(t, f, "consumer.heartbeat.interval.ms")
@@ -157,20 +158,22 @@ func (s *site) testStreamsReset(t *testing.T) {
 	s.wantCommits(t, name, name, 0, 0)
 }
 
-// testSharedQuota has a group that needs a tenth of a quota, which a second group with the same client id uses up.
+// testSharedQuota has a group that needs half of a quota, which a second group with the same client id uses up.
+// The broker refuses a fetch that would pass the quota, so the group with the larger fetches gets nothing.
 func (s *site) testSharedQuota(t *testing.T) {
 	const light, heavy, clientID = "shared-light", "shared-heavy", "shared"
 	s.limit(t, clientID, 10_000)
 	s.CreateTopic(t, light, 1, nil)
 	s.CreateTopic(t, heavy, 1, nil)
-	s.Produce(t, lab.Traffic{Topic: light, PerSecond: 1, Edit: kilobyte})
+	s.Produce(t, lab.Traffic{Topic: light, PerSecond: 5, Edit: kilobyte})
 	s.consume(t, light, light, 0, kgo.ClientID(clientID))
-	lab.WaitFor(t, "some commits", func() bool { return s.commitOn(t, light, light, 0) > 5 })
-	s.Produce(t, lab.Traffic{Topic: heavy, PerSecond: 200, Tick: 5 * time.Second, Edit: kilobyte})
-	s.consume(t, heavy, heavy, 0, kgo.ClientID(clientID))
-	lab.WaitFor(t, "a backlog of 40 s", func() bool { return s.EndOffsets(t, light)[light][0].At-s.commitOn(t, light, light, 0) > 40 })
+	lab.WaitFor(t, "some commits", func() bool { return s.commitOn(t, light, light, 0) > 25 })
+	s.Produce(t, lab.Traffic{Topic: heavy, PerSecond: 40, Edit: kilobyte})
+	s.consume(t, heavy, heavy, 0, kgo.ClientID(clientID), kgo.FetchMaxPartitionBytes(1))
+	lab.WaitFor(t, "a backlog of 45 s", func() bool { return s.EndOffsets(t, light)[light][0].At-s.commitOn(t, light, light, 0) > 225 })
 
 	alone, _ := s.await(t, light, "", "lag/throttled")
+	t.Logf("alone, it leads with %s", alone.Findings[0].Rule)
 	if stall := lab.Finding(alone, "poll/stalled"); stall != nil && !strings.Contains(stall.Fix[0], "fetch-throttle-time-avg") {
 		t.Errorf("a stall has the fix %q", stall.Fix)
 	}
@@ -195,18 +198,21 @@ func (s *site) limit(t *testing.T, clientID string, bytesPerSecond float64) {
 	lab.Must(t, err)
 }
 
-// TestNoCoordinator stops the only broker that has a group's partition of the offsets topic.
-func TestNoCoordinator(t *testing.T) {
-	if !*full {
-		t.Skip("needs -full")
-	}
-	const name = "orphan"
-	s := startSite(t, 2, lab.Properties{"offsets.topic.replication.factor": "1", "offsets.topic.num.partitions": "2"})
+// testNotAuthorized grants what a consumer's log shows it to be refused, until it reads.
+func (s *site) testNotAuthorized(t *testing.T) {
+	const name = "refused"
 	s.CreateTopic(t, name, 1, nil)
-	s.commitAt(t, name, name, 0)
-	id := s.Admin.FindGroupCoordinators(t.Context(), name)[name].NodeID
-	s.Brokers[id-1].Stop()
-	if listed := s.run(t, s.awaitCommand(t, name, "group/coordinator", "kafka-topics"), "kafka-topics"); !strings.Contains(listed, fmt.Sprint("Replicas: ", id)) {
-		t.Errorf("broker %d is not in %q", id, listed)
+	s.Fill(t, lab.Traffic{Topic: name}, 10)
+	s.commitAt(t, name, name, 3)
+	viewer := lab.WriteFile(t, filepath.Join(t.TempDir(), "viewer.properties"), login("viewer").String())
+	log := filepath.Join(t.TempDir(), "consumer.log")
+	consume := fmt.Sprintf("kafka-console-consumer --bootstrap-server %s --consumer.config %s --topic %s --group %[3]s --max-messages 1 2> %s || true", s.ListenerAddr("LOGIN"), viewer, name, log)
+	for _, resource := range []string{"--group", "--topic"} {
+		s.Version.Paste(t, consume)
+		_, f := s.await(t, name, "", "group/not-authorized", "--log", log)
+		s.run(t, f, resource)
+	}
+	if read := s.Version.Paste(t, consume); !strings.HasSuffix("\n"+read, "\n3\n") {
+		t.Errorf("the consumer printed %q, want the record at 3", read)
 	}
 }

@@ -42,11 +42,19 @@ func TestLoss(t *testing.T) {
 	if *full {
 		cases["by age, reading"] = func(t *testing.T) { s.testForecast(t, "by-age-reading", byAge.With(longer), 0.25) }
 		cases["by size, reading"] = func(t *testing.T) { s.testForecast(t, "by-size-reading", bySize.With(larger), 0.25) }
-		cases["size denied"], cases["deleted"], cases["ahead"], cases["leftover"] = s.testSizeDenied, s.testDeleted, s.testAhead, s.testLeftover
-		cases["throttled"], cases["pending"], cases["stable offset"], cases["aborted"] = s.testThrottled, s.testPending, s.testStableOffset, s.testAborted
-		cases["stuck"], cases["truncated"], cases["abandoned"], cases["shared quota"] = s.testStuck, s.testTruncated, s.testAbandoned, s.testSharedQuota
 	}
-	if *full && !*oldest {
+	lab.Together(t, cases)
+	if !*full {
+		return
+	}
+	// These come second, since so many tools at once would start too late for the cases that race retention.
+	cases = map[string]func(*testing.T){
+		"size denied": s.testSizeDenied, "deleted": s.testDeleted, "ahead": s.testAhead, "truncated": s.testTruncated,
+		"leftover": s.testLeftover, "abandoned": s.testAbandoned, "stuck": s.testStuck, "not authorized": s.testNotAuthorized,
+		"throttled": s.testThrottled, "shared quota": s.testSharedQuota,
+		"pending": s.testPending, "stable offset": s.testStableOffset, "aborted": s.testAborted,
+	}
+	if !*oldest {
 		cases["group timeouts"], cases["share reset"], cases["streams reset"] = s.testGroupTimeouts, s.testShareReset, s.testStreamsReset
 	}
 	lab.Together(t, cases)
@@ -146,7 +154,7 @@ func (s *site) run(t *testing.T, f report.Finding, text string) (stdout string) 
 	if i < 0 {
 		t.Fatalf("no command with %q in %q", text, f.Fix)
 	}
-	return s.Version.Paste(t, f.Commands[i], "CLIENT_PROPERTIES="+s.adminFile())
+	return s.Version.Paste(t, f.Commands[i], "CLIENT_PROPERTIES="+s.adminFile(), "PRINCIPAL=User:viewer")
 }
 
 func wantNote(t *testing.T, g report.Group, note string) {
@@ -174,7 +182,7 @@ func (s *site) join(t *testing.T, group, topic string, options ...kgo.Opt) *kgo.
 const tick = 500 * time.Millisecond
 
 // consume runs a member that takes up to so many records each tick, or all with 0.
-func (s *site) consume(t *testing.T, group, topic string, perTick int, options ...kgo.Opt) {
+func (s *site) consume(t *testing.T, group, topic string, perTick int, options ...kgo.Opt) *kgo.Client {
 	client := s.join(t, group, topic, options...)
 	go func() {
 		for ticks := time.Tick(tick); t.Context().Err() == nil; <-ticks {
@@ -182,6 +190,7 @@ func (s *site) consume(t *testing.T, group, topic string, perTick int, options .
 			_ = client.CommitRecords(t.Context(), client.PollRecords(t.Context(), perTick).Records()...)
 		}
 	}()
+	return client
 }
 
 // readAndStop has a member commit that many records, and leave.
