@@ -254,6 +254,17 @@ func TestABrokersFault(t *testing.T) {
 			want:  want{verdict: report.Fail, first: "broker/min-isr", beneath: []string{"poll/stalled"}},
 			blind: &want{verdict: report.Inconclusive, first: "broker/min-isr", beneath: []string{"poll/stalled"}},
 		},
+		{
+			name: "the offsets topic may not be described, and a broker is down",
+			stage: func(w *model) {
+				onThreeBrokers(w, 1, loses(0, always))
+				place := w.amend
+				w.amend = func(s *snapshot.Snapshot) { place(s); s.Groups[0].OffsetsPartition = snapshot.OffsetsPartition{} }
+				w.all(func(c *consumer) { c.blocked = lately })
+			},
+			want:  want{verdict: report.Fail, first: "poll/stalled", says: []string{`"fix":["First rule out the brokers`}},
+			blind: &want{verdict: report.Inconclusive, first: "poll/stalled", says: []string{`"fix":["First rule out the brokers`}},
+		},
 		{name: "commits are stored all the same", stage: func(w *model) { onThreeBrokers(w, 2, loses(storePartition, always)) }},
 		{
 			name: "the snapshot is an older one", stage: func(w *model) { cannotFetch(w, lately, 1, 4, 7) },

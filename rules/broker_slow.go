@@ -19,7 +19,7 @@ var brokerSlow = Rule{
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
 	Why: "A broker can be slow for the consumers, or out of their reach, and still answer kdoctor. The only sign is which partitions are " +
-		"behind: two or more that it leads have waited for 30 seconds and none keeps up, while partitions of the same topic with as much " +
+		"behind: two or more that it leads have waited for 30 seconds or are falling behind, and none keeps up, while partitions of the same topic with as much " +
 		"traffic keep up on other brokers. Where one partition, one member or one topic covers the same backlog, the finding about that " +
 		"leads and names the broker as the other cause. With replica.selector.class set, members may fetch from a follower, which kdoctor cannot see.",
 	Cure: "This is not the consumers' fault. Connect to that broker from a consumer's host, at the address that it advertises. If that fails, " +
@@ -42,7 +42,7 @@ func judgeSlowBroker(in Input) Outcome {
 	for _, leader := range in.laggingLeaders() {
 		switch {
 		case !in.standsOut(leader), in.isOver(leader):
-		case leader.Wait < measure.SlowBatch, in.newlyLed(leader), !othersMoveOften(leader):
+		case leader.Wait < measure.SlowBatch && !in.lagRises(leader), in.newlyLed(leader), !othersMoveOften(leader):
 			early = true
 		default:
 			slow = append(slow, leader)
@@ -109,8 +109,12 @@ func ownerKeepsUpElsewhere(leader measure.LaggingLeader) []*measure.Partition {
 
 // isOver reports whether the backlog is being worked off, and no rise in lag is left to explain.
 func (in Input) isOver(leader measure.LaggingLeader) bool {
-	rising := func(p *measure.Partition) bool { return in.AssignmentOf(p).Trend.Direction == measure.Growing }
-	return len(filter(leader.Behind, in.CatchesUp)) == len(leader.Behind) || in.hasTurned(leader) && !slices.ContainsFunc(leader.Behind, rising)
+	return len(filter(leader.Behind, in.CatchesUp)) == len(leader.Behind) || in.hasTurned(leader) && !in.lagRises(leader)
+}
+
+// lagRises reports whether the owners of the backlog have a rising lag, which would otherwise be laid to them.
+func (in Input) lagRises(leader measure.LaggingLeader) bool {
+	return slices.ContainsFunc(leader.Behind, func(p *measure.Partition) bool { return in.AssignmentOf(p).Trend.Direction == measure.Growing })
 }
 
 // hasTurned reports whether records flow again. A member may take the partitions in turn, so half of them show it.

@@ -21,6 +21,8 @@ func (in Input) nameBrokerToo(f *Finding) {
 	switch {
 	case f.Cause == noConsumers:
 		in.nameCoordinatorOfDeparted(f)
+	case (f.Cause == blockedMember || f.Cause == stuckRebalance) && in.mayBeRefusedCommits():
+		in.nameOffsetsTopic(f)
 	case f.Cause == blockedMember && in.mayHaveLostCoordinator():
 		in.nameCoordinator(f, "A stack dump would show them waiting in poll or in a commit, not in the handler.", in.Members)
 	case f.Cause == blockedMember, f.Cause == stuckPartition, f.Cause == tooSlow, f.Cause == slowdown, f.rule == &lagBehind:
@@ -42,6 +44,25 @@ func (in Input) nameLeader(f *Finding) {
 	f.orElse(brokerSlow.ID, fmt.Sprintf("%s, which leads %s, is slow or out of the consumers' reach", name, namePartitions(f.Scope)),
 		"No other partition shows that they still read from it. A stack dump would show them waiting in poll, not in the handler.")
 	in.ruleOutFirst(f, broker, ownersOf(f.Scope))
+}
+
+// mayBeRefusedCommits reports whether nobody commits while the cluster is unwell, and the replicas of the offsets topic cannot be seen.
+func (in Input) mayBeRefusedCommits() bool {
+	if len(in.Live.OffsetsPartition.Placements) > 0 || !in.knowsPlacements() || !in.nobodyCommits() {
+		return false
+	}
+	// Such a coordinator answers all but the request for stable offsets.
+	return in.Live.Pending.Access.Status == snapshot.StatusFailed ||
+		slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return placementOf(p).UnderReplicated() })
+}
+
+func (in Input) nameOffsetsTopic(f *Finding) {
+	f.orElse(brokerMinISR.ID, "the group's partition of "+offsetsTopic+" has too few in-sync replicas, so that no commit can be stored",
+		"The cluster has a fault, and Describe on that topic would show whether it reaches this far.")
+	f.adviseFirst(func() {
+		f.advise("First rule out the brokers: if this lists a partition, the other steps may not help. It needs Describe and DescribeConfigs on that topic.")
+		f.run(in.tool("kafka-topics", "--describe --topic %s --under-min-isr-partitions", offsetsTopic))
+	})
 }
 
 // mayHaveLostCoordinator reports whether no member's commit has arrived, for less than a session:
@@ -84,8 +105,16 @@ func (in Input) nameCoordinator(f *Finding, settle string, members []*measure.Me
 }
 
 func (in Input) ruleOutFirst(f *Finding, broker int32, members []*measure.Member) {
+	f.brokers = []int32{broker}
+	f.adviseFirst(func() {
+		in.adviseOnReach(f, "First rule out "+report.BrokerName(broker)+": if it is the cause, the other steps will not help.", broker, members)
+	})
+}
+
+// adviseFirst puts the steps that a function adds before those that the fix has.
+func (f *Finding) adviseFirst(add func()) {
 	steps, commands := f.Fix, f.Commands
-	f.brokers, f.Fix, f.Commands = []int32{broker}, nil, nil
-	in.adviseOnReach(f, "First rule out "+report.BrokerName(broker)+": if it is the cause, the other steps will not help.", broker, members)
+	f.Fix, f.Commands = nil, nil
+	add()
 	f.Fix, f.Commands = append(f.Fix, steps...), append(f.Commands, commands...)
 }

@@ -46,7 +46,7 @@ var actsOnConsumers = regexp.MustCompile(`(?i)\b(restart (it|the|them)|a restart
 // needlessStep is a step of a fix that restarts or adds consumers, unless an earlier one has the broker ruled out.
 func needlessStep(f report.Finding) string {
 	for _, step := range f.Fix {
-		if f.Severity == report.Info || strings.HasPrefix(step, "First rule out broker") {
+		if f.Severity == report.Info || strings.HasPrefix(step, "First rule out ") {
 			break
 		}
 		if actsOnConsumers.MatchString(step) {
