@@ -91,7 +91,7 @@ func TestSickGroups(t *testing.T) {
 			}
 		}},
 		{
-			name: "an idle member blocks on each rare record", want: want{verdict: fail, first: "poll/evictions", client: "orders-3", says: []string{"That silence is its"}},
+			name: "an idle member blocks on each rare record", want: want{verdict: fail, first: "poll/evictions", client: "orders-3", says: []string{"That silence fits its"}},
 			blind: &want{verdict: fail, first: "poll/evictions"},
 			stage: func(w *model) {
 				w.topics[0].rate = func(p int, t time.Duration) float64 {
@@ -140,7 +140,8 @@ func TestSickGroups(t *testing.T) {
 		{
 			name:  "one record blocks each member that inherits its partition",
 			want:  want{verdict: fail, first: "partition/stuck", beneath: []string{"poll/evictions"}, says: []string{"orders-8 is stuck at offset", "--partition 8", "A restart"}},
-			blind: &want{verdict: fail, first: "poll/stalled"},
+			// Its partitions stopped at different times, as do those of a slow member that takes them in turns.
+			blind: &want{verdict: report.Inconclusive, first: "poll/stalled", says: []string{"only too slow"}},
 			stage: func(w *model) {
 				w.topics[0].partitions = 12
 				w.all(func(c *consumer) {

@@ -126,7 +126,7 @@ func TestWhatChangedBeforeAGroupFellBehind(t *testing.T) {
 			w.all(func(c *consumer) { c.speed = 6 })
 			release(w, -4*minute, 10*second, 6)
 		}},
-		{name: "a deploy of fewer members", want: want{verdict: pass, first: "lag/growing", never: changeRules}, stage: func(w *model) {
+		{name: "a deploy of fewer members", want: want{first: "group/missing-members", never: changeRules}, blind: justGrowing(pass), stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = between(-forever, -4*minute) })
 			w.add("orders-5", since(-4*minute+2*second)).speed = 15
 			w.add("orders-6", since(-4*minute+2*second)).speed = 15

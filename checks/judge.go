@@ -117,7 +117,7 @@ func diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options)
 // runRules gives an outcome for each of options.Rules.
 func runRules(g *measure.Group, expected rules.Expected, options Options) []rules.Outcome {
 	in := rules.Input{
-		Group: g, Thresholds: options.Thresholds, Expected: expected,
+		Group: g, Thresholds: options.Thresholds, Expected: expected, Shared: new(rules.Shared),
 		Named: slices.Contains(g.Snapshot.Named, g.Name) || expected.Where != "", RunningAssignors: options.RunningAssignors,
 	}
 	outcomes := make([]rules.Outcome, len(options.Rules))

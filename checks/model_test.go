@@ -94,6 +94,8 @@ type consumer struct {
 	// partition before it turns to the next; 0 reads all side by side.
 	speed float64
 	fetch int
+	// With rounds, it gets no new record until it has handled all that it had fetched from each partition.
+	rounds bool
 	// It commits every interval; unchanged offsets too if it recommits.
 	interval  time.Duration
 	recommits bool
@@ -116,6 +118,7 @@ type consumer struct {
 	credit             float64
 	turn, left, inHand int
 	polled, nextCommit time.Duration
+	fetched            time.Duration
 }
 
 type model struct {
@@ -242,7 +245,10 @@ func (w *model) consume(c *consumer, now time.Duration) {
 	c.credit += work
 	for idle := 0; c.credit >= 1 && idle < len(c.held) && (c.batch == 0 || c.inHand > 0); {
 		at := c.held[c.turn%len(c.held)]
-		end := at.topic.stableAt(at.partition, now-c.delay) - at.topic.markers
+		if !c.rounds || c.waiting(c.fetched) <= 0 {
+			c.fetched = now
+		}
+		end := at.topic.stableAt(at.partition, c.fetched-c.delay) - at.topic.markers
 		if c.position[at] >= end || (c.paused != nil && c.paused(at.partition, now)) {
 			c.turn, c.left, idle = c.turn+1, c.fetch, idle+1
 			continue
@@ -260,7 +266,7 @@ func (w *model) consume(c *consumer, now time.Duration) {
 
 func (c *consumer) waiting(now time.Duration) (records int) {
 	for _, at := range c.held {
-		records += int(at.topic.endAt(at.partition, now) - c.position[at])
+		records += int(max(0, at.topic.endAt(at.partition, now)-c.position[at]))
 	}
 	return records
 }
@@ -305,7 +311,7 @@ func (w *model) finishRebalance(now time.Duration) {
 		return
 	}
 	for _, c := range members {
-		c.held, c.position, c.nextCommit = nil, map[place]int64{}, now+c.interval
+		c.held, c.position, c.nextCommit, c.fetched = nil, map[place]int64{}, now+c.interval, now
 	}
 	if w.assignor == nil {
 		w.assignor = byRange

@@ -97,6 +97,15 @@ func TestHardSnapshots(t *testing.T) {
 	}
 }
 
+// A member whose commits are two minutes apart rejoined 3m23s after its last one, with a poll limit of 5m.
+func TestALeaveLongBeforeThePollLimitIsNoEviction(t *testing.T) {
+	groups := judge(t, load(t, filepath.Join(realSnapshots, "hard", "dead-for-20-minutes.json.gz")))
+	g := groups[slices.IndexFunc(groups, func(g report.Group) bool { return *g.Name == "s3-sink-archive" })]
+	if slices.ContainsFunc(g.Findings, func(f report.Finding) bool { return f.Rule == "poll/evictions" }) {
+		t.Errorf("it is taken for one: %+v", g.Findings)
+	}
+}
+
 // eachRealGroup holds the report on each real snapshot against that on a changed copy.
 func eachRealGroup(t *testing.T, change func(seed int, s *snapshot.Snapshot) string, compare func(before, after report.Group) bool) {
 	paths, _ := filepath.Glob(filepath.Join(realSnapshots, "*.json.gz"))

@@ -92,37 +92,48 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 	return whole
 }
 
-// LongestBatch is how long a member may need for one batch after a burst or a restart: the time that it takes,
-// at the speed that its partitions were last read, for what waits beyond the traffic since the commit before its last.
+// LongestBatch is how long a member may need for one batch after a burst or a restart: the time for the records that it can
+// have in hand, at the speed at which its partitions were last read, or else at that of their traffic since.
 func (g *Group) LongestBatch(m *Member) time.Duration {
 	c := withLag(m.Partitions)
 	times := c.lastMoves(Period{g.CommitsFrom(), g.Now})
+	if len(c) == 0 || (len(times) < 2 && g.Timeline.Long) || m.Client.Facts().CommitsAhead {
+		return 0
+	}
+	oldest := Oldest(c)
 	// A backlog on which an earlier owner had already stopped is not one that a restart left.
-	if len(times) < 2 || m.Client.Facts().CommitsAhead || len(g.StandstillOf(Oldest(c)).Owners) > 1 {
+	inherited := len(g.StandstillOf(oldest).Owners) > 1
+	// The commit interval of a member that has committed through this backlog already is that of full batches.
+	workedOn := len(times) > prefetched && times[0] > max(oldest.HeldSince, g.CommitsFrom()) && g.Ago(times[0]) < oldest.Age
+	if inherited || workedOn {
 		return 0
 	}
-	before, last := times[len(times)-2], times[len(times)-1]
-	// Its commit interval already is that of full batches if as much waited before.
-	if float64(c.lagAt(before)) > prefetched*c.covered(before, last)+FewRecords {
-		return 0
-	}
+	last := times[len(times)-1]
 	speed := c.measure(Steady, max(g.ActiveFrom(), last.Add(-rateSpan)), last).Consume
 	for i, end := range times[1:] {
 		if gap := c.measure(Steady, times[i], end); gap.Span > timerGap {
 			speed = max(speed, gap.Consume)
 		}
 	}
-	beyond := float64(c.lagAt(g.Now)-FewRecords) - min(speed, c.produceRate())*(m.SinceCommit.AtLeast+m.CommitInterval.Usual).Seconds()
-	if beyond <= 0 || speed == 0 {
+	lag, inHand := float64(c.lagAt(g.Now)), g.inHand(c, m.CommitInterval)
+	// Timestamps may be unusable or far apart. What the earlier traffic does not account for may then have come at once.
+	if len(times) > 1 {
+		inHand = max(inHand, lag-min(speed, c.produceRate())*(m.SinceCommit.AtLeast+m.CommitInterval.Usual).Seconds())
+	}
+	if inHand <= FewRecords {
 		return 0
 	}
-	return min(withJitter(Seconds(beyond/speed)), SlowestCommit)
+	speed = max(speed, (lag-inHand)/max(oldest.Age, m.SinceCommit.AtLeast).Seconds())
+	return min(withJitter(Seconds(inHand/speed)), SlowestCommit)
 }
 
-// Overrun gives the batches that have grown so long that members are evicted for them, or that a rebalance
-// waits for them, and reports whether there are any. The commits of a member do not always show its batches,
-// but members run the same code, so those of half of them speak for all.
-func (g *Group) Overrun() (Batches, bool) {
+// Overrun gives the batches that have grown so long that members are evicted for them,
+// or that a rebalance waits for them, and reports whether there are any.
+func (g *Group) Overrun() (Batches, bool) { return g.overrun, g.overrun.Next > 0 }
+
+// findOverrun lets the batches of half of the members speak for all. The commits
+// of a member do not always show its batches, but members run the same code.
+func (g *Group) findOverrun() Batches {
 	var all, own []Batches
 	quiet := Unbounded
 	for _, d := range g.Timeline.Departures {
@@ -139,12 +150,14 @@ func (g *Group) Overrun() (Batches, bool) {
 		}
 	}
 	if len(own) == 0 {
-		return Batches{}, false
+		return Batches{}
 	}
 	byNext := func(a, b Batches) int { return cmp.Compare(a.Next, b.Next) }
 	if slices.SortFunc(all, byNext); len(all) > 0 {
 		own = append(own, all[len(all)/2])
 	}
-	longest := slices.MaxFunc(own, byNext)
-	return longest, prefetched*longest.Next > quiet
+	if longest := slices.MaxFunc(own, byNext); prefetched*longest.Next > quiet {
+		return longest
+	}
+	return Batches{}
 }

@@ -35,8 +35,6 @@ type Churn struct {
 	// member had joined after the one before it left. A deploy adds one link, however
 	// many members it replaces, and a crash loop one with each crash.
 	Restarts []*Departure
-	// Unsettled are the departures of members that came and went before a rebalance could end.
-	Unsettled []*Departure
 	// Repeats counts what deploys do not explain: further links of that chain, and
 	// rebalances that no member's coming or going set off.
 	Repeats int
@@ -87,16 +85,8 @@ func (g *Group) episodeOf(times []snapshot.Time, leastPace time.Duration) Episod
 	return e
 }
 
-func (g *Group) measureChurn(runsEvery time.Duration) {
+func (g *Group) measureChurn() {
 	c, t := &g.Churn, &g.Timeline
-	if c.Job = g.findJob(); runsEvery > 0 && g.Kind != NotSeen {
-		c.Job = g.declaredJob(runsEvery)
-	}
-	for _, d := range t.Departures {
-		if c.Job != nil && (d.Reason == Clean || d.Reason == Unexplained) {
-			d.Reason = Finished
-		}
-	}
 	from := t.From
 	if evictions := t.DeparturesFor(Reason.Blocked); len(evictions) > 0 {
 		if g.measureEvictions(evictions); c.Redeployed {
@@ -117,7 +107,11 @@ func (g *Group) measureChurn(runsEvery time.Duration) {
 			c.Repeats++
 		}
 	}
-	c.Rebalances.Count += len(c.Unsettled)
+	for _, d := range t.Departures {
+		if d.Unsettled && d.At >= c.Rebalances.First.Add(-episodeGap) {
+			c.Rebalances.Count++
+		}
+	}
 	// A log has a departure before the rebalance that it sets off.
 	c.Restarts = t.restartsSince(max(from, c.Rebalances.First.Add(-longestSession)))
 	c.Repeats += max(0, len(c.Restarts)-g.restartsOnPurpose(c.Restarts))

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -11,12 +10,8 @@ import (
 // A member that dies is silent until its session times out, as one that is blocked is until it
 // is evicted. This file has the evidence that tells a crash from an eviction where the timeouts do not.
 
-const (
-	// defaultSession is the longest session timeout that any client has by default.
-	defaultSession = 45 * time.Second
-	// outnumbered is how many restarts for each silent departure make it one of them. With fewer, both may be faults of their own.
-	outnumbered = 3
-)
+// defaultSession is the longest session timeout that any client has by default.
+const defaultSession = 45 * time.Second
 
 // LongestDeath is how long a member that has died can stay in the group: its session, and the rebalances around it.
 func (g *Group) LongestDeath(m *snapshot.Member) time.Duration {
@@ -59,35 +54,10 @@ func (g *Group) findUnsettled() (departures []*Departure) {
 		for _, m := range missingFrom(views[i].Members, views[i-1].Members) {
 			if joined[m.ID] != 0 && settled[m.ID] == 0 && len(m.Assigned) == 0 {
 				departures = append(departures, &Departure{
-					Member: m, Name: NameOf(m), At: views[i].First, Joined: joined[m.ID], GroupSize: len(views[i-1].Members), Reason: Expired,
+					Member: m, Name: NameOf(m), At: views[i].First, Joined: joined[m.ID], GroupSize: len(views[i-1].Members), Unsettled: true, byQuiet: Expired,
 				})
 			}
 		}
 	}
 	return departures
-}
-
-// countAsCrashes clears the doubt of the silent departures in a crash loop: those of a member that is known to
-// have died at other times, and a few among many restarts, for which one early last commit is enough.
-func (t *Timeline) countAsCrashes() {
-	restarts, deaths := 0, map[string]int{}
-	for _, d := range t.Departures {
-		if d.Joined != 0 && !d.Reason.Blocked() {
-			restarts++
-		}
-		if d.Reason == Expired {
-			deaths[d.Name]++
-		}
-	}
-	blocked := t.DeparturesFor(Reason.Blocked)
-	if slices.ContainsFunc(blocked, func(d *Departure) bool { return (d.Reason == Evicted && d.abandoned <= 0) || d.Logged != nil }) {
-		return
-	}
-	for _, d := range blocked {
-		if deaths[d.Name] > 1 || (deaths[d.Name] > 0 && len(deaths) > 1) {
-			d.Reason = Expired
-		} else if d.Quiet < defaultSession && restarts >= outnumbered*len(blocked) {
-			d.Reason = Unexplained
-		}
-	}
 }

@@ -32,6 +32,11 @@ type Departure struct {
 	// Logged is what a log says of it, or nil.
 	Logged *LogEvent
 
+	// Unsettled says that it came and went before a rebalance could end.
+	Unsettled bool
+
+	// byQuiet is the reason that the quiet before it fits.
+	byQuiet Reason
 	// abandoned counts the rounds of its rebalance that came to nothing.
 	abandoned int
 }
@@ -50,10 +55,8 @@ func (g *Group) findDepartures() {
 					Member: m, Name: NameOf(m), At: generation.At, Generation: generation.Number, Assignor: before.Assignor,
 					Joined: joined[m.ID], GroupSize: len(before.Members),
 				}
-				if g.inferReason(d, before, generation); d.Reason.Blocked() && len(generation.Left) > 1 && t.heldUpByAnother(d) {
-					d.Reason = Unexplained
-				}
-				if g.explainByLog(d, before); d.Reason.Blocked() {
+				d.byQuiet = g.reasonByQuiet(d, before, generation)
+				if d.Logged = g.lineAbout(d, before); g.ownReason(d).Blocked() {
 					d.Batches = g.batchesOf(m.ID, i)
 				}
 				t.Departures, away[d.Name] = append(t.Departures, d), append(away[d.Name], d)
@@ -67,9 +70,7 @@ func (g *Group) findDepartures() {
 			}
 		}
 	}
-	g.Churn.Unsettled = g.findUnsettled()
-	t.Departures = append(t.Departures, g.Churn.Unsettled...)
-	t.countAsCrashes()
+	t.Departures = append(t.Departures, g.findUnsettled()...)
 }
 
 // findUnseenReturns notices a KIP-848 member that left and came back between two samples. It keeps
@@ -78,9 +79,10 @@ func (g *Group) findUnseenReturns(before, generation *Generation) {
 	if !g.HasEpochs() || generation.recorded || generation.Steps < 2 || len(generation.Joined)+len(generation.Left) > 0 {
 		return
 	}
+	settled := *generation
 	for i := range before.Members {
 		d := Departure{Member: &before.Members[i]}
-		if g.inferReason(&d, before, generation); d.Reason == Silent {
+		if g.reasonByQuiet(&d, before, &settled) == Silent {
 			generation.Left = append(generation.Left, d.Member)
 		}
 	}
@@ -90,9 +92,9 @@ func (g *Group) findUnseenReturns(before, generation *Generation) {
 // heldUpByAnother reports whether the quiet of a member that left together
 // with others may be that of a rebalance which a known offender made them all
 // wait for: somebody else was evicted lately, and this one never.
-func (t *Timeline) heldUpByAnother(d *Departure) bool {
+func (g *Group) heldUpByAnother(d *Departure) bool {
 	const lately = 5 // poll intervals: a few turns of an eviction loop
-	earlier := slices.DeleteFunc(slices.Clone(t.Departures), func(e *Departure) bool { return !e.Reason.Blocked() || e.At == d.At })
+	earlier := slices.DeleteFunc(slices.Clone(g.Timeline.Departures), func(e *Departure) bool { return !g.ownReason(e).Blocked() || e.At == d.At })
 	return len(earlier) > 0 && d.At.Sub(earlier[len(earlier)-1].At) <= lately*d.Quiet &&
 		!slices.ContainsFunc(earlier, func(e *Departure) bool { return e.Name == d.Name })
 }

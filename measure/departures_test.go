@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -73,7 +74,7 @@ func TestMembersThatComeAndGoWithinARebalance(t *testing.T) {
 	f.describe(80, snapshot.StatePreparing, "a", "b")
 	f.describe(40, snapshot.StatePreparing, "a", "b2")
 	f.describe(0, snapshot.StatePreparing, "a", "b3")
-	if unsettled := f.derive().Churn.Unsettled; len(unsettled) != 2 || unsettled[1].Member.ID != "b2" || unsettled[1].Joined != ago(40) {
+	if unsettled := slices.DeleteFunc(f.derive().Timeline.Departures, func(d *Departure) bool { return !d.Unsettled }); len(unsettled) != 2 || unsettled[1].Member.ID != "b2" || unsettled[1].Joined != ago(40) {
 		t.Errorf("got %+v, want b and b2", unsettled)
 	}
 }

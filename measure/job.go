@@ -45,9 +45,8 @@ func (g *Group) spanOf(r run) Period {
 
 // findJob recognises a schedule.
 func (g *Group) findJob() *Job {
-	all := g.Timeline.runs()
-	runs := all[max(0, len(all)-recentRuns):]
-	if len(runs) < 2 {
+	runs := g.Timeline.runs()
+	if runs = runs[max(0, len(runs)-recentRuns):]; len(runs) < 2 {
 		return nil
 	}
 	var periods []time.Duration
@@ -70,8 +69,8 @@ func (g *Group) findJob() *Job {
 	crashed := slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
 		return d.At > last.start && d.Reason != Clean && d.Reason != Unexplained
 	})
-	// A service that keeps going down ran for long at some time.
-	service := slices.ContainsFunc(all, func(r run) bool { return g.spanOf(r).Length() > shareOf(period, longestRun) })
+	// A service that has gone down twice ran for long before that.
+	service := slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shareOf(period, longestRun) })
 	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed || service {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
@@ -111,8 +110,9 @@ func (g *Group) addLogs() {
 	t.Joins = append(slices.DeleteFunc(joins, func(j Join) bool { return j.At < t.From || j.At >= clusterFrom }), t.Joins...)
 	t.Departures = append(t.Departures, slices.DeleteFunc(departures, func(logged *Departure) bool {
 		// The cluster has yet to notice a member that has only just given up, or a static one.
-		unnoticed := (logged.Reason.Blocked() || logged.Reason == Removed) && !slices.ContainsFunc(t.Departures, func(d *Departure) bool {
-			return d.Logged == logged.Logged || (d.Logged == nil && d.Reason.Blocked() && d.At.Sub(logged.At).Abs() <= max(sameMoment, d.Quiet))
+		reason := g.ownReason(logged)
+		unnoticed := (reason.Blocked() || reason == Removed) && !slices.ContainsFunc(t.Departures, func(d *Departure) bool {
+			return d.Logged == logged.Logged || (d.Logged == nil && d.byQuiet.Blocked() && d.At.Sub(logged.At).Abs() <= max(sameMoment, d.Quiet))
 		})
 		return !unnoticed && (logged.At >= clusterFrom || slices.ContainsFunc(t.Departures, func(d *Departure) bool { return d.Logged == logged.Logged }))
 	})...)
@@ -175,7 +175,6 @@ func (g *Group) loggedMembers() (joins []Join, departures []*Departure) {
 		if c := e.consumer(); !e.byBroker() && !shared[c] {
 			d.Joined, started[c], running[c] = max(d.Joined, started[c]), e.At, false
 		}
-		g.applyLoggedReason(d)
 		departures = append(departures, d)
 	}
 	for i := range l.Events {
@@ -208,45 +207,20 @@ func (l *Log) pollInterval() time.Duration {
 	return max(0, min(interval, episodeGap))
 }
 
-// explainByLog gives a departure that the cluster showed its logged reason,
-// which beats any guess from the quiet before it.
-func (g *Group) explainByLog(d *Departure, before *Generation) {
+// lineAbout finds what a log says of a departure that the cluster showed, or gives nil.
+func (g *Group) lineAbout(d *Departure, before *Generation) *LogEvent {
 	// A line with a client id that several members have could be any one's.
-	ownClientID := d.Reason.Blocked() || !slices.ContainsFunc(before.Members, func(m snapshot.Member) bool {
+	ownClientID := d.byQuiet.Blocked() || !slices.ContainsFunc(before.Members, func(m snapshot.Member) bool {
 		return m.ID != d.Member.ID && m.ClientID == d.Member.ClientID
 	})
 	for _, e := range slices.Backward(g.Log.Of(append(departureKinds, snapshot.LogFenced)...)) {
 		named := e.MemberID == "" && e.ClientID != "" && e.ClientID == d.Member.ClientID && ownClientID && e.At >= before.At.Add(-sameMoment)
 		fenced := e.Kind == snapshot.LogFenced && d.Member.InstanceID != "" && cmp.Or(e.InstanceID, d.Member.InstanceID) == d.Member.InstanceID
 		if e.At <= d.At.Add(sameMoment) && e.At >= before.At.Add(-longestSession) && (e.MemberID == d.Member.ID || named || fenced) {
-			d.Logged = e
-			g.applyLoggedReason(d)
-			return
+			return e
 		}
 	}
-}
-
-// applyLoggedReason replaces the inferred reason of a departure, as far as its line of a log says more.
-func (g *Group) applyLoggedReason(d *Departure) {
-	facts := g.ClientOf(d.Member).Facts()
-	// A blocked member of these kinds ends in a session timeout, as one that crashed does.
-	expiresWhenBlocked := d.Member.InstanceID != "" || g.HasEpochs() || !facts.HasPollLimit()
-	switch kind := d.Logged.Kind; {
-	case kind == snapshot.LogPollTimeout:
-		d.Reason = Evicted
-	case kind == snapshot.LogCleanLeave:
-		d.Reason = Clean
-	case kind == snapshot.LogFenced:
-		d.Reason = Fenced
-	case kind == snapshot.LogUnexplainedLeave && d.Reason == Expired:
-		d.Reason = Unexplained
-	case kind == snapshot.LogSessionExpired && (!d.Reason.Blocked() || !expiresWhenBlocked):
-		d.Reason = Expired
-	case kind == snapshot.LogMembershipLost && facts.WhenBlocked == clients.StopsHeartbeating:
-		d.Reason = Silent
-	case kind == snapshot.LogMembershipLost && !d.Reason.Blocked():
-		d.Reason = Removed
-	}
+	return nil
 }
 
 // AsTrigger says an event as the reason for a rebalance. It is empty for nil and for an unknown reason.

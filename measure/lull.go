@@ -42,12 +42,18 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 		written, _ := p.ArrivedAt(min(p.Start, p.End-1))
 		from = max(from, p.KnownFrom(), min(written, g.Now.Add(-oldest.Age)))
 	}
-	times := Period{from, g.Now}.Steps(trafficParts + 1)
-	var parts []float64
+	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
+	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
+	mean := max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from))))
+	return min(mean, peak, overLast(min(trendSpan, g.Ago(from))), max(overLast(oldest.Age/2), usual))
+}
+
+// trafficIn gives the records a second in each part of a period, the least first.
+func (c partitionSet) trafficIn(period Period) (rates []float64) {
+	times := period.Steps(trafficParts + 1)
 	for i, end := range times[1:] {
-		parts = append(parts, c.measure(Steady, times[i], end).Produce)
+		rates = append(rates, c.measure(Steady, times[i], end).Produce)
 	}
-	slices.Sort(parts)
-	recurring := max(overLast(oldest.Age/2), parts[trafficParts/2])
-	return min(overLast(oldest.Age), overLast(min(trendSpan, g.Ago(from))), recurring)
+	slices.Sort(rates)
+	return rates
 }

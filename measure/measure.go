@@ -111,6 +111,7 @@ type Group struct {
 
 	// removed is when history last shows one of the Partitions lose its commit, and with it all earlier ones.
 	removed snapshot.Time
+	overrun Batches
 }
 
 // Derive measures one group.
@@ -141,7 +142,9 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.measureProgress()
 	}
 	g.buildTimeline()
-	g.measureChurn(subject.RunsEvery)
+	g.decideReasons(subject.RunsEvery)
+	g.measureChurn()
+	g.overrun = g.findOverrun()
 	if g.Kind != NotSeen {
 		g.measureLag()
 		g.measureChange()

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"slices"
+	"time"
 
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -52,8 +53,10 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 }
 
 // HasWorked reports whether a member is known to have got through more than a few records.
-func (g *Group) HasWorked(id string) bool {
-	var records int64
+func (g *Group) HasWorked(id string) bool { return g.recordsOf(id) > FewRecords }
+
+// recordsOf counts the records that a member is known to have got through.
+func (g *Group) recordsOf(id string) (records int64) {
 	for i, generation := range g.Timeline.Generations {
 		if m := generation.member(id); m != nil {
 			for _, p := range g.PartitionsOf(m.Assigned) {
@@ -61,7 +64,7 @@ func (g *Group) HasWorked(id string) bool {
 			}
 		}
 	}
-	return records > FewRecords
+	return records
 }
 
 // heldUntil is when the members of a generation could last work. History does
@@ -132,4 +135,19 @@ func (t *Timeline) dateHoldings(m *Member) {
 			return false
 		})
 	}
+}
+
+// OwnersLostOn lists the departures of members that held a partition since its last progress, and that were at work
+// on others, and gives the time for which it has stood still.
+func (g *Group) OwnersLostOn(p *Partition) (lost []*Departure, still time.Duration) {
+	if !p.LagKnown() || p.Unread != Records {
+		return nil, 0
+	}
+	still = min(p.Age, g.Ago(p.Moved()))
+	for _, d := range g.Timeline.Departures {
+		if g.Ago(d.At) < still && holds(d.Member.Assigned, p) && d.Reason != Evicted && d.Reason != Finished && g.recordsOf(d.Member.ID) > 0 {
+			lost = append(lost, d)
+		}
+	}
+	return lost, still
 }

@@ -1,22 +1,10 @@
 package measure
 
 import (
-	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/snapshot"
-)
-
-const (
-	// noticeDelay is how long the other members take to hear of a rebalance and
-	// finish it: a default heartbeat, and a margin.
-	noticeDelay = 4 * time.Second
-	// shortestOverrun is the least share of its poll limit for which an evicted member was quiet.
-	shortestOverrun = 0.5
-	// shortestExpiry is the least share of its session for which a dead member was quiet,
-	// since its last heartbeat may have come a third of the session before its last commit.
-	shortestExpiry = 2.0 / 3
 )
 
 // Reason is why a member left. Only a log states it, but each reason
@@ -42,177 +30,107 @@ const (
 	// Silent stopped with records waiting, for a time that does not tell an
 	// eviction from a crash.
 	Silent
+	// Lapsed stopped with records waiting, for less than any poll limit that is used in practice.
+	Lapsed
 )
 
 // Blocked reports whether the reason fits a blocked poll loop.
 func (r Reason) Blocked() bool { return r == Evicted || r == Silent }
 
-// lastMoments is what is known of the time before a member left.
-type lastMoments struct {
-	// quiet runs from its last commit. It is shorter if the member took part in a rebalance since.
-	quiet Bounds
-	// backlog says that records were waiting: for waited since its last commit, and for age in all.
-	backlog     bool
-	waited, age time.Duration
-	// unseen is the time between the last description that had it and the next.
-	unseen time.Duration
+// Died reports whether the reason fits a session that timed out.
+func (r Reason) Died() bool { return r == Expired || r == Lapsed }
+
+// outnumbered is how many restarts for each silent departure make it one of them. With fewer, both may be faults of their own.
+const outnumbered = 3
+
+// decideReasons is the one place that says why members left. Each step narrows what the one before has left open.
+func (g *Group) decideReasons(runsEvery time.Duration) {
+	departures := g.Timeline.Departures
+	for _, d := range departures {
+		d.Reason = g.ownReason(d)
+	}
+	loop := crashLoopAmong(departures)
+	for _, d := range departures {
+		d.Reason = loop.reasonFor(d)
+	}
+	if g.Churn.Job = g.findJob(); runsEvery > 0 && g.Kind != NotSeen {
+		g.Churn.Job = g.declaredJob(runsEvery)
+	}
+	for _, d := range departures {
+		if g.Churn.Job != nil && (d.Reason == Clean || d.Reason == Unexplained) {
+			d.Reason = Finished
+		}
+	}
 }
 
-// window is the length of quiet that a reason leaves.
-type window struct {
-	reason           Reason
-	applies          bool
-	measured, length Bounds
-}
-
-func (w window) fits() bool { return w.applies && w.measured.overlaps(w.length) }
-
-// inferReason holds the quiet before a departure against the window of each reason.
-func (g *Group) inferReason(d *Departure, before, after *Generation) {
-	partitions := g.PartitionsOf(d.Member.Assigned)
-	last := g.lastMoments(d, partitions, before, after)
-	// Commits that were removed later no longer show how a member ended.
-	if d.Quiet = last.quiet.AtMost; len(partitions) == 0 || after.At < g.removed {
-		return
+// ownReason is what the evidence about one departure says: a log beats its pod's restarts, and those beat the quiet before it.
+func (g *Group) ownReason(d *Departure) Reason {
+	reason := d.byQuiet
+	if (reason.Blocked() || reason == Unexplained || reason == Lapsed) && g.ProcessFate(d) == ProcessDied {
+		reason = Expired
+	}
+	if d.Logged == nil {
+		return reason
 	}
 	facts := g.ClientOf(d.Member).Facts()
-	windows := g.windowsByInterval(d, last)
-	if d.Member.RebalanceTimeout > 0 {
-		windows = g.windowsByTimeouts(d.Member, facts, last)
+	// A blocked member of these kinds ends in a session timeout, as one that crashed does.
+	expiresWhenBlocked := d.Member.InstanceID != "" || g.HasEpochs() || !facts.HasPollLimit()
+	switch kind := d.Logged.Kind; {
+	case kind == snapshot.LogPollTimeout:
+		return Evicted
+	case kind == snapshot.LogCleanLeave:
+		return Clean
+	case kind == snapshot.LogFenced:
+		return Fenced
+	case kind == snapshot.LogUnexplainedLeave && reason.Died():
+		return Unexplained
+	case kind == snapshot.LogSessionExpired && (!reason.Blocked() || !expiresWhenBlocked):
+		return Expired
+	case kind == snapshot.LogMembershipLost && facts.WhenBlocked == clients.StopsHeartbeating:
+		return Silent
+	case kind == snapshot.LogMembershipLost && !reason.Blocked():
+		return Removed
 	}
-	if i := slices.IndexFunc(windows, window.fits); i >= 0 {
-		d.Reason = windows[i].reason
-	}
-	// History skips the number of a round that was abandoned, and the member may have left in any of them.
-	if after.recorded && g.Kind == Classic {
-		d.abandoned = after.Steps - 1
-	}
-	if d.Reason.Blocked() && d.abandoned > 1 {
-		d.Reason = Unexplained
-	}
-	// A client without a poll limit is never evicted for its poll loop. A process that was
-	// replaced was not evicted either, and did not leave cleanly if the rebalance had to wait.
-	waitedFor := d.Reason == Clean && after.At.Sub(after.Began) > longBatch
-	if (d.Reason.Blocked() && facts.WhenBlocked == clients.Stays) || ((d.Reason.Blocked() || waitedFor) && g.replacedWhileListed(d)) {
-		d.Reason = Expired
-	}
+	return reason
 }
 
-// windowsByTimeouts lists the windows that a member's own timeouts give, the most telling first.
-func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last lastMoments) []window {
-	limit, session, interval := m.RebalanceTimeout, m.SessionTimeout, g.CommitInterval
-	if session == 0 {
-		session = g.SessionTimeout()
-	}
-	shortest, jitter := shareOf(limit, shortestOverrun), min(time.Second, limit/jitterParts)
-	usual := min(interval.Usual, shortest)
-	// A timer can commit once more after the loop has blocked, and a poll loop cannot.
-	// Either can have worked for a whole commit interval before it blocked.
-	overrun := Bounds{max(limit-usual-jitter, shortest, usual+jitter), limit + min(interval.Usual, limit) + noticeDelay}
-	if m.InstanceID != "" {
-		overrun.AtMost += session // a static member does not leave; it stops heartbeating
-	}
-	expiry := Bounds{shareOf(session, shortestExpiry), session + interval.Longest + noticeDelay}
-
-	evicted := []window{
-		{Evicted, last.backlog, last.quiet, overrun},
-		// A member that was idle at first can have blocked only on the record that ended that.
-		{Evicted, last.backlog, exactly(last.waited), overrun},
-		// A timer's commit after the block shortens the quiet, but leaves the record that dates the block.
-		{Evicted, last.backlog && last.quiet.AtMost >= shortest-jitter, exactly(last.age), Bounds{max(limit-jitter, interval.Longest+2*jitter), limit + noticeDelay}},
-	}
-	expired := window{Expired, session > 0, last.quiet, expiry}
-	bothFit := slices.ContainsFunc(evicted, window.fits) && last.quiet.AtMost >= session-noticeDelay
-
-	return slices.Concat(
-		[]window{{Silent, expired.applies && (bothFit || last.backlog && facts.WhenBlocked == clients.StopsHeartbeating), last.quiet, expiry}},
-		evicted,
-		[]window{
-			expired,
-			{Clean, true, exactly(last.quiet.AtMost), Bounds{0, interval.Longest + noticeDelay}},
-			// One that had stopped for less than its limit was stopped from outside.
-			{Silent, last.backlog && interval.Known(), exactly(last.waited), atLeast(max(interval.overdue(), min(overrun.AtLeast, limit)))},
-		})
+// crashLoop counts what the departures that the cluster showed have in common. It is empty if one of them surely was an eviction.
+type crashLoop struct {
+	restarts, silent int
+	deaths           map[string]int
 }
 
-// windowsByInterval lists the windows for a member whose timeouts are not known.
-func (g *Group) windowsByInterval(d *Departure, last lastMoments) []window {
-	interval := g.CommitInterval
-	// Some clients commit nothing when they are shut down, so a short wait tells nothing.
-	usual, telling := interval.Usual, min(OverdueFactor*interval.Usual, interval.Usual+samplingDelay)+time.Second
-	if d.Joined != 0 {
-		usual, telling = min(usual, defaultInterval), min(telling, noticeDelay) // no deploy stops a member that it has just started
-	}
-	longest := max(last.quiet.AtMost, last.waited)
-	stopped := Bounds{longest - last.unseen, longest}
-	return []window{
-		{Clean, interval.Known(), stopped, Bounds{0, usual + timerJitter}},
-		{Clean, !interval.Known() && d.Joined == 0, stopped, Bounds{0, noticeDelay}},
-		{Silent, last.backlog, exactly(last.waited), atLeast(telling)},
-	}
-}
-
-func (g *Group) lastMoments(d *Departure, partitions []*Partition, before, after *Generation) lastMoments {
-	active, handover := d.Joined, g.handover(after)
-	for _, p := range partitions {
-		active = max(active, p.Commits.Until(handover).Last().At)
-	}
-	arrived, backlog := g.waitingAt(partitions, after)
-	last := lastMoments{backlog: backlog, waited: after.Began.Sub(max(active, arrived)), age: after.Began.Sub(max(arrived, before.At))}
-	if i := slices.IndexFunc(g.Live.Views, func(v snapshot.View) bool { return v.First == after.Began }); i > 0 {
-		last.unseen = after.Began.Sub(g.Live.Views[i-1].Last)
-	}
-	if active == 0 {
-		// Its last commit was not seen, so only a backlog older than its peers' shows that it had stopped.
-		active = max(arrived, g.Timeline.From)
-		others := slices.DeleteFunc(slices.Clone(g.Whole.Partitions), func(p *Partition) bool { return slices.Contains(partitions, p) })
-		ordinary, _ := g.waitingAt(others, after)
-		last.waited = max(after.Began.Sub(active), ordinary.Sub(arrived))
-	}
-	last.quiet = Bounds{max(0, after.Began.Sub(max(active, before.At))), max(0, after.Began.Sub(active))}
-	return last
-}
-
-// handover is the last instant at which a commit cannot be that of a generation's new owners. Those seen in
-// the same sample as the generation may be theirs if it had settled, and otherwise are a leaver's last.
-func (g *Group) handover(generation *Generation) snapshot.Time {
-	half := g.resolution() / 2
-	if slices.ContainsFunc(g.Live.Views, func(v snapshot.View) bool { return v.First == generation.At && v.State != snapshot.StateStable }) {
-		return generation.At.Add(half) - 1
-	}
-	return generation.At.Add(-half) - 1
-}
-
-// waitingAt reports whether records were waiting when a rebalance began, and since when.
-func (g *Group) waitingAt(partitions []*Partition, generation *Generation) (since snapshot.Time, waiting bool) {
-	since = generation.Began
-	handover := g.handover(generation)
-	for _, p := range partitions {
-		if p.Log == nil {
+func crashLoopAmong(departures []*Departure) (loop crashLoop) {
+	for _, d := range departures {
+		switch {
+		case d.GroupSize == 0:
 			continue
+		case d.Reason.Blocked() && (d.Logged != nil || (d.Reason == Evicted && d.abandoned <= 0)):
+			return crashLoop{}
+		case d.Reason.Blocked():
+			loop.silent++
+		case d.Joined != 0:
+			loop.restarts++
 		}
-		next := max(p.Start, p.CommittedAt(handover))
-		if len(p.Moves) > 0 && p.Moves[0].At > handover && p.Moves[0].At > g.CommitsFrom() {
-			next = p.Start // nothing had been committed yet
-		}
-		if p.EndAt(generation.Began)-next > MarkerLag {
-			arrived, dated := p.ArrivedAt(next)
-			if !dated {
-				arrived = min(arrived, p.Moves.Until(handover).Last().At)
+		if d.Reason == Expired {
+			if loop.deaths == nil {
+				loop.deaths = map[string]int{}
 			}
-			since, waiting = min(since, arrived), true
+			loop.deaths[d.Name]++
 		}
 	}
-	return since, waiting
+	return loop
 }
 
-// SessionTimeout is the one that the broker sets for a KIP-848 group, or 0.
-func (g *Group) SessionTimeout() time.Duration {
-	switch {
-	case !g.HasEpochs():
-		return 0
-	case g.Live.SessionTimeout > 0:
-		return g.Live.SessionTimeout
+// reasonFor clears the doubt of a silent departure in a crash loop: that of a member which is known to have
+// died at other times, or one of a few among many restarts, for which one early last commit is enough.
+func (loop crashLoop) reasonFor(d *Departure) Reason {
+	switch deaths := loop.deaths[d.Name]; {
+	case !d.Reason.Blocked(), d.GroupSize == 0, loop.silent == 0:
+	case deaths > 1, deaths > 0 && len(loop.deaths) > 1:
+		return Expired
+	case d.Quiet < defaultSession && loop.restarts >= outnumbered*loop.silent:
+		return Unexplained
 	}
-	return g.Snapshot.Cluster.Settings.ConsumerSessionTimeout
+	return d.Reason
 }

@@ -98,7 +98,8 @@ func (g *Group) holdsRecords(c partitionSet, interval CommitInterval) bool {
 	return shortest != Unbounded && shortest > promptWait(interval)
 }
 
-// inHand is the most records that the present batch can hold: those that were there when the wait for the next commit began.
+// inHand is the most records that the present batch can hold: those that were there when the wait for the next commit began,
+// as far as timestamps show.
 func (g *Group) inHand(c partitionSet, interval CommitInterval) float64 {
 	began := g.Now
 	for _, p := range c {
@@ -108,11 +109,13 @@ func (g *Group) inHand(c partitionSet, interval CommitInterval) float64 {
 	}
 	age := g.Ago(began)
 	for _, p := range c {
-		began = max(began, p.Moved())
+		began = max(began, p.Moved(), p.HeldSince, g.Timeline.LastRebalance())
 	}
 	var records int64
 	for _, p := range c {
-		records += max(0, p.EndAt(min(g.Now, began.Add(max(interval.Usual, shareOf(age, ageError)))))-p.Committed)
+		if p.Dated {
+			records += max(0, p.EndAt(min(g.Now, began.Add(max(interval.Usual, shareOf(age, ageError)))))-p.Committed)
+		}
 	}
 	return float64(records)
 }

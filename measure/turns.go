@@ -19,6 +19,8 @@ const (
 	idleRounds = 4
 	// turnsInAWait is how often another partition can move during one wait: last in one round and first in the next.
 	turnsInAWait = 2
+	// shortestTurn is the least share of a round that the turn of one partition takes.
+	shortestTurn = 0.1
 	// latePart is the end of a wait, as a share of it, in which a move counts as late.
 	latePart = 0.25
 )
@@ -28,22 +30,23 @@ const (
 func (g *Group) AwaitsTurn(p *Partition) bool {
 	// Only the part of its wait in which the commits are known shows what the owner did meanwhile.
 	wait := Period{g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))), g.Now}
-	others := slices.DeleteFunc(slices.Clone(p.Owner.Partitions), func(other *Partition) bool { return other == p || !other.LagKnown() })
-	if p.RateKnown && g.busyWithSlowJobs(p.Owner, others, wait) {
+	owner := g.AssignmentOf(p)
+	others := slices.DeleteFunc(withLag(owner.Partitions), func(other *Partition) bool { return other == p })
+	if p.RateKnown && g.busyWithSlowJobs(owner, others, wait) {
 		return true
 	}
 	offered := slices.ContainsFunc(others, func(other *Partition) bool { return other.Committed-other.CommittedAt(wait.From) > fetchRecords })
 	busy := slices.ContainsFunc(others, func(other *Partition) bool {
 		// If it was read to its end, that must be long enough ago for the owner to have turned to the others.
-		turning := p.Owner.CommitInterval.overdue()
-		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
+		turning := owner.CommitInterval.overdue()
+		return other.Moved() > wait.From && (g.behindOfLate(other) || g.leavesOldRecords(other, p.Age)) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
 	})
-	return busy && !offered && !g.passedOver(p.Owner.CommitInterval, others, wait)
+	return busy && !offered && !g.passedOver(owner.CommitInterval, others, wait)
 }
 
 // busyWithSlowJobs reports whether a member works through a trickle of slow jobs, under which a few records are
 // a long turn. One that has time to read another partition to its end again and again is not busy with them.
-func (g *Group) busyWithSlowJobs(m *Member, others []*Partition, wait Period) bool {
+func (g *Group) busyWithSlowJobs(m *Assignment, others []*Partition, wait Period) bool {
 	idle := slices.ContainsFunc(others, func(other *Partition) bool { return other.timesDrained(wait.From+1, wait.Until) >= idleRounds })
 	return m.ProduceRate() < trickle && wait.Length() < SlowestCommit && m.Moved > wait.From && g.Ago(m.Moved) <= SlowBatch && !idle
 }
@@ -62,7 +65,7 @@ func (g *Group) passedOver(interval CommitInterval, others []*Partition, wait Pe
 
 // behindOfLate reports whether a partition's latest commits left a long backlog.
 func (g *Group) behindOfLate(p *Partition) bool {
-	interval := p.Owner.CommitInterval
+	interval := g.AssignmentOf(p).CommitInterval
 	latest := len(p.Moves.From(g.Now.Add(-interval.Allowance())))
 	return slices.ContainsFunc(p.Moves[max(0, len(p.Moves)-latest-1):], func(move snapshot.Point) bool {
 		behind := interval.overdue()
@@ -74,6 +77,17 @@ func (g *Group) behindOfLate(p *Partition) bool {
 		lag := p.LagAt(move.At) - FewRecords
 		return lag > int64(p.ProduceRate*behind.Seconds()) || (lag > 0 && p.Fresh && move.At.Sub(arrived) > behind)
 	})
+}
+
+// leavesOldRecords reports whether a partition's latest commit left records that are about as old as the turns of a
+// consumer make them, under which another partition's are of a given age. Beside a stuck partition they stay new.
+func (g *Group) leavesOldRecords(p *Partition, othersAge time.Duration) bool {
+	move := p.Moves.Last()
+	if p.LagAt(move.At) <= inFlight || !p.Fresh {
+		return false
+	}
+	arrived, _ := p.ArrivedAt(move.Offset)
+	return move.At.Sub(arrived) > max(OverdueFactor*commitJitter, shareOf(othersAge, shortestTurn))
 }
 
 // timesDrained counts the commits between two times that reached a partition's end. It needs LagKnown.

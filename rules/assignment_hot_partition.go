@@ -72,7 +72,12 @@ func judgeHotPartition(in Input) Outcome {
 			pending = pending || !hot.Owner.Trend.Proven
 		}
 		describeKeys(&f, hot)
-		f.advise("Handle its records concurrently by key (kdoctor demo ordered-keys), or have the producer use a finer key.")
+		if oneKeyDominates(hot) {
+			f.advise("Have the producer use a finer key, or make the handler faster for that key's records.")
+			f.WontHelp = append(f.WontHelp, "More workers in the consumer: one key's records must go in order.")
+		} else {
+			f.advise("Handle its records concurrently by key (kdoctor demo ordered-keys), or have the producer use a finer key.")
+		}
 		findings = append(findings, f)
 	}
 	return found(findings...).pendingIf(pending)
@@ -93,27 +98,4 @@ func (in Input) lagsAlone(p *measure.Partition) bool {
 // leftFarBehind reports whether a partition's last commit left more than a slow batch unread.
 func leftFarBehind(p *measure.Partition) bool {
 	return p.LagKnown() && p.Moved() != 0 && p.ProduceRate > 0 && float64(p.LagAt(p.Moved())-measure.FewRecords) > p.ProduceRate*measure.SlowBatch.Seconds()
-}
-
-// describeKeys says what a sample of a partition's keys shows, if one was taken.
-func describeKeys(f *Finding, p *measure.Partition) {
-	sample := p.Log.Keys
-	switch {
-	case sample == nil:
-		if f.Severity > report.Info {
-			f.say("--sample-keys would show how much handling %s by key could gain.", p.Name())
-		}
-	case !sample.Access.OK():
-		f.say("The keys of %s could not be sampled: %s.", p.Name(), sample.Access.Reason)
-	case len(sample.Hottest) == 0 && sample.Records > 0:
-		f.say("None of %s sampled from %s has a key, so they can be handled in any order.", words.Count(sample.Records, "record"), p.Name())
-	case len(sample.Hottest) > 0:
-		top := sample.Hottest[0]
-		share := float64(top.Records) / float64(sample.Records)
-		f.say("Of %s sampled from %s, over %s, key %s has %.0f%%: ordering by key could make it at most %s times as fast.",
-			words.Count(sample.Records, "record"), p.Name(), words.Count(sample.Distinct, "key"), top.Key, 100*share, words.Rate(1/share))
-		f.Evidence["hottest_key"] = report.Text(top.Key)
-		f.Evidence["hottest_key_share"] = report.Number(share)
-		f.Evidence["speedup_bound"] = report.Number(1 / share)
-	}
 }

@@ -36,8 +36,9 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	working := filter(in.Members, func(m *measure.Member) bool {
 		return slices.Contains(behind, &m.Assignment) && m.Trend.Consume > 0 && !m.Trend.Frozen
 	})
-	hindered := in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
-		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.frozenOf(m).progress == stopped })
+	shortHanded := slices.ContainsFunc(in.Found, func(f Finding) bool { return f.Cause == missingMembers })
+	hindered := shortHanded || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
+		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.stateOf(m).frozen.progress == stopped })
 	switch explained := in.explained(in.Found); {
 	case in.Kind == measure.Share && consume > 0 && len(in.Members) > 0:
 		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
@@ -47,7 +48,7 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	case explained.covers(f.Scope):
 		f.advise("Cure the cause that this finding stands under before you add any consumer.")
 	case in.Halted():
-		f.advise("Nobody can commit until the rebalance ends, so check again after that. Adding or restarting members would start it anew.")
+		in.adviseAwaitingRebalance(f)
 	case in.Kind == measure.SelfManaged && consume > 0:
 		f.advise("Make the job that reads it %s times as fast: raise its parallelism, or speed up what it waits for.", words.Rate(max(headroom, headroom*produce/consume)))
 	default:
@@ -78,7 +79,12 @@ func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 	}
 	f.say("One member handles %s records/s and %s arrive. You need %d members, %s.", words.Rate(speed), words.Rate(produce), even, limit)
 	if even > partitions {
-		f.advise("%s", fasterStep(in.LiveClient.Client, max(headroom, headroom*produce/speed/float64(len(in.Members)))))
+		factor := max(headroom, headroom*produce/speed/float64(len(in.Members)))
+		if slices.ContainsFunc(saturated, func(m *measure.Member) bool { return slices.ContainsFunc(m.Backlogged(), oneKeyDominates) }) {
+			f.advise("Make the handler %s times as fast, or have the producer use a finer key.", words.Rate(factor))
+		} else {
+			f.advise("%s", fasterStep(in.LiveClient.Client, factor))
+		}
 		f.WontHelp = []string{"More than " + words.Count(partitions, "member") + ": a partition has one owner."}
 		return
 	}

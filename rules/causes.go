@@ -23,6 +23,7 @@ const (
 	slowBroker
 	sharedInstanceID
 	stuckPartition
+	crashingRecord
 	evictions
 	pastEvictions
 	blockedMember
@@ -32,6 +33,7 @@ const (
 	evictionRebalances
 	deletedRecords
 	noConsumers
+	emptiedForGood
 	missingMembers
 	unownedPartitions
 	missingTopic
@@ -82,6 +84,8 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{local: append(lag, &pollStalled), anywhere: append(absence, &rebalanceFrequent)}
 	case stuckPartition:
 		return symptoms{local: append(lag, &pollEvictions, &pollStalled, &rebalanceStuck)}
+	case crashingRecord:
+		return symptoms{anywhere: append(churn, &rebalanceStuck, &rebalanceFrequent, &pollEvictions, &pollStalled)}
 	case evictions:
 		return symptoms{local: []*Rule{&pollStalled}, anywhere: append(churn, &rebalanceStuck, &rebalanceFrequent, &timeoutPollInterval)}
 	case blockedMember:
@@ -96,6 +100,8 @@ func symptomsOf(cause Cause) symptoms {
 		return symptoms{local: []*Rule{&lagRetentionRisk}}
 	case noConsumers:
 		return symptoms{anywhere: append(lag, &groupMissingMembers)}
+	case emptiedForGood:
+		return symptoms{anywhere: []*Rule{&rebalanceFrequent, &assignorEager}}
 	case missingMembers:
 		return symptoms{anywhere: lag}
 	case unownedPartitions, pendingOffsets, throttled:
@@ -171,6 +177,9 @@ type coverage struct {
 // add takes in a finding's scope, if it can cause those of a rule, and reports whether it can.
 func (c *coverage) add(cause *Finding, rule *Rule) bool {
 	s := symptomsOf(cause.Cause)
+	if cause.Further != 0 {
+		s.anywhere = slices.Concat(s.anywhere, symptomsOf(cause.Further).anywhere)
+	}
 	local := slices.Contains(s.local, rule)
 	if !local && !slices.Contains(s.anywhere, rule) {
 		return false

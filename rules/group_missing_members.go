@@ -12,14 +12,15 @@ import (
 
 var groupMissingMembers = Rule{
 	ID:       "group/missing-members",
-	Title:    "The group has fewer members than expected, is missing, or is too full for one",
-	Severity: "critical; against a baseline alone, a warning while the group keeps up",
+	Title:    "The group has fewer members than expected or than it kept up with, is missing, or is too full for one",
+	Severity: "critical against a given count; otherwise a warning, or as severe as the lag beneath it",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +
 		"broker: no rebalance, no record, no log line. The group stays Stable with fewer members, and a head count is " +
 		"the only live sign of it. Give the count with --expect-members, or as members in .kdoctor.yaml. A group that is " +
-		"named there and does not exist is reported too. Without a count, the group is compared with the baseline, if there is one.",
+		"named there and does not exist is reported too. Without a count, the group is compared with the baseline, if there is one. " +
+		"A group that lost members and has been falling behind since is always reported.",
 	Cure: "Find the instances that are not in the member list and read their logs, or pass them with --log. Pass their " +
 		"config with --consumer-config to see whether it can join. Count one member for each consumer thread, not for each process.",
 	Judge: judgeMissingMembers,
@@ -46,24 +47,36 @@ func judgeMissingMembers(in Input) Outcome {
 		return skip("the job is between two runs")
 	}
 	present := len(filter(in.Members, func(m *measure.Member) bool { return m.Epoch != snapshot.EpochAway }))
-	if in.Expected.Members == 0 {
-		return in.fewerThanInBaseline(present)
-	}
 	if present >= in.Expected.Members {
-		return pass()
+		out := pass()
+		if in.Expected.Members == 0 {
+			out = in.fewerThanInBaseline(present)
+		}
+		if f, lost := in.behindSinceMembersLeft(present); lost && len(out.Findings) == 0 {
+			return found(f).pendingIf(in.membersMayBeArriving())
+		}
+		return out
+	}
+	if in.restarting() {
+		return unknown("the group may only be restarting", report.Critical).pendingIf(true)
 	}
 	f := newFinding(report.Critical, report.Observed, report.Subject{}, fmt.Sprintf("the group has %d of %s", present, words.Count(in.Expected.Members, "expected member")))
 	f.Cause = missingMembers
 	f.Evidence["members"] = report.Count(present)
 	f.Evidence["expected_members"] = report.Count(in.Expected.Members)
-	gone := filter(in.Timeline.Departures, func(d *measure.Departure) bool { return d.Returned == 0 })
-	if gone = gone[max(0, len(gone)-(in.Expected.Members-present)):]; len(gone) > 0 {
-		f.say("%s left and did not come back.", words.List(mapped(gone, func(d *measure.Departure) string { return d.Name })))
+	in.sayWhoIsGone(&f, in.Expected.Members-present)
+	f.advise("Pass the log of a missing instance with --log, or its config with --consumer-config, to see whether it was refused.")
+	return found(f).pendingIf(in.membersMayBeArriving())
+}
+
+// sayWhoIsGone names the latest so many members that left for good.
+func (in Input) sayWhoIsGone(f *Finding, missing int) {
+	left := filter(in.Timeline.Departures, func(d *measure.Departure) bool { return d.Returned == 0 })
+	if left = left[max(0, len(left)-missing):]; len(left) > 0 {
+		f.say("%s left and did not come back.", words.List(mapped(left, func(d *measure.Departure) string { return d.Name })))
 	} else {
 		f.say("The others are not running, cannot reach the cluster, or were refused, which leaves no trace on the broker.")
 	}
-	f.advise("Pass the log of a missing instance with --log, or its config with --consumer-config, to see whether it was refused.")
-	return found(f).pendingIf(in.membersMayBeArriving())
 }
 
 // membersMayBeArriving goes by rebalances, since each member that arrives sets one off.

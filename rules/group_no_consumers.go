@@ -49,6 +49,10 @@ func judgeNoConsumers(in Input) Outcome {
 
 	severity, patience := in.absenceSeverity(), emptyWatch
 	f := in.desertedFinding(severity)
+	// In a crash loop the group is empty now and then, each time for about as long.
+	if present, longestPast := in.EmptySpells(in.Churn.Rebalances.First); present > max(longestRestart, measure.OverdueFactor*longestPast) {
+		f.Further = emptiedForGood
+	}
 	// Members that were seen to leave may have been evicted, and then come back.
 	if !in.Timeline.Long && len(in.Timeline.Departures) > 0 {
 		patience = signWatch

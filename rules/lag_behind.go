@@ -32,18 +32,22 @@ func judgeBehind(in Input) Outcome {
 		return skip(noMembers)
 	}
 	var unexplained []*measure.Assignment
-	pending := false
+	out, pending := pass(), false
 	for _, a := range in.Assignments() {
 		if !a.Harm.Hurt() {
 			continue
 		}
 		pending = pending || a.Harm.CatchingUp == measure.NotYetKnown
-		if !in.reportedAsSevere(a.Harm.Late, in.harmSeverity(a)) {
+		switch {
+		case in.reportedAsSevere(a.Harm.Late, in.harmSeverity(a)):
+		case a.Harm.CatchingUp == measure.NotYetKnown && in.Ago(in.Timeline.LastRebalance()) <= a.CommitInterval.WellPast():
+			out = unknown("members have only just taken over an old backlog; a longer --window would show whether they catch up", report.Critical).pendingIf(true)
+		default:
 			unexplained = append(unexplained, a)
 		}
 	}
 	if len(unexplained) == 0 {
-		return pass()
+		return out
 	}
 	worst := slices.Max(mapped(unexplained, in.harmSeverity))
 	unexplained = filter(unexplained, func(a *measure.Assignment) bool { return in.harmSeverity(a) == worst })

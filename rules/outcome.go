@@ -29,8 +29,8 @@ type Outcome struct {
 // fills in its rule, fingerprint and cause.
 type Finding struct {
 	report.Finding
-	// Cause says which findings it can explain.
-	Cause Cause
+	// Cause says which findings it can explain, and Further which others it can in this case.
+	Cause, Further Cause
 	// Scope has the partitions that it is about, and is nil for the whole group. As a
 	// cause it also covers those that it Affects, such as the others of a member that it blocks.
 	Scope, Affects []*measure.Partition

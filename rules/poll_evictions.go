@@ -140,7 +140,8 @@ func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
 		if f.Cause = pastEvictions; in.Churn.Redeployed {
 			f.say("Every member has been replaced since, and none has been evicted.")
 		}
-		f.advise("If nothing was changed to end them, they will return: kdoctor explain poll/evictions")
+		f.advise("If nothing was changed to end them, they will return. This says how to cure them.")
+		f.run("kdoctor explain poll/evictions")
 		return f
 	}
 	f.Cause, f.Scope, f.Gone = evictions, []*measure.Partition{}, e.away && in.Ago(latest.At) > latest.Quiet
@@ -178,7 +179,7 @@ func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
 func (in Input) explainEviction(f *Finding, d *measure.Departure, recent []*measure.Departure) {
 	client := in.ClientOf(d.Member)
 	facts, limit := client.Facts(), d.Member.RebalanceTimeout
-	setting := cmp.Or(facts.Settings.PollLimit, "rebalance timeout")
+	setting, sure := cmp.Or(facts.Settings.PollLimit, "rebalance timeout"), true
 	switch {
 	case d.Logged != nil && d.Logged.Kind == snapshot.LogPollTimeout:
 		if d.Logged.Timing == measure.Timed || d.GroupSize > 0 {
@@ -186,16 +187,17 @@ func (in Input) explainEviction(f *Finding, d *measure.Departure, recent []*meas
 		}
 		f.say("The log shows that it overran its %s (%s).", setting, d.Logged.Position())
 	case limit > 0 && slices.ContainsFunc(recent, func(d *measure.Departure) bool { return d.Reason == measure.Evicted }):
-		f.say("That silence is its %s of %d ms, give or take a commit and a rebalance.", setting, limit.Milliseconds())
+		f.say("That silence fits its %s of %s.", setting, words.Duration(limit))
 	case d.GroupSize > 0 && d.Quiet > max(in.Thresholds.LongSession, in.LongestDeath(d.Member)):
 		f.say("A process that had crashed would have been removed sooner, when its session timed out.")
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
 			f.say("%s stops heartbeating while its handler runs, so a blocked handler and a crash both end in a session timeout.", facts.Name)
 		} else {
-			f.say("A process that crashes and is restarted would look the same from here.")
+			f.say("A process that crashes and is restarted, or that pauses for longer than its session, would look the same from here.")
 		}
-		f.orElse("rebalance/frequent", d.Name+" is in a crash loop", "Its restart count, or its log with --log, says which.")
+		f.Summary, sure = d.Name+" went silent and left the group, as a member does whose poll loop is blocked", false
+		f.orElse("rebalance/frequent", d.Name+" is in a crash loop, or has long pauses", "Its restart count, or its log with --log, says which.")
 	}
 	if dump := in.RunningConfig(); dump != nil {
 		logged, limited := dump.Settings[snapshot.KeyPollInterval].Duration()
@@ -208,7 +210,9 @@ func (in Input) explainEviction(f *Finding, d *measure.Departure, recent []*meas
 		f.Evidence["rebalance_timeout_ms"] = report.Millis(limit)
 	}
 	f.advise("While %s is silent, see what blocks it: %s.", d.Name, facts.StackDump)
-	adviseKeepPolling(f, "poll/evictions", client)
+	if adviseKeepPolling(f, "poll/evictions", client); !sure {
+		f.WontHelp = []string{"More consumers."}
+	}
 	if facts.Settings.BatchSize != "" && !ownsPollLoop(client) {
 		f.advise("If the handler is only slow, lower %s until a batch fits well inside the limit.", facts.Settings.BatchSize)
 	}

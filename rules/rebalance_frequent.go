@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -47,29 +46,15 @@ const (
 	longestDeploy = 30 * time.Minute
 )
 
-// churning reports whether rebalances keep coming for another reason than a deploy.
-func (in Input) churning() bool {
-	c, episode, often := &in.Churn, in.Churn.Rebalances, in.Thresholds.FrequentRebalances
-	switch {
-	case c.Evictions.Ongoing() && (c.Evictions.Count > 1 || in.Timeline.CountSince(c.Evictions.First) > 1):
-		return in.Timeline.Count() > 0
-	case !episode.Ongoing():
-		return false
-	case !in.Timeline.Long:
-		return c.Repeats > 0 && episode.Count >= often/2 // as many again may have come before the window
-	}
-	// The log of a member that stays has every generation and no reason, and Connect rebalances for each change of a connector.
-	unexplained := (in.Timeline.Since(episode.First)[0].Logged != nil || in.Kind == measure.Connect) && episode.Last.Sub(episode.First) >= longestDeploy
-	unexplained = unexplained || in.moreThanADeploy()
-	return episode.Count >= often && (c.Repeats >= loopRepeats || unexplained)
-}
-
 func judgeFrequent(in Input) Outcome {
 	t, c, episode := &in.Timeline, &in.Churn, in.Churn.Rebalances
 	// The next rebalance, or the calm in its place, tells a storm from one that has ended.
 	undecided := in.endsWithinReach(episode)
 	removed := filter(t.Departures, func(d *measure.Departure) bool { return d.Reason == measure.Removed && d.Logged.Present })
-	unsettled := filter(c.Unsettled, func(d *measure.Departure) bool { return in.Ago(d.At) <= in.RebalancingFor })
+	unsettled := filter(t.Departures, func(d *measure.Departure) bool { return d.Unsettled && in.Ago(d.At) <= in.RebalancingFor })
+	lapsed := filter(t.Departures, func(d *measure.Departure) bool {
+		return d.Reason == measure.Lapsed && d.Returned != 0 && in.Ago(d.At) < calmBefore
+	})
 	since := in.sinceBaseline()
 	out := pass().pendingIf(undecided && c.Repeats > 0)
 	switch {
@@ -85,6 +70,8 @@ func judgeFrequent(in Input) Outcome {
 		return found(in.unsettledFinding(unsettled))
 	case len(removed) > 0:
 		return found(in.removalFinding(removed))
+	case len(lapsed) > 0:
+		return found(in.lapseFinding(lapsed[len(lapsed)-1])).butUnknown("a member dropped out; history or its --log would say why", report.Critical).pendingIf(true)
 	case since.Worst() > report.Info:
 		return since
 	case t.Count() >= in.Thresholds.FrequentRebalances && c.Job == nil:
@@ -103,16 +90,6 @@ func judgeFrequent(in Input) Outcome {
 		out = out.butUnknown(sign+"; a longer --window, or history, would show whether it keeps doing so", report.Critical)
 	}
 	return out.pendingIf(in.worthWatching())
-}
-
-// endsWithinReach reports whether a run of events would be over within the window, if no further one came.
-func (in Input) endsWithinReach(e measure.Episode) bool {
-	return in.Live != nil && e.Ongoing() && e.EndsIn <= withinReach
-}
-
-// onlyWatched is the outcome of a rate rule that did not fire on a short timeline.
-func (in Input) onlyWatched(seen string) Outcome {
-	return skip(fmt.Sprintf("%s in the %s that could be seen; history would show the last %s", seen, words.Duration(in.Ago(in.Timeline.From)), words.Duration(max(in.Snapshot.Since, time.Minute))))
 }
 
 func (in Input) rebalanceCount(severity report.Severity) Finding {
@@ -178,11 +155,12 @@ func (in Input) churnFinding() Finding {
 	case c.Evictions.Ongoing():
 		f.Cause = evictionRebalances
 		f.say("Each eviction costs one rebalance when the member leaves and one when it returns.")
-		f.advise("End the evictions: kdoctor explain poll/evictions")
+		f.advise("End the evictions. This says how.")
+		f.run("kdoctor explain poll/evictions")
 	case len(c.Restarts) > 1 && len(c.Restarts) > c.Repeats-len(c.Restarts):
 		in.blameRestarts(&f, c.Restarts[1:])
 		// A rebalance waits for each member that has died, until its session times out.
-		if slices.ContainsFunc(c.Restarts[1:], func(d *measure.Departure) bool { return d.Reason == measure.Expired || d.Reason == measure.Unexplained }) {
+		if slices.ContainsFunc(c.Restarts[1:], func(d *measure.Departure) bool { return d.Reason.Died() || d.Reason == measure.Unexplained }) {
 			f.Cause = crashes
 		}
 	case in.Kind == measure.Connect:
@@ -236,6 +214,11 @@ func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
 	switch d.Reason {
 	case measure.Removed:
 		in.adviseOnRemoval(f, d)
+		return
+	case measure.Lapsed:
+		f.say("It had been silent for less than any usual poll limit, so its session probably timed out: a long pause, a lost network or a crash.")
+		f.advise("If its process did not restart, look for long pauses of %s (garbage collection, CPU limits). A session timeout longer than those keeps it in the group.", d.Name)
+		f.advise("If it did restart, find out why: its exit code, out-of-memory kills, liveness probes and the end of its log.")
 		return
 	case measure.Expired:
 		f.say("It stopped without leaving, and its session timed out: a crash loop, a kill, a lost network or a long pause.")

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/words"
 )
 
@@ -25,13 +26,22 @@ func (in Input) signOfLoop() string {
 		return ""
 	}
 	join := t.Joins[0]
-	died := len(t.Departures) == 1 && t.Departures[0].Reason == measure.Expired
+	died := len(t.Departures) == 1 && t.Departures[0].Reason.Died()
 	restless := int(in.Generation) > startAndDeploy*len(in.Members)+followUpRounds
 	addedToAll := len(t.Departures) == 0 && t.Generations[0].Steps == 0 && !in.History.Access.OK()
 	if calmSeen := max(join.At.Sub(t.From), in.Ago(join.At)) >= calmBefore; calmSeen || addedToAll || (!died && !restless) {
 		return ""
 	}
 	return fmt.Sprintf("%s started %s ago while the other members stayed, and may have restarted before", measure.NameOf(join.Member), words.Duration(in.Ago(join.At)))
+}
+
+// lapseFinding is for a member that dropped out after a short silence, and came back.
+func (in Input) lapseFinding(d *measure.Departure) Finding {
+	f := newFinding(report.Warning, report.Inferred, aboutDeparture(d), d.Name+" dropped out of the group and came back")
+	f.Cause = crashes
+	f.say("It left %s, and was back %s later.", in.when(d.At, d.Logged), words.Duration(d.Returned.Sub(d.At)))
+	in.explainLeaving(&f, d)
+	return f
 }
 
 // worthWatching reports whether a timeline that is too short for a rate should be made longer.

@@ -1,13 +1,11 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
-	"github.com/kdoctor/kdoctor/snapshot"
 	"github.com/kdoctor/kdoctor/words"
 )
 
@@ -26,9 +24,6 @@ var rebalanceStuck = Rule{
 		"make all the others wait.",
 	Judge: judgeStuckOrLogged,
 }
-
-// longestRejoin is the most by which long batches stretch the time that a rebalance is given.
-const longestRejoin = 4
 
 func judgeRebalanceStuck(in Input) Outcome {
 	if !in.Rebalancing() || in.Kind == measure.Share {
@@ -86,70 +81,12 @@ func (in Input) stuckRebalanceFinding(severity report.Severity, lasted time.Dura
 		f.Subject, f.Summary = aboutMember(&m.Member), m.Name+" has held up a rebalance for "+words.Duration(lasted)
 		f.Confidence, f.Scope = report.Inferred, m.Partitions
 		f.say("%s %s; the others are only waiting.", m.Name, why)
-		f.advise("To see why %s does not poll, %s. Then %s: the rebalance ends once it is gone.", m.Name, m.Client.Facts().StackDump, restartStep(m.Client))
+		f.advise("To see why %s does not poll, %s.", m.Name, m.Client.Facts().StackDump)
+		f.advise("If its handler is blocked, %s. The rebalance ends once it is gone, which takes a killed process a session timeout.", restartStep(m.Client))
 	} else {
 		f.say("A member is blocked in its handler, or has died and its session has not yet timed out. A description does not show which.")
 		f.advise("Find the member that has not logged that it is rejoining, %s, and %s.", in.LiveClient.Facts().StackDump, restartStep(in.LiveClient.Client))
 	}
 	f.WontHelp = []string{"Restarting the waiting members, or adding more: each starts the rebalance again."}
 	return f
-}
-
-// awaitRebalance is the outcome of a rule that cannot judge during a rebalance.
-func (in Input) awaitRebalance(atStake report.Severity) Outcome {
-	if in.rebalanceIsStuck() {
-		return skip("the rebalance has to finish first")
-	}
-	return unknown("a rebalance was still under way when the window ended; a longer --window would see it through", atStake).pendingIf(true)
-}
-
-func (in Input) rebalanceIsStuck() bool {
-	limit := in.Thresholds.RebalanceStuckAfter
-	if in.CommitInterval.Known() {
-		limit = max(limit, min(measure.OverdueFactor*in.CommitInterval.Allowance(), longestRejoin*limit)) // a member rejoins after its batch
-	}
-	return in.Rebalancing() && in.rebalanceAge() >= limit
-}
-
-// rebalanceAge is how long the rebalance has run at least: as watched, or as earlier evidence dates it.
-func (in Input) rebalanceAge() time.Duration {
-	age, limit := in.RebalancingFor, in.Ago(max(in.Timeline.LastRebalance(), in.Timeline.From))
-	if age < in.Watched-secondLook {
-		return age
-	}
-	if in.HasEpochs() {
-		return max(age, limit)
-	}
-	// Records have waited, and not one commit has come from any member.
-	waiting := filter(in.Assignments(), func(a *measure.Assignment) bool { return a.SinceCommit.AtMost > 0 })
-	if len(waiting) < 2 || !in.CommitInterval.Known() {
-		return age
-	}
-	for _, a := range waiting {
-		limit = min(limit, a.SinceCommit.AtLeast)
-	}
-	return max(age, limit-in.CommitInterval.Longest)
-}
-
-// blocker names the member that the others wait for, with the reason as a predicate.
-func (in Input) blocker() (*measure.Member, string) {
-	if in.HasEpochs() {
-		view := in.Live.Views[len(in.Live.Views)-1]
-		for _, m := range in.Members {
-			if m.Epoch != snapshot.EpochAway && m.Epoch < view.AssignmentEpoch {
-				return m, "has not given up the partitions that it must"
-			}
-		}
-		return nil, ""
-	}
-	holders := filter(in.Members, func(m *measure.Member) bool { return m.SinceCommit.AtMost > 0 && m.Committed != 0 })
-	slices.SortStableFunc(holders, func(a, b *measure.Member) int { return cmp.Compare(b.SinceCommit.AtLeast, a.SinceCommit.AtLeast) })
-	if len(holders) < 2 {
-		return nil, ""
-	}
-	lead := holders[0].SinceCommit.AtLeast - holders[1].SinceCommit.AtMost
-	if lead <= holders[0].CommitInterval.Longest {
-		return nil, ""
-	}
-	return holders[0], "stopped committing " + words.Duration(lead) + " before any other member"
 }

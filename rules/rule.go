@@ -62,10 +62,15 @@ type Input struct {
 	RunningAssignors []string
 	// Found has the findings of the rules before this one.
 	Found []Finding
+	// Shared, if set, keeps what several rules of one run on one group would otherwise each work out.
+	Shared *Shared
 
 	// explained gives where they already account for what this rule would find. Few rules come to ask.
 	explained func(found []Finding) coverage
 }
+
+// Shared is empty at first, and filled in by the rules.
+type Shared struct{ states []memberState }
 
 // Expected is what a group's owner expects of it. A zero field expects nothing.
 type Expected struct {

@@ -57,7 +57,7 @@ func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int
 
 // stillPolls reports whether the cluster shows that a member's loop turns, so that no poll thread of it is blocked.
 func (in Input) stillPolls(member *snapshot.Member) bool {
-	return slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.ID == member.ID && in.frozenOf(m).whole })
+	return slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.ID == member.ID && in.stateOf(m).stillPolls() })
 }
 
 func sayAllPolling(f *Finding, t measure.Threads, step int) int {

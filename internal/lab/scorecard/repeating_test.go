@@ -106,6 +106,8 @@ func readerMissesPartitions(r *trial) grade.Truth {
 	_, err := r.cluster.Admin.CreatePartitions(r.t.Context(), added, r.name)
 	lab.Must(r.t, err)
 	r.cluster.WaitForPartitions(r.t, r.name, r.partitions+added)
+	r.cluster.Client.ForceMetadataRefresh()
+	time.Sleep(3 * tick)
 	r.traffic(lab.Traffic{})
 	r.live("age", 60, 100)
 	return warning("lag/uncommitted", "assignment/unowned")
