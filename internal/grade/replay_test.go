@@ -18,6 +18,11 @@ var dir = flag.String("dir", "testdata", "replay the runs that the scorecard kep
 // TestReplay judges snapshots of real brokers and clients with today's rules.
 func TestReplay(t *testing.T) { replayAll(t, *dir) }
 
+// TestReplayOutages does so for the faults of brokers, those that groups share, and their look-alikes.
+func TestReplayOutages(t *testing.T) { replayAll(t, outages) }
+
+const outages = "testdata/outages"
+
 func replayAll(t *testing.T, dir string) {
 	lines, err := os.ReadFile(filepath.Join(dir, grade.RunsFile))
 	if err != nil || len(lines) == 0 {

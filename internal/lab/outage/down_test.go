@@ -83,8 +83,8 @@ var down = []scenario{
 
 // commandShowsShortage runs the tool that a fix prints where kdoctor may not describe the offsets topic.
 func commandShowsShortage(t *testing.T, s *scene) {
-	tool := s.Version.Tool(t, "org.apache.kafka.tools.TopicCommand", "--bootstrap-server", s.Addr(), "--describe", "--topic", lab.OffsetsTopic, "--under-min-isr-partitions")
-	if listed := lab.MustRun(t, tool.Command(t)); strings.Count(listed, "Partition: ") != 1 || !strings.Contains(listed, fmt.Sprint("Partition: ", frailStore)) {
+	listed := s.Version.Paste(t, "kafka-topics --bootstrap-server "+s.Addr()+" --describe --topic "+lab.OffsetsTopic+" --under-min-isr-partitions")
+	if strings.Count(listed, "Partition: ") != 1 || !strings.Contains(listed, fmt.Sprint("Partition: ", frailStore)) {
 		t.Errorf("it lists %q, want only partition %d", listed, frailStore)
 	}
 }
@@ -96,7 +96,7 @@ func lowerLimit(t *testing.T, s *scene, r *trial) {
 	if finding == nil || len(finding.Commands) != 1 {
 		t.Fatalf("no command in %+v", finding)
 	}
-	lab.MustRun(t, s.Version.Tool(t, "kafka.admin.ConfigCommand", strings.Fields(finding.Commands[0])[1:]...).Command(t))
+	s.Version.Paste(t, finding.Commands[0])
 	lab.WaitFor(t, "a commit of "+r.name, func() bool { return s.Commits(t, r.name)[r.name][0].At > before })
 }
 

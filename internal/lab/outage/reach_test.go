@@ -206,10 +206,7 @@ func commandShowsReach(t *testing.T, s *scene) {
 	s.setPath("admin-1", func(request proxy.Request) proxy.Treatment {
 		return proxy.Treatment{HangUp: request.Broker == s.victim}
 	})
-	tool := s.Version.Tool(t, "org.apache.kafka.tools.BrokerApiVersionsCommand", "--bootstrap-server", s.proxy.Addr())
-	result := lab.Run(t, tool.Command(t))
-	lines := slices.DeleteFunc(strings.Split(result.Stdout, "\n"), func(line string) bool { return !strings.Contains(line, "(id: ") })
-	t.Logf("exit %d after %s: %q %s", result.ExitCode, result.Elapsed, lines, result.Stderr[:min(len(result.Stderr), 600)])
+	lines := strings.Split(s.Version.Paste(t, "kafka-broker-api-versions --bootstrap-server "+s.proxy.Addr()+" | grep -F '(id: '"), "\n")
 	for _, id := range ledBy(s.victim) {
 		answered := slices.ContainsFunc(lines, func(line string) bool {
 			return strings.Contains(line, fmt.Sprint("(id: ", id, " ")) && !strings.Contains(line, "ERROR")
