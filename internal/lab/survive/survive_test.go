@@ -238,21 +238,18 @@ func brokerKilled(t *testing.T, s *scene, c cast) {
 	const window = brokerSession + 10*time.Second
 	path := filepath.Join(t.TempDir(), "snapshot.json")
 	bereft := s.start(t, c.bereft, "check", "--window", window.String(), "--save", path)
-	checks := map[group]*run{}
-	for _, g := range []group{c.blocked, c.offline} {
-		checks[g] = s.start(t, g, "check", "--window", window.String())
-	}
+	watching := s.start(t, c.blocked, "check", "--window", window.String())
 	s.Brokers[victim-1].Kill()
 
 	expect(t, s.check(t, "--group", c.orphaned.name, "--window", "0"), exitInconclusive, 0, fmt.Sprint("broker ", victim, " did not answer"))
 	expect(t, bereft.wait(), exitPass, window)
 	wantCoordinators(t, path, victim)
-	blocked := checks[c.blocked].wait()
+	blocked := watching.wait()
 	expect(t, blocked, exitFail, window)
 	if lab.Finding(blocked.Group(t), "poll/stalled") == nil {
 		t.Errorf("the blocked member was lost sight of: %s", blocked.Stdout)
 	}
-	expect(t, checks[c.offline].wait(), exitInconclusive, window, "has no leader")
+	expect(t, s.check(t, "--group", c.offline.name, "--window", "0"), exitFail, 0, fmt.Sprint("have no leader: broker ", victim, " is down"))
 
 	expect(t, s.check(t, "--group", c.orphaned.name, "--window", "0"), exitFail, 0, "the group has no coordinator")
 	all := s.check(t, "--group-regex", "^(bystander|orphaned)")
