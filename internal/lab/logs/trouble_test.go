@@ -46,7 +46,10 @@ func TestOwnLogTellsOfLastingTrouble(t *testing.T) {
 	deny(t, cluster, kadm.NewACLs().Topics("hidden"), kadm.OpAll)
 	lab.Binary(t)
 
-	plays := map[string]func(*testing.T){"rejoin loop": func(t *testing.T) { rejoinLoop(t, cluster) }}
+	plays := map[string]func(*testing.T){
+		"rejoin loop": func(t *testing.T) { rejoinLoop(t, cluster) },
+		"the fix":     func(t *testing.T) { followTheFix(t, cluster) },
+	}
 	for _, s := range soloists {
 		deny(t, cluster, kadm.NewACLs().Groups(s.name+"-no-group"), kadm.OpAll)
 		plays[s.name] = func(t *testing.T) {
@@ -199,4 +202,32 @@ func rejoinLoop(t *testing.T, cluster *lab.Cluster) {
 		client.ForceRebalance()
 	}
 	wantAlarm(t, group, cluster.Brokers[0].Log(t), "rebalance/frequent")
+}
+
+// followTheFix runs the command that group/not-authorized prints, until a consumer that had neither right reads its topic.
+func followTheFix(t *testing.T, cluster *lab.Cluster) {
+	const name = "private"
+	cluster.CreateTopic(t, name, 1, nil)
+	cluster.Fill(t, lab.Traffic{Topic: name}, 4)
+	created, err := cluster.Admin.CreateACLs(t.Context(), kadm.NewACLs().Topics(name).Groups(name).Allow("User:*").Operations(kadm.OpDescribe).ResourcePatternType(kadm.ACLPatternLiteral))
+	lab.Must(t, err)
+	lab.Must(t, created[0].Err)
+	// A broker applies changes in order, so this topic shows that the ACLs hold.
+	cluster.CreateTopic(t, name+"-after", 1, nil)
+
+	driver := member.NewDriver(t, cluster, member.Java)
+	spec := member.Spec{Group: name, Topics: []string{name}, Properties: lab.Properties{"enable.auto.commit": "false"}}
+	for _, missing := range []string{"--group", "--topic"} {
+		before, m := len(driver.Log(t)), driver.Start(t, spec)
+		lab.WaitFor(t, "the consumer to be refused", func() bool { return len(m.Events(member.Ended)) > 0 })
+		path := lab.WriteFile(t, filepath.Join(t.TempDir(), "app.log"), driver.Log(t)[before:])
+		group := lab.Kdoctor(t, "check", "--offline", "--log", path, "-o", "json").Group(t)
+		f := lab.Finding(group, "group/not-authorized")
+		if f == nil || len(f.Commands) != 1 || !strings.HasSuffix(f.Commands[0], missing+" "+name) {
+			t.Fatalf("want a command that ends in %s %s, got %+v", missing, name, group.Findings)
+		}
+		lab.Newest.Paste(t, f.Commands[0], "BROKER="+cluster.Addr(), "PRINCIPAL=User:ANONYMOUS")
+	}
+	m := driver.Start(t, spec)
+	lab.WaitFor(t, "the consumer to read its topic", func() bool { return m.Handled() > 0 })
 }
