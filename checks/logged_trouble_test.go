@@ -77,6 +77,31 @@ func TestLoggedTroubleAndItsLookAlikes(t *testing.T) {
 				j.joins(time.Duration(i-32)*9*second, "orders-1", i+1, "m")
 			}
 		}, "rebalance/frequent info"},
+		"only the lines that begin a rebalance": {func(j *journal) {
+			for i := range 20 {
+				j.prepares(time.Duration(i-19)*9*second, i+1, fmt.Sprintf(rejoin, "a"))
+			}
+		}, "rebalance/frequent critical"},
+		"the application keeps asking for one": {func(j *journal) {
+			for i := range 20 {
+				j.client(time.Duration(i-20)*9*second, "orders-1", "Request joining group due to: tenants were reloaded")
+				j.joins(time.Duration(i-20)*9*second, "orders-1", i+1, "m")
+			}
+		}, "rebalance/frequent critical"},
+		"kafkajs joins 60 times": {func(j *journal) {
+			for i := range 60 {
+				j.write(time.Duration(i-60)*9*second, `{"message":"[ConsumerGroup] Consumer has joined the group","groupId":"order_group","memberId":"m"}`)
+			}
+		}, "rebalance/frequent warning"},
+		"kafka-go is kept waiting": {func(j *journal) {
+			for i := range 40 {
+				j.write(time.Duration(i-40)*5*second, "Failed to join group order_group: [27] Rebalance In Progress")
+			}
+		}, "rebalance/stuck warning"},
+		"Spring could not send": {func(j *journal) {
+			j.joins(-2*minute, "orders-1", 2, "m")
+			j.write(-minute, "Exception thrown when sending a message to topic audit:\nTopicAuthorizationException: Not authorized to access topics: [audit]")
+		}, ""},
 		"one generation again and again": {func(j *journal) {
 			for i := range 10 {
 				j.joins(time.Duration(i-10)*3*second, "orders-1", 7, "m")
@@ -106,6 +131,15 @@ func TestLoggedTroubleAndItsLookAlikes(t *testing.T) {
 				j.write(time.Duration(i-10)*20*second, "Heartbeat failed for group order_group because it is rebalancing")
 			}
 		}, ""},
+		"commits that meet the rebalances of a deploy": {func(j *journal) {
+			for i := range 6 {
+				j.client(time.Duration(i-6)*30*second, "orders-1", "Offset commit cannot be completed since the consumer is undergoing a rebalance")
+			}
+		}, ""},
+		"kafkajs is refused its group, and then joins": {func(j *journal) {
+			j.write(-2*minute, `{"message":"[Consumer] Crash: Not authorized to access group: Group authorization failed","groupId":"order_group"}`)
+			j.write(-minute, `{"message":"[ConsumerGroup] Consumer has joined the group","groupId":"order_group","memberId":"m"}`)
+		}, "group/not-authorized info"},
 		"it asks and is not let in": {func(j *journal) { j.client(-2*minute, "orders-1", "(Re-)joining group") }, "rebalance/stuck warning"},
 		"it asks and is killed, and the others get in": {func(j *journal) {
 			j.client(-2*minute, "orders-1", "(Re-)joining group")

@@ -182,7 +182,7 @@ func (g *Group) markPresent() {
 	joined, joinedInProcess := map[consumer]bool{}, map[consumer]bool{}
 	// A member that was in already proves nothing, and may share the client id of one that is not.
 	entered := map[string]*LogEvent{}
-	for _, e := range slices.Backward(g.Log.Of(snapshot.LogGeneration)) {
+	for _, e := range slices.Backward(g.Log.Of(snapshot.LogGeneration, snapshot.LogJoined)) {
 		entered[e.MemberID] = e
 	}
 	var restart snapshot.Time  // the latest start of a log in which a consumer joins
@@ -191,7 +191,7 @@ func (g *Group) markPresent() {
 		first, last := g.logSpan(e.File)
 		present, process := g.Ago(e.At) <= episodeGap, consumer{file: e.File, process: e.Process}
 		switch e.Kind {
-		case snapshot.LogGeneration:
+		case snapshot.LogGeneration, snapshot.LogJoined:
 			if !e.byBroker() {
 				joinedInProcess[process], restart, nextJoin = true, max(restart, first), e.At
 				joined[e.consumer()] = joined[e.consumer()] || e.MemberID == "" || entered[e.MemberID] == &g.Log.Events[i]

@@ -71,6 +71,18 @@ func (g *Group) FruitlessJoins() (run FruitlessJoins) {
 	return run
 }
 
+// UnnumberedJoins gives the latest run of joins in the logs of a client that gives no generation, and the last of them.
+func (g *Group) UnnumberedJoins() (run Episode, latest *LogEvent) {
+	var times []snapshot.Time
+	for _, e := range g.Log.Of(snapshot.LogJoined) {
+		// Every member logs the same rebalance.
+		if latest == nil || e.At.Sub(latest.At) > time.Second {
+			times, latest = append(times, e.At), e
+		}
+	}
+	return g.episodeOf(times, 0), latest
+}
+
 // LoggedWait is a rebalance that a log shows to have taken long, or does not show end.
 type LoggedWait struct {
 	*LogEvent

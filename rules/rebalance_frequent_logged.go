@@ -24,20 +24,42 @@ func judgeFrequentOrLogged(in Input) Outcome {
 	if !in.Log.Tells || out.Worst() > report.Info {
 		return out
 	}
+	fruitless, expired := in.FruitlessJoins(), in.expiredUntilEmpty()
+	unnumbered, lastJoin := in.UnnumberedJoins()
 	var f Finding
-	if joins := in.FruitlessJoins(); joins.Ongoing() {
-		f = in.fruitlessFinding(joins)
-	} else if expired := in.expiredUntilEmpty(); len(expired) > 0 {
+	switch {
+	case fruitless.Ongoing():
+		f = in.fruitlessFinding(fruitless)
+	case len(expired) > 0:
 		f = in.emptiedFinding(expired)
-	} else if joins.Count > 0 && len(out.Findings) == 0 {
-		f = loggedFinding(report.Info, joins.Latest, joins.Latest.Who()+" joined one generation "+in.loggedTimes(joins.Count, joins.Latest))
+	case len(out.Findings) > 0:
+		return out
+	case fruitless.Count > 0:
+		f = loggedFinding(report.Info, fruitless.Latest, fruitless.Latest.Who()+" joined one generation "+in.loggedTimes(fruitless.Count, fruitless.Latest))
 		f.advise("%s", ifItReturns+"rebalance/frequent")
-	} else {
+	case unnumbered.Count >= in.Thresholds.FrequentRebalances && !in.Timeline.Long:
+		f = in.unnumberedFinding(unnumbered, lastJoin)
+	default:
 		return out
 	}
 	out.Findings = nil
 	return merged(found(f), out)
 }
+
+// unnumberedFinding counts rebalances by a member's joins, for a client that logs neither generations nor reasons.
+func (in Input) unnumberedFinding(joins measure.Episode, last *measure.LogEvent) Finding {
+	severity := report.Info
+	if joins.Ongoing() && joins.Count >= largeDeploy {
+		severity = report.Warning
+	}
+	f := loggedFinding(severity, last, "at least "+words.Count(joins.Count, "rebalance")+" in "+words.Duration(joins.Last.Sub(joins.First))+", the last "+in.when(last.At, last))
+	f.Subject.MemberID, f.Evidence["rebalances"] = "", report.Count(joins.Count) // whoever logged it is not to blame
+	f.say(unloggedReasons)
+	f.advise("Pass the coordinator's log with --log: it gives the reason for each.")
+	return f
+}
+
+const unloggedReasons = "The log does not say what set them off. A member that keeps restarting or rejoining would do it, and so would a deploy of a large group."
 
 // reasonsUnlogged reports whether a log is all that shows most of some rebalances, and gives no reason for them.
 func (in Input) reasonsUnlogged(rebalances []measure.Rebalance) bool {
@@ -131,7 +153,7 @@ func (in Input) adviseOnTriggers(f *Finding, rebalances []measure.Rebalance) {
 	}
 	if in.reasonsUnlogged(rebalances) {
 		f.Confidence = report.Inferred
-		f.say("The log does not say what set them off. A member that keeps restarting or rejoining would do it, and so would a deploy of a large group.")
+		f.say(unloggedReasons)
 	} else {
 		f.say("No member was seen to come or go in most of them. A subscription that keeps changing, topics that come and go under a pattern, or a call to enforceRebalance would do that.")
 	}

@@ -36,12 +36,18 @@ func judgeStuckOrLogged(in Input) Outcome {
 	return out
 }
 
+// holdsUp reports whether the member is the one that the others wait for. In these
+// clients a thread of its own hears of a rebalance, and only a poll answers it.
+func holdsUp(w measure.LoggedWait) bool {
+	return w.Kind == snapshot.LogRebalanceIgnored && slices.Contains([]snapshot.LogOrigin{snapshot.OriginJava, snapshot.OriginLibrdkafka, snapshot.OriginKafkaPython}, w.Origin)
+}
+
 func longestWait(waits []measure.LoggedWait) measure.LoggedWait {
 	return slices.MaxFunc(waits, func(a, b measure.LoggedWait) int { return cmp.Compare(a.Took, b.Took) })
 }
 
 func (in Input) loggedStuckFinding(open []measure.LoggedWait) Finding {
-	holders := filter(open, func(w measure.LoggedWait) bool { return w.Kind == snapshot.LogRebalanceIgnored })
+	holders := filter(open, holdsUp)
 	if len(holders) > 0 {
 		open = holders
 	}
@@ -64,6 +70,9 @@ func (in Input) loggedStuckFinding(open []measure.LoggedWait) Finding {
 		return f
 	case w.Origin == snapshot.OriginBroker:
 		f.say("The coordinator began it %s, and has logged no generation since.", in.when(w.At, w.LogEvent))
+	case w.Kind == snapshot.LogRebalanceIgnored:
+		f.Subject.MemberID, f.Subject.ClientID = "", "" // it may only be waiting
+		f.say("%s was told of it %s, and the log does not show it get in.", w.Who(), in.loggedTimes(int(w.Times), w.LogEvent))
 	default:
 		f.Subject.MemberID, f.Subject.ClientID = "", "" // it only waits
 		f.say("%s asked to join, and the log does not show it get in.", w.Who())
@@ -81,7 +90,7 @@ func (in Input) pastStuckFinding(long []measure.LoggedWait) Finding {
 	w := longestWait(long)
 	f := loggedFinding(report.Info, w.LogEvent, "a rebalance had run for "+words.Duration(w.Took)+", "+in.when(w.At, w.LogEvent))
 	f.Evidence["rebalancing_seconds"] = report.Seconds(w.Took)
-	if w.Kind == snapshot.LogRebalanceIgnored {
+	if holdsUp(w) {
 		f.say("%s was told of it %s before it answered.", w.Who(), howOften(int(w.Times)))
 	} else {
 		f.Subject.MemberID, f.Subject.ClientID = "", "" // it only waited

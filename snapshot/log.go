@@ -176,6 +176,7 @@ const (
 const (
 	LogRebalance   LogKind = "rebalance"   // one started; see Cause
 	LogGeneration  LogKind = "generation"  // one completed, or a KIP-848 epoch began
+	LogJoined      LogKind = "joined"      // a member got in, by a log that gives no generation
 	LogCooperative LogKind = "cooperative" // a line that only a truly cooperative member writes
 
 	// LogRebalanceIgnored proves that a consumer was told of a rebalance again and again, and did not ask

@@ -25,7 +25,7 @@ func trouble(log snapshot.Log) []string {
 	return found
 }
 
-var routine = []snapshot.LogKind{snapshot.LogGeneration, snapshot.LogRebalance, snapshot.LogCooperative, snapshot.LogCleanLeave, snapshot.LogCoordinatorLost}
+var routine = []snapshot.LogKind{snapshot.LogGeneration, snapshot.LogJoined, snapshot.LogRebalance, snapshot.LogCooperative, snapshot.LogCleanLeave, snapshot.LogCoordinatorLost}
 
 func readFile(t testing.TB, path string) snapshot.Log {
 	t.Helper()

@@ -36,7 +36,21 @@ type innerClock struct {
 }
 
 // messageFields are the names under which exporters put the line that they have wrapped in JSON.
-var messageFields = regexp.MustCompile(`"(?:@?message|log|msg|line|textPayload|_raw|body|MESSAGE)": ?"`)
+var messageFields = [][]byte{
+	[]byte(`message":`), []byte(`log":`), []byte(`msg":`), []byte(`line":`), []byte(`textPayload":`), []byte(`_raw":`), []byte(`body":`), []byte(`MESSAGE":`),
+}
+
+// messageIn gives the rest of a record from the start of its message, or nil.
+func messageIn(record []byte) []byte {
+	for _, field := range messageFields {
+		if _, value, found := bytes.Cut(record, field); found {
+			if message, isText := bytes.CutPrefix(bytes.TrimLeft(value, " "), []byte(`"`)); isText {
+				return message
+			}
+		}
+	}
+	return nil
+}
 
 // advance looks for the line's own time in what follows the exporter's, and sets it in now.
 func (c *innerClock) advance(now *stamp, rest, record []byte) {
@@ -53,8 +67,7 @@ func (c *innerClock) inRecord(now *stamp, record []byte) bool {
 	if record == nil {
 		return false
 	}
-	if at := messageFields.FindIndex(record); at != nil {
-		message := record[at[1]:]
+	if message := messageIn(record); message != nil {
 		if bytes.HasPrefix(message, []byte(`{\"`)) {
 			return c.inField(now, bytes.ReplaceAll(message, []byte(`\"`), []byte(`"`)))
 		}

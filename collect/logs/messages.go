@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"regexp"
 
 	"github.com/kdoctor/kdoctor/snapshot"
 )
@@ -24,6 +25,8 @@ type message struct {
 	labelled bool
 	// shared says that other clients have the same words, so origin is only a guess.
 	shared bool
+	// reminder says that Java's heartbeat has heard of a rebalance, which it logs each time at INFO.
+	reminder bool
 }
 
 // role is what a message needs beyond being counted.
@@ -54,6 +57,7 @@ const (
 	assigns     // the consumer picks its partitions itself, and joins no group
 	subscribes  // the consumer is going to join its group
 	unloaded    // the group has gone to another coordinator
+	sendFailed  // a producer has failed, so the exception that goes with the line is not a consumer's
 	ofPartition // its topic has a partition's number after it
 )
 
@@ -120,6 +124,9 @@ var triggers = []struct {
 	{"joining group during", snapshot.CauseRejoin},
 	{"selectedProtocol will change", snapshot.CauseRejoin},
 }
+
+// answersGroup matches the reasons for which Java joins because of what the coordinator has told it, or after it has left.
+var answersGroup = regexp.MustCompile(`rebalancing|failed|encountered|leaving|member.id|reset`)
 
 func causeOf(reason []byte) snapshot.LogCause {
 	for _, t := range triggers {

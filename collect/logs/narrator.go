@@ -58,6 +58,8 @@ func (n *narrator) tell(sightings []*sighting, r reading) {
 		switch {
 		case s.role == dumpStart, s.role == setting, s.role == versionTag:
 			n.configure(s, momentOf(&e.LogEvent))
+		case s.role == sendFailed:
+			s.stream.sendFailed = momentOf(&e.LogEvent)
 		case s.origin == broker:
 			n.tellOfBroker(s, &e)
 		default:
@@ -87,7 +89,7 @@ func (n *narrator) tellOfBroker(s *sighting, e *entry) {
 }
 
 func (n *narrator) tellOfClient(s *sighting, e *entry) {
-	if s.stream.mayBeProducers(s) {
+	if s.stream.mayBeProducers(s, momentOf(&e.LogEvent)) {
 		return
 	}
 	if s.role == badValue {

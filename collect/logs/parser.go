@@ -171,7 +171,7 @@ func (p *parser) take(from *stream, m *form, line []byte, found *fields) bool {
 	if s.kind != snapshot.LogMissedJoin {
 		p.sightings = append(p.sightings, s)
 		// Producers and brokers log their version in the same words, so the narrator counts that line.
-		return m.role != setting && m.role != versionTag && !s.byProducer
+		return m.role != setting && m.role != versionTag && m.role != sendFailed && !s.byProducer
 	}
 	for _, s.member = range memberNames(found[member]) {
 		p.sightings = append(p.sightings, s)
@@ -180,7 +180,7 @@ func (p *parser) take(from *stream, m *form, line []byte, found *fields) bool {
 }
 
 func (p *parser) sighting(from *stream, m *form) sighting {
-	return sighting{form: m, stamp: p.clock.now, line: p.file.Lines, stream: from, kind: m.kind, cause: m.cause}
+	return sighting{form: m, stamp: p.clock.now, line: p.file.Lines, stream: from, kind: m.kind, cause: m.cause, reminder: m.reminder}
 }
 
 // readDetail takes from the free part of a message what its role needs, and reports whether the line concerns a consumer.
@@ -191,6 +191,8 @@ func (s *sighting) readDetail(text []byte) bool {
 	case trigger:
 		if s.cause = causeOf(text); s.origin == broker {
 			s.member = memberInReason(text)
+		} else if s.cause == snapshot.CauseUnknown && s.origin == java && !answersGroup.Match(text) {
+			s.cause = snapshot.CauseRejoin // the application's own words, from enforceRebalance
 		} else if s.cause == snapshot.CauseUnknown {
 			s.kind = "" // Every member logs every rebalance. Only the one that set it off has a cause to give.
 			s.reminder = bytes.HasPrefix(text, []byte("group is already rebalancing"))

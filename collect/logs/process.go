@@ -17,6 +17,7 @@ type process struct {
 	// refusedProducer says that a producer of it lacks a right, and unwritable has the topics that were named.
 	refusedProducer bool
 	unwritable      map[string]bool
+	sendFailed      moment
 	// outsider is the latest consumer that has called assign(), and subscribed says that some other joins a group.
 	outsider   *consumer
 	subscribed bool
@@ -42,7 +43,7 @@ func (s *sole[T]) see(value T) {
 
 // survey learns from a line before any is judged, so that a later line can name the group of an earlier one.
 func (p *process) survey(s *sighting) {
-	if s.origin == broker {
+	if s.origin == broker || s.role == sendFailed {
 		return
 	}
 	if s.byProducer {

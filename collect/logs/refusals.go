@@ -57,6 +57,10 @@ var refusals = []message{
 	{origin: java, kind: noGroup, text: "Not authorized to access group: {group}"},
 	{origin: java, kind: noGroup, text: "Group authorization failed"},
 	{origin: java, kind: noGroup, text: "GroupAuthorizationException"},
+
+	{origin: java, role: sendFailed, text: "Exception thrown when sending a message"},
+	{origin: java, role: sendFailed, text: "at org.apache.kafka.clients.producer."},
+	{origin: java, role: sendFailed, text: "KafkaProducerException: Failed to send"},
 }
 
 var (
@@ -79,8 +83,11 @@ func (s *sighting) readRefusal(line, topic []byte) {
 }
 
 // mayBeProducers reports whether a refusal names no consumer, in a process whose producer was refused.
-func (p *process) mayBeProducers(s *sighting) bool {
-	return s.kind == noTopic && s.group == "" && s.handle == "" && (s.byProducer || p.refusedProducer && s.topic == "" || p.unwritable[s.topic])
+func (p *process) mayBeProducers(s *sighting, now moment) bool {
+	if s.kind != noTopic || s.group != "" || s.handle != "" {
+		return false
+	}
+	return s.byProducer || p.unwritable[s.topic] || p.refusedProducer && s.topic == "" || p.sendFailed.within(burstTime, now)
 }
 
 func (p *process) noteRefusedProducer(s *sighting) {

@@ -27,7 +27,7 @@ type sighting struct {
 	// topic is the one that was refused, and byProducer says that it was refused to a producer.
 	topic      string
 	byProducer bool
-	// reminder says that Java's heartbeat has heard of a rebalance, which it logs each time.
+	// reminder is the message's, or what its detail gives.
 	reminder bool
 	// value is a version, the value of a setting, or the key that has a bad one.
 	value string
@@ -63,7 +63,7 @@ func (s *sighting) phase() phase {
 		return configures
 	case versionTag:
 		return givesVersion
-	case takeover, rebalancing, discovery, assigns, subscribes:
+	case takeover, rebalancing, discovery, assigns, subscribes, sendFailed:
 		return learns
 	case unsure:
 		return seemsPutOut
@@ -78,7 +78,7 @@ func (s *sighting) phase() phase {
 		return leaves
 	case snapshot.LogCommitFailed, snapshot.LogCoordinatorLost:
 		return failsOtherwise
-	case snapshot.LogRebalance, snapshot.LogGeneration, "":
+	case snapshot.LogRebalance, snapshot.LogGeneration, snapshot.LogJoined, "":
 		switch {
 		case s.role == joined:
 			return works

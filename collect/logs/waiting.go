@@ -67,8 +67,8 @@ func (n *narrator) keepOpenWait(w *wait, end moment) {
 func (n *narrator) followWait(c *consumer, s *sighting, e *entry) {
 	w, now := &c.wait, momentOf(&e.LogEvent)
 	last := momentOf(&w.last.LogEvent)
-	// Java logs a rebalance and the join that ends it at one level. kafkajs logs the first as a warning, and only the second at INFO.
-	wouldShowJoin := c.logsJoins || s.origin == java && s.group != "" || s.role == joining && s.origin != kafkaJS
+	// A reminder, or a request to join, is logged at the level of the join. kafkajs logs the request as a warning.
+	wouldShowJoin := c.logsJoins || s.reminder || s.role == joining && s.origin != kafkaJS
 	gap := usualHeartbeat
 	if wouldShowJoin {
 		gap = slowestHeartbeat
@@ -91,6 +91,12 @@ func (n *narrator) followGroupWait(s *sighting, e *entry) {
 	w := n.preparing[e.Group]
 	switch {
 	case s.role == trigger:
+		// A log that was searched for these lines has no others, but each names the generation that the last one led to.
+		if w != nil && e.Generation == w.last.Generation+1 {
+			ended := *e
+			ended.Kind, ended.Cause, ended.MemberID = snapshot.LogGeneration, "", ""
+			n.keep(&ended)
+		}
 		w = new(wait)
 		w.add(e, true)
 		w.last.MemberID = "" // who set it off is not who holds it up
