@@ -88,6 +88,3 @@ func (d *Diagnosis) NotesOnThePast() []string {
 	}
 	return notes
 }
-
-// InParallel maps a list on every core, keeping its order.
-func InParallel[T, U any](items []T, to func(T) U) []U { return inParallel(items, to) }

@@ -133,7 +133,7 @@ func undecided(snap *snapshot.Snapshot, options Options, before []string) (group
 				asked = append(asked, i)
 			}
 		}
-		pending := inParallel(asked, func(i int) []string {
+		pending := InParallel(asked, func(i int) []string {
 			d := diagnose(snap, all[i], options)
 			if ids := d.pending(); len(ids) > 0 && (wasOpen || slices.ContainsFunc(d.outcomes, d.leavesOpen)) {
 				return ids

@@ -21,7 +21,7 @@ func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
 	if err := options.Baseline.fits(snap.Cluster); err != nil {
 		return nil, err
 	}
-	return conclude(snap, options, inParallel(subjects(snap), func(s measure.Subject) report.Group { return diagnose(snap, s, options).report() }))
+	return conclude(snap, options, InParallel(subjects(snap), func(s measure.Subject) report.Group { return diagnose(snap, s, options).report() }))
 }
 
 // conclude makes a report of the entries for all of a snapshot's subjects.
@@ -60,8 +60,8 @@ func conclude(snap *snapshot.Snapshot, options Options, groups []report.Group) (
 	return result, nil
 }
 
-// inParallel maps a list on every core, keeping its order.
-func inParallel[T, U any](items []T, to func(T) U) []U {
+// InParallel maps a list on every core, keeping its order.
+func InParallel[T, U any](items []T, to func(T) U) []U {
 	mapped := make([]U, len(items))
 	var taken atomic.Int64
 	var workers sync.WaitGroup

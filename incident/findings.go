@@ -56,6 +56,7 @@ func (t teller) tellFindings() {
 		d := t.present
 		if times[i] < t.past.Now {
 			snap, subject := t.past.SnapshotAt(times[i], history)
+			subject.Outages = t.outages
 			d = checks.Diagnose(snap, subject, t.options)
 		}
 		return t.episodesAt(d, between)

@@ -67,7 +67,12 @@ func tell(snap *snapshot.Snapshot, subject measure.Subject, options checks.Optio
 	incident.Conclusive = !onlyGlanced && covered.Length().Seconds() >= leastCovered*min(snapshot.At(span.Until), g.Now).Sub(snapshot.At(span.From)).Seconds()
 
 	t := teller{past: steadyPast(g, covered), covered: covered, present: present, options: options, work: work, incident: incident}
-	t.stops, t.outages = findStops(t.past, covered)
+	if t.stops, t.outages = findStops(t.past, covered); len(t.outages) > 0 {
+		// An outage changes why members are taken to have left, and all that follows from that.
+		subject.Outages = t.outages
+		t.present = checks.Diagnose(&whole, subject, options)
+		t.past = steadyPast(t.present.Group, covered)
+	}
 	t.loops = findLoops(t.departures(), g.Now)
 	for _, s := range t.stops {
 		t.add(s.Period, s.entry)

@@ -54,6 +54,8 @@ type Subject struct {
 	Earlier Earlier
 	// Newest is the time of the newest record in the history of any group of the run.
 	Newest snapshot.Time
+	// Outages are those that a timeline has found in the group's past.
+	Outages []Outage
 	// Clock, if set, takes the place of the estimate.
 	Clock *Reading
 }
@@ -142,7 +144,7 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.measureProgress()
 	}
 	g.buildTimeline()
-	g.decideReasons(subject.RunsEvery)
+	g.decideReasons(subject.RunsEvery, subject.Outages)
 	g.measureChurn()
 	g.overrun = g.findOverrun()
 	if g.Kind != NotSeen {

@@ -193,3 +193,9 @@ func (g *Group) OutageIn(silence Period) (outage Outage, found bool) {
 
 // Wake is the outage with the time that clients take to be back at work.
 func (o Outage) Wake() Period { return Period{o.From, o.Until.Add(reconnection)} }
+
+// silencedBy reports whether a member left in an outage or its wake, and had not gone silent well before it.
+// Its silence then says nothing of its poll loop.
+func (g *Group) silencedBy(outages []Outage, d *Departure) bool {
+	return slices.ContainsFunc(outages, func(o Outage) bool { return o.Wake().Holds(d.At) && o.From.Sub(d.At.Add(-d.Quiet)) <= g.LateAfter() })
+}

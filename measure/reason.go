@@ -44,10 +44,12 @@ func (r Reason) Died() bool { return r == Expired || r == Lapsed }
 const outnumbered = 3
 
 // decideReasons is the one place that says why members left. Each step narrows what the one before has left open.
-func (g *Group) decideReasons(runsEvery time.Duration) {
+func (g *Group) decideReasons(runsEvery time.Duration, outages []Outage) {
 	departures := g.Timeline.Departures
 	for _, d := range departures {
-		d.Reason = g.ownReason(d)
+		if d.Reason = g.ownReason(d); d.Reason.Blocked() && d.Logged == nil && g.silencedBy(outages, d) {
+			d.Reason = Expired
+		}
 	}
 	loop := crashLoopAmong(departures)
 	for _, d := range departures {

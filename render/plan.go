@@ -74,7 +74,7 @@ func optionTable(plan *report.Plan) Table {
 			remarks = append([]string{fmt.Sprintf("Each member handles %d times as many records at once.", option.Workers)}, remarks...)
 		}
 		if option.RetentionWins {
-			remarks = append([]string{"Retention wins the race."}, remarks...)
+			remarks = append([]string{"Retention would delete unread records."}, remarks...)
 		}
 		took := Bad("never")
 		if option.CatchUpSeconds != nil {
