@@ -26,7 +26,7 @@ import (
 // pages are those that tell how to do a task.
 var pages = []string{
 	"README.md", "docs/check.md", "docs/incident.md", "docs/sharing.md", "docs/gate.md", "docs/watch.md", "docs/paging.md",
-	"docs/connecting.md", "docs/demo.md", "docs/consumer-config.md", "docs/logs.md", "docs/output.md", "docs/install.md",
+	"docs/connecting.md", "docs/demo.md", "docs/consumer-config.md", "docs/logs.md", "docs/threads.md", "docs/pods.md", "docs/output.md", "docs/install.md",
 }
 
 // outcomes say what a command does in the world of testdata/manual.txtar. The
@@ -39,6 +39,7 @@ var outcomes = []struct{ pattern, steps string }{
 	{`^watch .*--until-healthy`, "exits 0 kdoctor ARGS --interval 50ms --window 1m --for 300ms --give-up-after 2m\nstdout 'PASS|\"verdict\":\"pass\"'"},
 	{`^watch .*--all`, "interrupts group/no-consumers kdoctor ARGS --interval 50ms"},
 	{`^watch`, "interrupts group/missing-members kdoctor ARGS --interval 50ms"},
+	{`^check .*--offline .*--threads`, "exits 3 kdoctor ARGS\nstdout OrderListener.java:42"},
 	{`^check .*--all\b`, "exits 1 kdoctor ARGS\nstdout group/no-consumers"},
 	{`^check .*(--offline .*--log|--log .*--offline)`, "exits 1 kdoctor ARGS\nstdout poll/evictions"},
 	{`^check .*--log`, "exits 0 kdoctor ARGS\nstdout 'evictions of orders-3 ended'"},

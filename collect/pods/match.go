@@ -133,7 +133,9 @@ func (l *list) numberedBy(s *stay, r *roll) *pod {
 	if r.common[clientID] || ownIDForm.MatchString(clientID) {
 		clientID = ""
 	}
-	p := l.namedBy(s, func(name string) bool { return numberedForm.MatchString(name) || name == s.InstanceID || name == clientID }, s.InstanceID, clientID)
+	p := l.namedBy(s, func(name string) bool {
+		return numberedForm.MatchString(name) || name == s.InstanceID || name == clientID
+	}, s.InstanceID, clientID)
 	if p == nil || (l.nodes[s.address] && s.address != p.nodeAddress) || !p.hosted(s) {
 		return nil
 	}

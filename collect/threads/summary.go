@@ -23,7 +23,7 @@ type reader struct {
 
 // traits are what a function says about the thread that is in it.
 type traits struct {
-	owner                               owner
+	owner                                          owner
 	poll, loop, consumer, idle, serving, groupless bool
 	// wait is the index of the first of the language's waits that it marks, or their number.
 	wait int
@@ -106,7 +106,6 @@ func (r *reader) read(t *thread) *reading {
 		groupless = groupless || is.groupless
 	}
 	s.Polls = s.Polls && !groupless
-	s.kept = s.Polls || (s.caller >= 0 && !idle && !serving)
 	s.Name, s.Age, s.CPU, s.Waited, s.ClientID = t.name, t.age, t.cpu, t.waited, clients.ClientIDOfThread(t.name)
 	s.ID, s.Stack = hashOf([]frame{{function: t.name + t.id}}), hashOf(t.frames)
 	switch {
@@ -115,6 +114,9 @@ func (r *reader) read(t *thread) *reading {
 	case !t.running:
 		s.Wait = snapshot.WaitOther
 	}
+	// A pool hands its connections over in a queue, as work is handed to an idle thread.
+	idle = idle && s.Wait != snapshot.WaitPool
+	s.kept = s.Polls || (s.caller >= 0 && !idle && !serving)
 	if s.caller >= 0 {
 		s.Caller = r.place(t.frames[s.caller])
 	}
