@@ -211,6 +211,18 @@ func TestLoggedTroubleAndItsLookAlikes(t *testing.T) {
 	}
 }
 
+func TestCrashLoopFoldsUnderTheMissingRight(t *testing.T) {
+	j := &journal{layout: zoned}
+	for i := range 8 {
+		j.starts(time.Duration(i-8)*minute, "orders-3", 1+2*i)
+		j.client(time.Duration(i-8)*minute+second, "orders-3", "Not authorized to read from partition orders-0.")
+	}
+	findings := judgeLog(t, j).Findings
+	if len(findings) != 2 || findings[0].Subject.Topic != "orders" || findings[1].Rule != "rebalance/frequent" || findings[1].CausedBy == nil {
+		t.Errorf("the findings are %+v", findings)
+	}
+}
+
 func TestShortLogDoesNotClearAGroup(t *testing.T) {
 	for span, short := range map[time.Duration]bool{40 * second: true, time.Hour: false} {
 		j := &journal{layout: zoned}

@@ -13,6 +13,7 @@ type Cause int
 // The causes.
 const (
 	keptOut Cause = iota + 1
+	notAuthorized
 	slowHeartbeat
 	mixedAssignors
 	noCoordinator
@@ -66,6 +67,9 @@ func symptomsOf(cause Cause) symptoms {
 	switch cause {
 	case keptOut:
 		return symptoms{anywhere: slices.Concat(absence, lag)}
+	case notAuthorized:
+		// Some clients end and are restarted, and others stay in the group and get nothing.
+		return symptoms{anywhere: slices.Concat(absence, unread, []*Rule{&rebalanceFrequent, &pollStalled, &partitionStuck})}
 	case slowHeartbeat:
 		return symptoms{anywhere: []*Rule{&assignorHandoffPause}}
 	case mixedAssignors, evictionRebalances:

@@ -13,7 +13,7 @@ import (
 var configIllegal = Rule{
 	ID:       "config/illegal",
 	Title:    "The client would refuse to start",
-	Severity: "critical",
+	Severity: "critical; info for one in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, Log},
 	Why: "Clients check their settings only when a consumer is made, which is after the deploy has begun. They refuse " +

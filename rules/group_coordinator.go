@@ -13,7 +13,7 @@ import (
 var groupCoordinator = Rule{
 	ID:       "group/coordinator",
 	Title:    "The coordinator is missing or keeps moving",
-	Severity: "warning; critical if it is missing",
+	Severity: "warning; critical if it is missing; info for a few losses in a log",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, Log},
 	Why: "A group's coordinator is the leader of its partition of __consumer_offsets. Without one, nobody can join, " +

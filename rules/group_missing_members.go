@@ -13,7 +13,7 @@ import (
 var groupMissingMembers = Rule{
 	ID:       "group/missing-members",
 	Title:    "The group has fewer members than expected or than it kept up with, is missing, or is too full for one",
-	Severity: "critical against a given count; otherwise a warning, or as severe as the lag beneath it",
+	Severity: "critical against a given count; otherwise a warning, or as severe as the lag beneath it; info for a refusal in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +

@@ -57,7 +57,7 @@ func judgeNotAuthorized(in Input) Outcome {
 		}
 	}
 	f := loggedFinding(report.Critical, last, last.Who()+" is not authorized to read "+words.List(what))
-	f.Cause = keptOut
+	f.Cause = notAuthorized
 	f.Evidence["logged"] = report.Count(len(refusals))
 	f.Evidence["logged_at"] = report.Text(last.Position())
 	f.Evidence["topics"] = report.List(topics)

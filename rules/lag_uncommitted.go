@@ -10,10 +10,10 @@ import (
 var lagUncommitted = Rule{
 	ID:       "lag/uncommitted",
 	Title:    "Records arrive on a subscribed partition and nothing is ever committed",
-	Severity: "warning",
+	Severity: "warning; info for a failed commit in a log",
 	Worst:    report.Warning,
 	Needs:    Offsets,
-	Reads:    []Source{Cluster, History},
+	Reads:    []Source{Cluster, History, Log},
 	Why: "Without a commit, the next owner of the partition starts at its auto.offset.reset. With the default, latest, " +
 		"it skips whatever was not yet handled. Lag there is unknown, so no monitor sees it fall behind. A new group " +
 		"on a quiet topic has no commits either, and is not reported.",

@@ -17,7 +17,7 @@ import (
 var timeoutSession = Rule{
 	ID:       "timeout/session",
 	Title:    "The session timeout is outside the broker's bounds, or so long that a dead member strands its partitions",
-	Severity: "critical outside the bounds; warning if long",
+	Severity: "critical outside the bounds; warning if long; info for a refusal in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, BrokerConfig, History, Log},
 	Why: "A broker refuses a member whose session timeout is outside group.min.session.timeout.ms and " +
