@@ -31,9 +31,9 @@ func TestImportDirection(t *testing.T) {
 		{dir: "snapshot"},
 		{dir: "report"},
 		{dir: "measure", may: []string{clients, snapshot, words}},
-		{dir: "rules", may: []string{clients, snapshot, measure, report, words, module + "remedies"}},
+		{dir: "rules", may: []string{clients, snapshot, measure, report, words, module + "rules/remedies"}},
 		{dir: "incident", may: []string{snapshot, measure, report, words, module + "rules", module + "checks"}},
-		{dir: "remedies", may: []string{clients}},
+		{dir: "rules/remedies", may: []string{clients}},
 		{dir: "render", may: []string{report, words}, libraries: true},
 		{dir: "ordered", may: []string{"github.com/twmb/franz-go/"}},
 	} {

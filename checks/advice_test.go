@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/kdoctor/kdoctor/checks"
-	"github.com/kdoctor/kdoctor/redact"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
+	"github.com/kdoctor/kdoctor/snapshot/redact"
 )
 
 // cutLog stops the group a minute ago, and takes some records off the end of orders-0.

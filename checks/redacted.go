@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdoctor/kdoctor/redact"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot/redact"
 )
 
 // Redacted gives the options that judge a redacted snapshot as these judge the

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/measure"
-	"github.com/kdoctor/kdoctor/remedies"
+	"github.com/kdoctor/kdoctor/rules/remedies"
 	"github.com/kdoctor/kdoctor/words"
 )
 

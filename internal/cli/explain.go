@@ -9,9 +9,9 @@ import (
 
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/clients"
-	"github.com/kdoctor/kdoctor/remedies"
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/rules"
+	"github.com/kdoctor/kdoctor/rules/remedies"
 )
 
 func newExplainCommand(env Environment) *cobra.Command {

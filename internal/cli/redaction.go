@@ -15,9 +15,9 @@ import (
 	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/files/inputfile"
 	"github.com/kdoctor/kdoctor/files/wholefile"
-	"github.com/kdoctor/kdoctor/redact"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
+	"github.com/kdoctor/kdoctor/snapshot/redact"
 	"github.com/kdoctor/kdoctor/words"
 )
 

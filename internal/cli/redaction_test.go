@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/kdoctor/kdoctor/checks"
-	"github.com/kdoctor/kdoctor/redact"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot/redact"
 )
 
 func TestRedactedProgressNamesNoGroup(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kdoctor/kdoctor/remedies"
 	"github.com/kdoctor/kdoctor/render"
 	"github.com/kdoctor/kdoctor/rules"
+	"github.com/kdoctor/kdoctor/rules/remedies"
 	"github.com/kdoctor/kdoctor/words"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/kdoctor/kdoctor/clients"
-	"github.com/kdoctor/kdoctor/remedies"
+	"github.com/kdoctor/kdoctor/rules/remedies"
 )
 
 func TestEveryRuleHasCodeInEveryStack(t *testing.T) {
