@@ -80,16 +80,17 @@ func summarise(incident *report.Incident, g *measure.Group) groupPast {
 		past.members = append(past.members, report.Member{Host: m.Host, Placement: rules.PlacementOf(&m.Member), Partitions: len(m.Partitions)})
 	}
 	var behind []measure.Period
+	end := min(g.Now, snapshot.At(incident.Asked.Until))
 	var faults []report.Entry
 	for _, e := range incident.Entries {
 		if e.Kind == report.BehindEntry {
-			behind = append(behind, during(e, g.Now))
+			behind = append(behind, during(e, end))
 		} else if e.IsFault() {
 			faults = append(faults, e)
 		}
 	}
 	delayed := func(e report.Entry) (overlap time.Duration) {
-		fault := during(e, g.Now)
+		fault := during(e, end)
 		for _, period := range behind {
 			overlap += max(0, min(period.Until, fault.Until).Sub(max(period.From, fault.From)))
 		}
@@ -97,7 +98,7 @@ func summarise(incident *report.Incident, g *measure.Group) groupPast {
 	}
 	// A state that held all along, such as an idle member, overlaps every delay and explains none.
 	weight := func(e report.Entry) time.Duration {
-		if during(e, g.Now).Length() > measure.OverdueFactor*delayed(e) && e.Kind == report.FindingEntry && e.Severity < report.Critical {
+		if during(e, end).Length() > measure.OverdueFactor*delayed(e) && e.Kind == report.FindingEntry && e.Severity < report.Critical {
 			return 0
 		}
 		return delayed(e)

@@ -79,5 +79,8 @@ func (t teller) inOutage(at snapshot.Time) bool {
 // explainedByStop reports whether an episode is only how the group looked during a stop. One that began earlier or
 // lasted longer is a fault of its own, and records that were lost stay so whatever the cause.
 func (t teller) explainedByStop(e episode) bool {
-	return !slices.Contains(lossRules, e.Rule) && slices.ContainsFunc(t.stops, func(s stop) bool { return s.wake.Holds(e.From) && s.wake.Holds(e.Until) })
+	return !slices.Contains(lossRules, e.Rule) && slices.ContainsFunc(t.stops, func(s stop) bool {
+		cameAfterAndStays := e.From > s.Until && e.Until == t.past.Now
+		return s.wake.Holds(e.From) && s.wake.Holds(e.Until) && !cameAfterAndStays
+	})
 }
