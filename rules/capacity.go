@@ -42,6 +42,8 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	switch explained := in.explained(in.Found); {
 	case in.Kind == measure.Share && consume > 0 && len(in.Members) > 0:
 		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
+	case in.slowedDown() && !hindered:
+		f.advise("The members handle less than the group did before. Find out why before you add any.")
 	case len(working) > 0 && !hindered:
 		in.adviseCapacity(f, working)
 		describeKeys(f, worst)
