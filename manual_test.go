@@ -25,7 +25,7 @@ import (
 
 // pages are those that tell how to do a task.
 var pages = []string{
-	"README.md", "docs/check.md", "docs/incident.md", "docs/sharing.md", "docs/gate.md", "docs/watch.md", "docs/paging.md",
+	"README.md", "docs/check.md", "docs/incident.md", "docs/sharing.md", "docs/gate.md", "docs/watch.md", "docs/paging.md", "docs/brokers.md",
 	"docs/connecting.md", "docs/demo.md", "docs/consumer-config.md", "docs/logs.md", "docs/threads.md", "docs/pods.md", "docs/output.md", "docs/install.md",
 }
 

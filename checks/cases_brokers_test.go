@@ -115,7 +115,7 @@ func TestABrokersFault(t *testing.T) {
 				cannotFetch(w, lately, 1, 4, 7, 10)
 				w.consumers[0].blocked = since(-150 * second)
 			},
-			want:  want{verdict: report.Fail, first: "broker/slow", says: []string{"orders-1 on 10.0.0.1 has stopped consuming", "see what it waits for"}},
+			want:  want{verdict: report.Fail, first: "broker/slow", says: []string{"orders-1 on 10.0.0.1 has stopped consuming", "restart it"}},
 			blind: &want{verdict: report.Fail, first: "poll/stalled", also: onlySlow},
 		},
 		{
@@ -152,9 +152,9 @@ func TestABrokersFault(t *testing.T) {
 				w.scale(8)
 				onThreeBrokers(w, 2, nil)
 				w.all(func(c *consumer) { c.speed = 20 })
-				w.topics[0].rate = func(p int, _ time.Duration) float64 { return []float64{2, 21, 2}[p%3] }
+				w.born, w.topics[0].rate = -5*minute, func(p int, _ time.Duration) float64 { return []float64{2, 30, 2}[p%3] }
 			},
-			want: want{first: "lag/growing", never: onlySlow},
+			want: want{first: "assignment/hot-partition", never: onlySlow},
 		},
 		{
 			name: "the broker is back, and the backlog shrinks",
@@ -211,6 +211,15 @@ func TestABrokersFault(t *testing.T) {
 			name:  "no leader is elected",
 			stage: func(w *model) { onThreeBrokers(w, 2, goesOffline(2, always)) },
 			want:  want{verdict: report.Fail, first: "broker/offline", says: []string{"controller's log"}},
+		},
+		{
+			name: "the offsets partition is offline",
+			stage: func(w *model) {
+				onThreeBrokers(w, 2, goesOffline(storePartition, always, 3))
+				place := w.amend
+				w.amend = func(s *snapshot.Snapshot) { place(s); s.Groups[0].Coordinators[0].Broker = snapshot.NoCoordinator }
+			},
+			want: want{verdict: report.Fail, first: "group/coordinator", says: []string{"no coordinator: broker 3 is down", `"broker":3`}},
 		},
 		{name: "an election takes seconds", stage: func(w *model) { onThreeBrokers(w, 2, goesOffline(2, between(0, 4*second))) }},
 

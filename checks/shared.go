@@ -135,7 +135,7 @@ func describeBroker(cause *report.SharedCause, named, blamed []trouble) {
 		return
 	}
 	worst := slices.MaxFunc(blamed, func(a, b trouble) int { return cmp.Compare(a.Severity, b.Severity) })
-	cause.Details = append(cause.Details, "In "+*worst.group.Name+", for one, "+worst.Summary+".")
+	cause.Details = append(cause.Details, "In "+*worst.group.Name+", for example, "+worst.Summary+".")
 	if !slices.ContainsFunc(named, func(t trouble) bool { return !t.Origin.BrokersBlamed || t.Confidence != report.Observed }) {
 		cause.Confidence, cause.Summary = report.Observed, broker+words.Agree(len(names), " is", " are")+" holding up "+groups
 	}
@@ -172,7 +172,7 @@ func sharedHosts(troubles []trouble, groups []report.Group) (causes []report.Sha
 		if onHost[host] == 0 {
 			cause.Summary = words.Count(len(cause.Groups), "group") + " lost their members" + place.Where(host)
 		}
-		cause.Details = append(cause.Details, "Either that host is down or unwell, or something is that only its consumers use.")
+		cause.Details = append(cause.Details, "The fault is that host's, or lies in something that only its consumers use.")
 		cause.Fix = []string{"Look at " + host + " first: whether it is up, and its memory, disk and network. If it is not well, run its consumers elsewhere."}
 		causes = append(causes, cause)
 	}

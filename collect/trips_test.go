@@ -41,12 +41,15 @@ func (c *distantConn) Write(data []byte) (int, error) {
 
 // The counts include two round trips to connect. Time is fake, so only waiting for an answer takes any.
 func TestRoundTripsOfAFirstSample(t *testing.T) {
+	blind := named("group-0")
+	blind.SkipHistory = true
 	for name, c := range map[string]struct {
 		options collect.Options
 		groups  int
 		trips   int
 	}{
 		"one group":  {named("group-0"), 1, 8},
+		"no history": {blind, 1, 8},
 		"all groups": {everything(), 200, 11},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,7 +89,7 @@ func TestRoundTripsOfAFirstSample(t *testing.T) {
 				equal(t, "round trips", int(time.Since(began)/roundTrip), c.trips)
 				equal(t, "groups", len(s.Groups), c.groups)
 				for _, g := range s.Groups {
-					if !g.History.Access.OK() || !g.History.Complete || len(g.History.Commits) != 1 {
+					if !c.options.SkipHistory && (!g.History.Access.OK() || !g.History.Complete || len(g.History.Commits) != 1) {
 						t.Errorf("the history of %s is %+v", g.Name, g.History)
 					}
 				}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -37,15 +38,21 @@ func sharedDiagnoses(r *report.Report) []diagnosis {
 // repeats finds the groups that would only repeat an earlier one: every cause
 // that matters in them comes from a shared cause of which that one is the example.
 func repeats(r *report.Report, worstFirst []*report.Group) map[*report.Group]bool {
-	repeated, told := map[*report.Group]bool{}, map[int]bool{}
+	repeated, told := map[*report.Group]bool{}, map[string]bool{}
 	if len(r.SharedCauses) == 0 {
 		return repeated
 	}
+	keyOf := map[string]string{}
+	for _, cause := range r.SharedCauses {
+		for _, fingerprint := range cause.Fingerprints {
+			keyOf[fingerprint] = cause.Key
+		}
+	}
 	for _, g := range worstFirst {
 		findings, news := problems(g), false
-		for i := range findings {
-			cause := slices.IndexFunc(r.SharedCauses, func(c report.SharedCause) bool { return c.Covers(&findings[i]) })
-			news, told[cause] = news || cause < 0 || !told[cause], true
+		for _, f := range findings {
+			key, shared := keyOf[cmp.Or(orZero(f.CausedBy), f.Fingerprint)]
+			news, told[key] = news || !shared || !told[key], true
 		}
 		repeated[g] = len(findings) > 0 && !news
 	}

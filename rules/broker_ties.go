@@ -78,7 +78,7 @@ func (in Input) mayHaveLostCoordinator() bool {
 // nameCoordinatorOfDeparted is for a group whose members are gone, unless they were seen to leave of their own accord.
 func (in Input) nameCoordinatorOfDeparted(f *Finding) {
 	gone := lastToLeave(in.Group)
-	expired := filter(gone, func(d *measure.Departure) bool { return d.Reason == measure.Expired || d.Reason == measure.Removed })
+	expired := filter(gone, func(d *measure.Departure) bool { return d.Reason.Died() || d.Reason == measure.Removed })
 	silent := filter(gone, func(d *measure.Departure) bool { return d.Reason == measure.Silent })
 	unexplained := filter(gone, func(d *measure.Departure) bool { return d.Reason == measure.Unexplained })
 	mayHaveExpired := len(expired)+len(silent)+len(unexplained) == len(gone)
