@@ -138,8 +138,8 @@ func TestSickGroups(t *testing.T) {
 			},
 		},
 		{
-			name:  "one record blocks each member that inherits its partition",
-			want:  want{verdict: fail, first: "partition/stuck", beneath: []string{"poll/evictions"}, says: []string{"orders-8 is stuck at offset", "--partition 8", "A restart"}},
+			name: "one record blocks each member that inherits its partition",
+			want: want{verdict: fail, first: "partition/stuck", beneath: []string{"poll/evictions"}, says: []string{"orders-8 is stuck at offset", "--partition 8", "A restart"}},
 			// Its partitions stopped at different times, as do those of a slow member that takes them in turns.
 			blind: &want{verdict: report.Inconclusive, first: "poll/stalled", says: []string{"only too slow"}},
 			stage: func(w *model) {

@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 // asJava gives the members the default client ids of Java's consumer.
@@ -87,6 +89,18 @@ func TestEachStateGetsItsOwnAdvice(t *testing.T) {
 				w.consumers[0].runs = since(-forever)
 			},
 		},
+		{name: "a slow member has no commit on two of its partitions", want: want{first: "lag/growing", says: []string{`"partial":true`, `"members_needed":5`, "leaves out orders-1 and orders-2"}}, stage: func(w *model) {
+			w.scale(1)
+			w.born, w.topics[0].partitions, w.topics[0].rate = -2*minute, 3, steady(1.6)
+			w.all(func(c *consumer) {
+				c.speed, c.recommits, c.paused = 1, false, func(p int, _ time.Duration) bool { return p > 0 }
+			})
+		}},
+		{name: "a broker does not answer for one of a member's partitions", want: want{verdict: report.Inconclusive, says: []string{`"partitions":2,"lag":null`}}, stage: func(w *model) {
+			w.amend = func(s *snapshot.Snapshot) {
+				s.Topics[0].Partitions[3].Access = snapshot.Access{Status: snapshot.StatusFailed, Reason: "broker 2 does not answer"}
+			}
+		}},
 		{name: "three of four members left, and the last keeps up", stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = between(-forever, -12*minute) })
 			w.consumers[0].runs = since(-forever)
@@ -122,4 +136,38 @@ func TestRandomSlowTurnsAreNoStall(t *testing.T) {
 			}
 		}
 	})
+}
+
+// librdkafka handles what waited at its start a partition at a time, and from then on all records as they came.
+func TestAPartitionIsNotPassedOverForOlderRecords(t *testing.T) {
+	for age := 60 * second; age < 100*second; age += 2 * second {
+		for _, poisoned := range []bool{false, true} {
+			w := newModel()
+			w.scale(1)
+			w.born, w.topics[0].partitions, w.topics[0].rate = -age-15*second, 3, steady(1.65)
+			if poisoned {
+				w.born -= 2 * minute
+			}
+			started := w.born + 15*second
+			w.all(func(c *consumer) {
+				c.speed, c.recommits, c.runs = 1.1, false, since(started)
+				c.paused = func(p int, t time.Duration) bool {
+					switch at := t - started; {
+					case at < 25*second:
+						return p != 0
+					case at < 40*second:
+						return p != 1
+					case at < 66*second:
+						return p != 2
+					default:
+						return p == 0 && (poisoned || at < 76*second)
+					}
+				}
+			})
+			w.run()
+			if f := lead(examine(t, w, true, checks.Options{Window: new(second)}).Groups[0]); (f.Rule == "partition/stuck") != poisoned {
+				t.Errorf("after %v, poisoned %t: %s %s", age, poisoned, f.Rule, f.Summary)
+			}
+		}
+	}
 }

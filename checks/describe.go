@@ -77,7 +77,7 @@ func describeClient(guess measure.Guess) *report.Client {
 func describeLag(g *measure.Group, times []snapshot.Time) report.Lag {
 	lag := report.Lag{
 		Records: when(g.Lag.Known, g.Lag.Records), Seconds: when(g.Lag.Dated, rounded(g.Lag.Age.Seconds())),
-		Trend:       orNull(report.Trend(g.Lag.Direction)),
+		Partial: len(leftOutOfLag(g)) > 0, Trend: orNull(report.Trend(g.Lag.Direction)),
 		ProduceRate: when(g.Lag.ProduceKnown, rounded(g.Lag.ProduceRate)), ConsumeRate: when(g.Lag.ConsumeKnown, rounded(g.Lag.ConsumeRate)),
 		CatchUpSeconds: orNull(rounded(g.Lag.CatchUp.Seconds())),
 	}
@@ -90,10 +90,21 @@ func describeLag(g *measure.Group, times []snapshot.Time) report.Lag {
 	return lag
 }
 
+// leftOutOfLag names the partitions that hold records, and that a known lag leaves out because they have no commit.
+func leftOutOfLag(g *measure.Group) (names []string) {
+	for _, p := range g.Whole.Partitions {
+		if g.Lag.Known && p.Committed == snapshot.NoOffset && p.End > p.Start {
+			names = append(names, p.Name())
+		}
+	}
+	return names
+}
+
 func describeMembers(g *measure.Group, times []snapshot.Time) []report.Member {
 	members := make([]report.Member, len(g.Members))
 	for i, m := range g.Members {
 		lag, known := m.Lag()
+		known = known && !slices.ContainsFunc(m.Partitions, func(p *measure.Partition) bool { return p.Log == nil })
 		session := m.SessionTimeout
 		if session == 0 && !m.Classic {
 			session = g.SessionTimeout()

@@ -110,6 +110,9 @@ func notes(g *measure.Group) []string {
 			notes = append(notes, p.Topic.Name+" is compacted, so its lag is an upper bound on records.")
 		}
 	}
+	if names := leftOutOfLag(g); len(names) > 0 {
+		notes = append(notes, "The lag leaves out "+words.List(names)+", where nothing is committed.")
+	}
 	return slices.Concat(notes, unjudged(g), assumptions(g), loggedNotes(g), understood(g))
 }
 

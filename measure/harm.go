@@ -46,7 +46,7 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 		h.Behind = min(h.Behind, oldest.SinceProgress.AtLeast)
 	}
 	for _, p := range waiting {
-		if waited := g.waited(p, a); waited > oldBacklog && waited > g.MoveInterval(p).WellPast() {
+		if waited := g.waited(p, a); waited > oldBacklog && !g.commitsExplain(p, waited) {
 			h.Late, h.Behind = append(h.Late, p), max(h.Behind, p.SinceProgress.AtLeast)
 			if !p.Dated {
 				h.Behind = max(h.Behind, waited)
@@ -57,6 +57,13 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
 	}
 	return h
+}
+
+// commitsExplain reports whether a wait is no longer than a partition's commits are apart. Rare commits
+// explain nothing if the last one left old records: the partition then only gets a rare turn.
+func (g *Group) commitsExplain(p *Partition, waited time.Duration) bool {
+	leftOld := waited-g.Ago(p.Moved()) > max(oldBacklog, g.AssignmentOf(p).CommitInterval.Allowance())
+	return !leftOld && waited <= g.MoveInterval(p).WellPast()
 }
 
 // waited is the least time for which a partition's oldest unread record has waited.

@@ -11,6 +11,8 @@ const (
 	// fetchRecords is more than a default fetch of one partition can hold, so
 	// a consumer that has read so many has been offered every partition.
 	fetchRecords = 50_000
+	// pollRecords is as many as one poll returns by default.
+	pollRecords = 500
 	// trickle is the records a second at which each may take seconds to handle.
 	trickle = 0.4
 	// longTurn is a backlog, in time, whose fetch keeps other partitions waiting.
@@ -19,8 +21,6 @@ const (
 	idleRounds = 4
 	// turnsInAWait is how often another partition can move during one wait: last in one round and first in the next.
 	turnsInAWait = 2
-	// shortestTurn is the least share of a round that the turn of one partition takes.
-	shortestTurn = 0.1
 	// latePart is the end of a wait, as a share of it, in which a move counts as late.
 	latePart = 0.25
 )
@@ -39,9 +39,17 @@ func (g *Group) AwaitsTurn(p *Partition) bool {
 	busy := slices.ContainsFunc(others, func(other *Partition) bool {
 		// If it was read to its end, that must be long enough ago for the owner to have turned to the others.
 		turning := owner.CommitInterval.overdue()
-		return other.Moved() > wait.From && (g.behindOfLate(other) || g.leavesOldRecords(other, p.Age)) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
+		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
 	})
-	return busy && !offered && !g.passedOver(owner.CommitInterval, others, wait)
+	return busy && !offered && (inArrivalOrder(p, others, wait) || !g.passedOver(owner.CommitInterval, others, wait))
+}
+
+// inArrivalOrder reports whether what the owner has handled during a partition's wait is little,
+// and came no later than that partition's oldest unread record.
+func inArrivalOrder(p *Partition, others partitionSet, wait Period) bool {
+	return p.Dated && others.covered(wait.From, wait.Until) <= pollRecords && !slices.ContainsFunc(others, func(other *Partition) bool {
+		return other.Moved() > wait.From && p.Age-other.Age > longTurn
+	})
 }
 
 // busyWithSlowJobs reports whether a member works through a trickle of slow jobs, under which a few records are
@@ -77,17 +85,6 @@ func (g *Group) behindOfLate(p *Partition) bool {
 		lag := p.LagAt(move.At) - FewRecords
 		return lag > int64(p.ProduceRate*behind.Seconds()) || (lag > 0 && p.Fresh && move.At.Sub(arrived) > behind)
 	})
-}
-
-// leavesOldRecords reports whether a partition's latest commit left records that are about as old as the turns of a
-// consumer make them, under which another partition's are of a given age. Beside a stuck partition they stay new.
-func (g *Group) leavesOldRecords(p *Partition, othersAge time.Duration) bool {
-	move := p.Moves.Last()
-	if p.LagAt(move.At) <= inFlight || !p.Fresh {
-		return false
-	}
-	arrived, _ := p.ArrivedAt(move.Offset)
-	return move.At.Sub(arrived) > max(OverdueFactor*commitJitter, shareOf(othersAge, shortestTurn))
 }
 
 // timesDrained counts the commits between two times that reached a partition's end. It needs LagKnown.

@@ -171,6 +171,9 @@ func (p page) runbook(g *report.Group) {
 func lagPhrase(lag report.Lag) Styled {
 	const sparkWidth = 8
 	phrase := Plain("lag " + number(lag.Records))
+	if lag.Partial {
+		phrase = Plain("lag at least " + number(lag.Records))
+	}
 	if *lag.Records == 0 {
 		return phrase
 	}

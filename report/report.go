@@ -142,6 +142,8 @@ const (
 // Lag is a group's backlog on the topics that it subscribes to.
 type Lag struct {
 	Records *int64 `json:"records"`
+	// Partial says that Records leaves out partitions which hold records and have no commit.
+	Partial bool `json:"partial,omitzero"`
 	// Seconds estimates the age of the oldest unread record.
 	Seconds *float64 `json:"seconds"`
 	Trend   *Trend   `json:"trend"`

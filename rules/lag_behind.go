@@ -59,7 +59,7 @@ func (in Input) harmSeverity(a *measure.Assignment) report.Severity {
 	switch far, keptUp := in.farBehind(a), a.Harm.KeptUp; {
 	case far && keptUp && a.Harm.CatchingUp == measure.No:
 		return in.severityBehind(a)
-	case far, keptUp:
+	case far, keptUp, a.Harm.CatchingUp == measure.NotYetKnown:
 		return report.Warning
 	}
 	return report.Info
