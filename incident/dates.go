@@ -9,66 +9,43 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
+// These rules are dated, worded or folded in a way of their own.
+const (
+	stalledRule   = "poll/stalled"
+	evictionsRule = "poll/evictions"
+	stuckRule     = "partition/stuck"
+	frequentRule  = "rebalance/frequent"
+	absenceRule   = "group/no-consumers"
+	growingRule   = "lag/growing"
+	// behindRule speaks only where no other finding says why.
+	behindRule = "lag/behind"
+)
+
 // A finding is dated by the kind of evidence that it rests on.
 var (
 	// pauseRules find commits that stand still.
-	pauseRules = []string{stalledRule, "partition/stuck", "rebalance/stuck", "lag/open-transaction", "broker/offline", "broker/min-isr"}
+	pauseRules = []string{stalledRule, stuckRule, "rebalance/stuck", "lag/open-transaction", "broker/offline", "broker/min-isr"}
 	// riseRules find lag that rises, or stays high, while commits go on.
-	riseRules = []string{"lag/growing", behindRule, "traffic/surge", "slowdown/release", "slowdown/shared", "broker/slow"}
+	riseRules = []string{growingRule, behindRule, "traffic/surge", "slowdown/release", "slowdown/shared", "broker/slow"}
 )
 
 // date finds the period of a finding about the group as it was then, in the evidence behind it, which begins
 // before any threshold is crossed. It reports whether the finding holds in the light of what came after.
 func (t teller) date(then *measure.Group, f part, between measure.Period) (e episode, holds bool) {
 	at, now := then.Now, t.past.Now
-	// What holds at the end of the span is followed beyond it, to where it ends.
-	outlasts := at == t.covered.Until && t.holdsNow(f.Rule)
-	var period measure.Period
 	var scope []*measure.Partition
 	for _, p := range f.scope {
 		scope = append(scope, t.past.PartitionsOf([]snapshot.TopicPartitions{{Topic: p.Topic.Name, Partitions: []int32{p.ID}}})...)
 	}
-	switch {
-	case f.Rule == "poll/evictions", f.Rule == "group/fenced-instance":
-		period, holds = t.runAt(f.Entry, at)
-	case f.Rule == frequentRule:
-		// Evictions that have ended and the deploy that cures them are one run of rebalances, and each has its entry.
-		restarts := slices.DeleteFunc(slices.Clone(then.Churn.Restarts), func(d *measure.Departure) bool { return d.Reason.Blocked() })
-		if at < now && len(restarts) <= 1 && len(restarts) < len(then.Churn.Restarts) {
-			return e, false
-		}
-		if period, holds = t.runAt(f.Entry, at); len(restarts) > 1 {
-			period.From = max(period.From, restarts[0].At)
-		}
-		if looping, found := t.loopsAround(at); found && len(restarts) > 1 {
-			period = looping
-		}
-	case slices.Contains(pauseRules, f.Rule):
-		if period, holds = t.pauseAt(scope, at); holds && f.Rule == stalledRule {
-			period.Until = min(period.Until, t.leaves(f.Subject.MemberID, at))
-		}
-		// Of a pause that still lasts, the present knows more, such as that an open transaction is its cause.
-		if holds && period.Until == now && !t.holdsNow(f.Rule) {
-			return e, false
-		}
-	case slices.Contains(riseRules, f.Rule):
-		if at == t.covered.Until {
-			between.Until = now
-		}
-		// A past rise that made no record late did no harm.
-		if period, holds = t.riseAt(scope, at, between.Until); !holds && at < now {
-			return e, false
-		}
-		if behind, _ := t.delayAt(scope, at); outlasts && behind.Until == now {
-			period.Until = now
-		}
-	case f.Rule == "lag/skipped", f.Rule == "lag/rewound":
-		period, holds = jumpAt(then, f.scope, scope, now)
+	// What holds at the end of the span is followed beyond it, to where it ends.
+	if at == t.covered.Until && (t.holdsNow(f.Rule) || slices.Contains(riseRules, f.Rule)) {
+		between.Until = now
 	}
-	if !holds {
-		if outlasts {
-			between.Until = now
-		}
+	period, traced := t.trace(then, f, scope, between.Until)
+	if t.refuted(then, f, scope, period, traced) {
+		return e, false
+	}
+	if !traced {
 		if period = t.generationAt(at, between); f.lasted > 0 {
 			period.From = min(period.From, at.Add(-f.lasted))
 		}
@@ -77,7 +54,40 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 		period.Until = min(period.Until, max(period.From, now-1))
 	}
 	f.scope = nil // it would keep the moment's measures in memory
-	return episode{Period: period, part: f, at: at, groupSize: len(then.Members), mayPass: !holds && then.Live != nil && at < t.covered.Until}, true
+	return episode{Period: period, part: f, at: at, groupSize: len(then.Members), mayPass: !traced && then.Live != nil && at < t.covered.Until}, true
+}
+
+// trace gives the period of the evidence that a finding rests on, if it leaves any. Scope has its partitions as they are now, and next is the moment after its own.
+func (t teller) trace(then *measure.Group, f part, scope []*measure.Partition, next snapshot.Time) (period measure.Period, found bool) {
+	at, now := then.Now, t.past.Now
+	switch {
+	case f.Rule == evictionsRule, f.Rule == "group/fenced-instance":
+		return t.runAt(f.Entry, at)
+	case f.Rule == frequentRule:
+		period, found = t.runAt(f.Entry, at)
+		if restarts := unblockedRestarts(then); len(restarts) > 1 {
+			period.From = max(period.From, restarts[0].At)
+			if looping, inLoop := t.loopsAround(at); inLoop {
+				period = looping
+			}
+		}
+	case slices.Contains(pauseRules, f.Rule), f.Rule == absenceRule && then.Kind == measure.SelfManaged:
+		if period, found = t.pauseAt(scope, at); f.Rule == stalledRule {
+			period.Until = min(period.Until, t.leaves(f.Subject.MemberID, at))
+		}
+	case slices.Contains(riseRules, f.Rule):
+		period, found = t.riseAt(scope, at, next)
+		if behind, _ := t.delayAt(scope, at); at == t.covered.Until && behind.Until == now && t.holdsNow(f.Rule) {
+			period.Until = now
+		}
+	case f.Rule == "lag/skipped", f.Rule == "lag/rewound":
+		return jumpAt(then, f.scope, scope, now)
+	}
+	return period, found
+}
+
+func unblockedRestarts(g *measure.Group) []*measure.Departure {
+	return slices.DeleteFunc(slices.Clone(g.Churn.Restarts), func(d *measure.Departure) bool { return d.Reason.Blocked() })
 }
 
 // loopsAround gives the period of the restarts that a time lies in or closely follows.
@@ -98,7 +108,7 @@ func (t teller) loopsAround(at snapshot.Time) (measure.Period, bool) {
 func (t teller) runAt(f report.Entry, at snapshot.Time) (run measure.Period, found bool) {
 	var events []measure.Period
 	var evictions []*measure.Departure
-	if f.Rule == "poll/evictions" {
+	if f.Rule == evictionsRule {
 		evictions = t.past.Timeline.DeparturesFor(measure.Reason.Blocked)
 		if name := namedMember(f); name != "" {
 			evictions = slices.DeleteFunc(evictions, func(d *measure.Departure) bool { return d.Name != name })

@@ -17,12 +17,6 @@ import (
 // passingState is how long a restart can leave a group empty or uneven. A check waits that out before it speaks.
 const passingState = 10 * time.Second
 
-const (
-	frequentRule = "rebalance/frequent"
-	// behindRule speaks only where no other finding says why.
-	behindRule = "lag/behind"
-)
-
 // lossRules find records that will never be read.
 var lossRules = []string{"lag/data-loss", "lag/skipped"}
 
@@ -185,7 +179,9 @@ func (e episode) explains(other episode) bool {
 	if other.Rule == behindRule && e.Rule != behindRule && e.holdsBack {
 		return true
 	}
-	return slices.Contains(e.Symptoms, other.Rule) && e.Severity >= other.Severity
+	// A stall that ends in an eviction is over by the time that the eviction is found.
+	endedInEviction := e.Rule == evictionsRule && other.Rule == stalledRule
+	return (slices.Contains(e.Symptoms, other.Rule) || endedInEviction) && e.Severity >= other.Severity
 }
 
 // together reports whether two periods began and ended within so long of each other.

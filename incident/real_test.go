@@ -112,6 +112,16 @@ func TestACrashLoopIsNoDeploy(t *testing.T) {
 		row{"restarts", "x7k2p on 127.42.10.5 and", "11:40:00", notYet}, row{"partition/stuck", "email.requests-2", "11:40:00", notYet})
 }
 
+func TestHindsight(t *testing.T) {
+	for name, rows := range map[string][]row{
+		"steady.kafka-python":              nil, // a new group works off the records that came while it started
+		"eviction-at-defaults.java-kip848": {{what: "poll/evictions"}},
+		"evictions.java":                   {{what: "poll/evictions"}},
+	} {
+		wantRows(t, name, timelineOf(t, "../../internal/grade/testdata/"+name+".history.snapshot").Entries, rows...)
+	}
+}
+
 func TestANightOfFaults(t *testing.T) {
 	database := []row{{"poll/stalled", "all 3 members", "13:26:27", "13:27:37"}}
 	digest := digestOf(t, load(t, "night-of-faults"))

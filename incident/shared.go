@@ -26,7 +26,7 @@ type fault struct {
 const stopped = "stopped"
 
 func (f fault) family() string {
-	if f.Kind == report.HaltEntry || slices.Contains(pauseRules, f.Rule) || f.Rule == "poll/evictions" || f.Rule == "group/no-consumers" {
+	if f.Kind == report.HaltEntry || slices.Contains(pauseRules, f.Rule) || f.Rule == evictionsRule || f.Rule == absenceRule {
 		return stopped
 	}
 	return cmp.Or(f.Rule, string(f.Kind))

@@ -13,11 +13,8 @@ import (
 // One finding tells of all the members that have stalled by its moment, though each began and ends by itself.
 // This file takes it apart by member, and puts together those that began and ended together.
 
-const (
-	stalledRule = "poll/stalled"
-	// fewMembers is how many members that stall together are still told one by one.
-	fewMembers = 3
-)
+// fewMembers is how many members that stall together are still told one by one.
+const fewMembers = 3
 
 // stallsOf gives a part for each member that a stall's scope has. Only its subject is described in the finding's words.
 func stallsOf(d *checks.Diagnosis, whole part) (parts []part) {

@@ -40,6 +40,9 @@ type Delay struct {
 	Proven bool
 }
 
+// Harmful reports whether a record waited for as long as it must to count towards a group's [Harm].
+func (d *Delay) Harmful() bool { return d.Longest > oldBacklog }
+
 // LateAfter is the wait for a commit that makes a record late, at the group's usual commit interval.
 func (g *Group) LateAfter() time.Duration { return lateAfter(g.CommitInterval.Usual) }
 
