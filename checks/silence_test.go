@@ -1,6 +1,7 @@
 package checks_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -57,13 +58,16 @@ func TestASilentTopic(t *testing.T) {
 	}
 }
 
-// Producers whose clock is behind leave the same timestamps, until their next record.
-func TestOneSampleDoesNotShowThatTrafficHasStopped(t *testing.T) {
+// Producers whose clock is behind leave the same timestamps, until their next record. The commits tell them apart at once.
+func TestOneSampleNeedsHistoryToShowThatTrafficHasStopped(t *testing.T) {
 	t.Parallel()
 	w := newModel()
 	silentAfter(24*time.Hour, second)(w)
 	w.run()
-	if result := examine(t, w, true, checks.Options{Window: new(time.Duration(0)), FailOn: report.Warning}); result.Verdict != report.Inconclusive {
-		t.Errorf("the verdict is %s, with %v", result.Verdict, result.Groups[0].Findings)
+	for history, want := range map[bool]report.RuleStatus{false: report.Unknown, true: report.Failed} {
+		results := examine(t, w, history, checks.Options{Window: new(time.Duration(0))}).Groups[0].Rules
+		if got := results[slices.IndexFunc(results, func(r report.RuleResult) bool { return r.Rule == "traffic/stopped" })]; got.Status != want {
+			t.Errorf("with history=%t it is %+v, want %s", history, got, want)
+		}
 	}
 }

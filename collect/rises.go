@@ -18,7 +18,7 @@ const (
 func (l *log) riseGuesses() (times []snapshot.Time) {
 	entries, now := l.evidence.TimeIndex, l.now()
 	unread := above(entries, l.unread[0])
-	if unread == len(entries) || now.Sub(entries[unread].Asked) < suspectAge {
+	if unread == len(entries) || now.Sub(entries[unread].Asked) < usualWait {
 		return nil
 	}
 	present := float64(l.end-entries[unread].Offset) / now.Sub(entries[unread].Asked).Seconds()

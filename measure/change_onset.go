@@ -84,7 +84,13 @@ func (g *Group) onsetByTraffic(c partitionSet, speed float64) (at snapshot.Time,
 		committed += float64(p.Committed)
 	}
 	backlogAt := func(t snapshot.Time) float64 { return c.arrivedBy(t) - committed + speed*latest.Sub(t).Seconds() }
-	least, oldest := math.Inf(1), c.writtenFrom()
+	// Up to the first lookup that found a record before it, nothing shows how the traffic was spread.
+	least, oldest := math.Inf(1), latest
+	for _, p := range c {
+		if i := slices.IndexFunc(p.Log.TimeIndex, func(e snapshot.TimeIndexEntry) bool { return e.Offset > p.Start }); i >= 0 {
+			oldest = min(oldest, p.Log.TimeIndex[i].Asked)
+		}
+	}
 	for t := latest; t >= oldest && t > 0; t = t.Add(-max(time.Second, latest.Sub(t)/onsetPrecision)) {
 		if backlog := backlogAt(t); backlog < least {
 			at, least = t, backlog

@@ -21,6 +21,9 @@ type SilentTopic struct {
 	// LongestWait is the longest that the next record took to come, at any of so many Lookups in that past.
 	LongestWait time.Duration
 	Lookups     int
+	// Witnessed says that the commits show the silence too, whatever the producers' clock:
+	// the group has read everything, and has had nothing new to commit for snapshot.SilentAfter.
+	Witnessed bool
 }
 
 // SilentTopics lists the group's silent topics. The collector has looked up each one's past once, for all groups.
@@ -39,6 +42,9 @@ func (g *Group) SilentTopics() (silent []SilentTopic) {
 			s.Access, s.Last, s.Past = past.Access, past.Last.Add(g.Clock.Offset), past.Last.Sub(past.First)
 			s.Rate, s.LongestWait, s.Lookups = float64(past.LastHour)/time.Hour.Seconds(), past.LongestWait, past.Lookups
 			s.Whole = !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Start > 0 })
+			s.Witnessed = !slices.ContainsFunc(partitions, func(p *Partition) bool {
+				return !p.LagKnown() || p.Lag > MarkerLag || g.Ago(max(p.Moved(), g.CommitsFrom())) < snapshot.SilentAfter
+			})
 		}
 		silent = append(silent, s)
 	}

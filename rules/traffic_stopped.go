@@ -55,7 +55,7 @@ func judgeTrafficStopped(in Input) Outcome {
 		case !s.Access.OK():
 			doubt = "the past of the silent topic " + topic + " was not read: " + s.Access.Reason
 		case !in.unusual(s):
-		case in.Watched < watch:
+		case in.Watched < watch && !s.Witnessed:
 			doubt, pending = fmt.Sprintf("%s has only old timestamps; a --window of %s would show whether records still arrive", topic, words.Duration(watch)), true
 		default:
 			findings = append(findings, in.stoppedFinding(s))

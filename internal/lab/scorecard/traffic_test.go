@@ -109,6 +109,10 @@ func slowedTogether(r *trial) grade.Truth {
 // tooSlowRedeployed never kept up, so its deploy changed nothing.
 func tooSlowRedeployed(r *trial) grade.Truth {
 	members, perMember := r.evenGroup()
+	// Each step of a rolling deploy waits for the batches in hand.
+	if r.setup.has(maxPollRecords) {
+		r.set("max.poll.records", "50")
+	}
 	r.spec.HandlerTime = r.handlerTimeFor(perMember)
 	r.join(members)
 	r.traffic(lab.Traffic{PerSecond: perMember * float64(members)})
