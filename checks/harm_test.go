@@ -77,7 +77,7 @@ func TestHarmSetsAFloor(t *testing.T) {
 				for _, s := range sightings {
 					_ = render.Write(&text, render.Text, s.result, render.Options{Width: 140}) // a builder takes every write
 				}
-				t.Errorf("broken: %s\n%s\nwaited %v, halted %v, lag grows by a factor of %.2f\n%s", property, l.story, l.waits[0], l.halts[0], l.unhandled[1]/max(1, l.unhandled[0]), &text)
+				t.Errorf("broken: %s\n%s\nwaited %v, halted %v, lag grows by a factor of %.2f\n%s", property, l.story, l.waits[0], l.halts[0], l.growth(), &text)
 			}
 			judged := func(l *life, history bool) sighting {
 				s := l.check(t, history, nil)
@@ -114,7 +114,7 @@ func (l *life) farBehindByItsDelays(t *testing.T) bool {
 	}
 	g := measure.Derive(s.Snapshot(), measure.Subject{Name: "order_group"})
 	for _, d := range g.PastOver(measure.Period{From: g.CommitsFrom(), Until: g.Now}).Delays {
-		if d.Until == g.Now && d.Partition.Age > rules.DefaultThresholds().FarBehind+l.interval && g.Lag.Direction == measure.Steady {
+		if d.Until == g.Now && d.Partition.Age > rules.DefaultThresholds().FarBehind+l.interval && l.growth() >= level {
 			return true
 		}
 	}

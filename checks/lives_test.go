@@ -200,15 +200,21 @@ func (l *life) live() *life {
 	return l
 }
 
+// level is the least growth of a backlog that is not being caught up with.
+const level = 0.995
+
+// growth is the factor by which the backlog grows from the first outlook to the second.
+func (l *life) growth() float64 { return l.unhandled[1] / max(1, l.unhandled[0]) }
+
 // hurt reports whether, for all of a check of some length, records waited far longer than the
 // commits explain while nothing was handled, or while the group was not catching up.
 func (l *life) hurt(watched time.Duration) bool {
 	const halted, farBehind, behind = 90 * second, 6 * minute, 150 * second
-	explained, growth := 2*l.interval, l.unhandled[1]/max(1, l.unhandled[0])
+	explained, growth := 2*l.interval, l.growth()
 	for at := range int(watched/second) + 1 {
 		wait, halt := l.waits[at], l.halts[at]
 		stopped := halt > halted+explained && l.starved > outlook/2
-		if !stopped && (wait <= farBehind+explained || growth < 0.995) && (wait <= behind+explained || growth < 1.2) {
+		if !stopped && (wait <= farBehind+explained || growth < level) && (wait <= behind+explained || growth < 1.2) {
 			return false
 		}
 	}
@@ -218,6 +224,6 @@ func (l *life) hurt(watched time.Duration) bool {
 // well reports whether no member is blocked, and records never stand for long and are either handled promptly or being caught up with.
 func (l *life) well() bool {
 	const prompt, turn = 20 * second, 2 * minute
-	catchingUp := l.unhandled[1] < 0.9*l.unhandled[0] && l.starved < turn && l.halts[0] < prompt
+	catchingUp := l.growth() < 0.9 && l.starved < turn && l.halts[0] < prompt
 	return !l.consumers[0].blocked.at(0) && (catchingUp || max(slices.Max(l.waits), l.starved) < prompt)
 }

@@ -118,7 +118,11 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 	lag, inHand := float64(c.lagAt(g.Now)), g.inHand(c, m.CommitInterval)
 	// Timestamps may be unusable or far apart. What the earlier traffic does not account for may then have come at once.
 	if len(times) > 1 {
-		inHand = max(inHand, lag-min(speed, c.produceRate())*(m.SinceCommit.AtLeast+m.CommitInterval.Usual).Seconds())
+		traffic, waited := speed, m.SinceCommit.AtLeast+m.CommitInterval.Usual
+		if m.SinceCommit.AtLeast > rateSpan {
+			traffic = max(speed, c.produceRate())
+		}
+		inHand = max(inHand, lag-min(traffic, c.produceRate())*waited.Seconds())
 	}
 	if inHand <= FewRecords {
 		return 0

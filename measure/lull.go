@@ -8,6 +8,8 @@ import (
 const (
 	// trafficParts is how many parts of the past give its usual traffic. One burst can lie in two of them.
 	trafficParts = 5
+	// mostlyRecurring is the share of the mean traffic that the usual part of a wave can be as low as.
+	mostlyRecurring = 0.8
 	// tooSlowFor is the share of the lasting traffic under which the error of two rates does not explain a consumer's speed.
 	tooSlowFor = 0.92
 )
@@ -19,6 +21,10 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 		return t
 	}
 	lasting := g.lastingTraffic(c)
+	// A level trend may span the burst that left the backlog, which is no traffic to catch up with.
+	if t.Direction == Steady && lasting > 0 && t.Consume > clearLead*max(lasting, c.produceRate()) {
+		t.Produce = max(lasting, c.produceRate())
+	}
 	if lasting <= t.Produce*(1+leastRise) || t.Consume > clearLead*lasting {
 		return t
 	}
@@ -44,8 +50,11 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 	}
 	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
-	mean := max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from))))
-	return min(mean, peak, overLast(min(trendSpan, g.Ago(from))), max(overLast(oldest.Age/2), usual))
+	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from)))), overLast(min(trendSpan, g.Ago(from))))
+	if recurring := min(peak, max(overLast(oldest.Age/2), usual)); recurring < mostlyRecurring*mean {
+		return recurring
+	}
+	return mean
 }
 
 // trafficIn gives the records a second in each part of a period, the least first.
