@@ -45,7 +45,9 @@ func (f *Finding) blame(brokers []int32) {
 // nameBrokers is "broker 2", or "broker 2 and broker 3".
 func nameBrokers(ids []int32) string { return words.List(mapped(ids, report.BrokerName)) }
 
-func isDown(ids []int32) string { return nameBrokers(ids) + words.Agree(len(ids), " is", " are") + " down" }
+func isDown(ids []int32) string {
+	return nameBrokers(ids) + words.Agree(len(ids), " is", " are") + " down"
+}
 
 // brokersOf lists, sorted and each once, the brokers that a function picks from some placements.
 func brokersOf(placements []snapshot.Placement, pick func(snapshot.Placement) []int32) []int32 {

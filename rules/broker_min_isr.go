@@ -55,7 +55,9 @@ func (in Input) shortageOf(placements snapshot.Placements, minInSync int) (s sho
 func (s shortage) young() bool { return s.spell.AtMost < failoverTime }
 
 // after reports whether something happened, on the broker's clock, clearly after the shortage was first seen.
-func (in Input) after(s shortage, t snapshot.Time) bool { return in.Ago(t)+secondLook < s.spell.AtLeast }
+func (in Input) after(s shortage, t snapshot.Time) bool {
+	return in.Ago(t)+secondLook < s.spell.AtLeast
+}
 
 func judgeMinISR(in Input) Outcome {
 	switch {
