@@ -107,6 +107,13 @@ func summarise(incident *report.Incident, g *measure.Group) groupPast {
 		past.Cause = new(slices.MaxFunc(faults, func(a, b report.Entry) int {
 			return cmp.Or(cmp.Compare(weight(a).Truncate(g.LateAfter()), weight(b).Truncate(g.LateAfter())), cmp.Compare(a.Severity, b.Severity))
 		}))
+		// Restarts say who keeps the group rebalancing.
+		restarts := slices.IndexFunc(faults, func(e report.Entry) bool {
+			return e.Kind == report.RestartsEntry && during(e, end).Overlaps(during(*past.Cause, end))
+		})
+		if past.Cause.Rule == frequentRule && restarts >= 0 {
+			past.Cause = &faults[restarts]
+		}
 	}
 	commitsUnknown := g.Kind == measure.Share || len(g.Unseen) > 0 || g.Kind == measure.NotSeen
 	switch {

@@ -128,8 +128,8 @@ func TestANightOfFaults(t *testing.T) {
 	wantDigest(t, digest, map[string][]row{
 		"payments": {{"poll/stalled", "payments-3", "13:26:11", "13:28:11"}, {"halt", "payments-3", "13:27:27", "13:28:11"}},
 		"refunds":  {{"poll/stalled", "refunds-3", "13:26:05", "13:27:48"}, {"halt", "refunds-3", "13:27:20", "13:27:48"}},
-		"emails":   {{"rebalance/frequent", "", "13:26:09", "13:27:27"}, {"restarts", "emails-1", "13:26:09", "13:27:27"}},
-		"invoices": {{"rebalance/frequent", "", "13:26:13", "13:28:02"}, {"restarts", "invoices-1", "13:26:13", "13:28:02"}},
+		"emails":   {{"restarts", "emails-1", "13:26:09", "13:27:27"}, {"rebalance/frequent", "", "13:26:09", "13:27:27"}},
+		"invoices": {{"restarts", "invoices-1", "13:26:13", "13:28:02"}, {"rebalance/frequent", "", "13:26:13", "13:28:02"}},
 		"search":   {{what: "slowdown/release"}, {what: "deploy", began: "13:26:09"}, {what: "deploy", began: "13:27:59"}},
 		"ranking":  {{what: "slowdown/release"}, {what: "deploy", began: "13:26:13"}, {what: "deploy", began: "13:28:04"}},
 		"ledger":   database, "audit": database, "tax": database, "analytics": nil,

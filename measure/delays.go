@@ -162,7 +162,6 @@ func (p *Partition) provenEndAt(t snapshot.Time) int64 {
 	return p.Start
 }
 
-
 // Steps gives n instants at even steps, the last of which ends the period. It gives at least two.
 func (p Period) Steps(n int) []snapshot.Time {
 	times := make([]snapshot.Time, max(n, 2))
