@@ -53,7 +53,9 @@ func (g *Group) decideReasons(runsEvery time.Duration, outages []Outage) {
 	}
 	loop := crashLoopAmong(departures)
 	for _, d := range departures {
-		d.Reason = loop.reasonFor(d)
+		if g.ProcessFate(d) != ProcessLived {
+			d.Reason = loop.reasonFor(d)
+		}
 	}
 	if g.Churn.Job = g.findJob(); runsEvery > 0 && g.Kind != NotSeen {
 		g.Churn.Job = g.declaredJob(runsEvery)

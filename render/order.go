@@ -71,7 +71,7 @@ func rankMembers(g *report.Group) []rankedMember {
 	for i := range g.Members {
 		m := &g.Members[i]
 		members[i] = rankedMember{Member: m, Name: cmp.Or(orZero(m.InstanceID), m.ClientID, m.MemberID)}
-		shared[address{members[i].Name, m.Host}]++
+		shared[address{members[i].Name, cmp.Or(m.Pod, m.Host)}]++
 	}
 	for i := range g.Findings {
 		if f := &g.Findings[i]; f.Subject.MemberID != "" || f.Subject.ClientID != "" {
@@ -82,7 +82,7 @@ func rankMembers(g *report.Group) []rankedMember {
 	}
 	// Many clients share one default id.
 	for i, m := range members {
-		if shared[address{m.Name, m.Host}] > 1 {
+		if shared[address{m.Name, cmp.Or(m.Pod, m.Host)}] > 1 {
 			members[i].Name += " " + words.MemberIDEnd(m.MemberID)
 		}
 	}
@@ -100,7 +100,7 @@ func subjectOf(f *report.Finding, members []rankedMember) *rankedMember {
 		if m.MemberID == f.Subject.MemberID {
 			return &members[i]
 		}
-		if m.ClientID == f.Subject.ClientID && m.Host == f.Subject.Host {
+		if m.ClientID == f.Subject.ClientID && m.Host == f.Subject.Host && m.Pod == f.Subject.Pod {
 			alike = append(alike, &members[i])
 		}
 	}

@@ -99,7 +99,7 @@ func (in Input) memberSkewFinding(most *measure.Member, fair, all int) Finding {
 func (in Input) hostSkew(all int) (Finding, bool) {
 	byHost := map[string]int{}
 	for _, m := range in.Members {
-		byHost[m.Host] += held(m)
+		byHost[placeOf(&m.Member)] += held(m)
 	}
 	hosts := slices.Sorted(maps.Keys(byHost))
 	fullest := slices.MaxFunc(hosts, func(a, b string) int { return cmp.Compare(byHost[a], byHost[b]) })
@@ -108,8 +108,13 @@ func (in Input) hostSkew(all int) (Finding, bool) {
 	if len(idle) == 0 || !skewed {
 		return Finding{}, false
 	}
-	f := newFinding(report.Warning, report.Observed, report.Subject{Host: fullest},
-		fmt.Sprintf("host %s holds %d of %d partitions while %s %s none", fullest, byHost[fullest], all,
+	there := in.Members[slices.IndexFunc(in.Members, func(m *measure.Member) bool { return placeOf(&m.Member) == fullest })]
+	subject, name := report.Subject{Host: there.Host, Placement: PlacementOf(&there.Member)}, fullest
+	if there.Pod == nil {
+		name = "host " + fullest
+	}
+	f := newFinding(report.Warning, report.Observed, subject,
+		fmt.Sprintf("%s holds %d of %d partitions while %s %s none", name, byHost[fullest], all,
 			words.Count(len(idle), "host"), words.Agree(len(idle), "holds", "hold")))
 	f.Cause = unevenLoad
 	f.Evidence["partitions"] = report.Count(all)

@@ -182,7 +182,7 @@ func (in Input) slowBrokerFinding(slow []measure.LaggingLeader) Finding {
 func (in Input) adviseOnReach(f *Finding, leadIn string, broker int32, members []*measure.Member) {
 	from := "a consumer's host"
 	if len(members) > 0 && members[0].Host != "" {
-		from = members[0].Host
+		from = placeOf(&members[0].Member)
 	}
 	f.advise("%s The consumers' logs would have timeouts or disconnects for it. Run on %s, this shows whether id %d answers there.", leadIn, from, broker)
 	f.run(strings.TrimSpace(in.tool("kafka-broker-api-versions", "")))

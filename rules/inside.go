@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -12,23 +13,24 @@ import (
 // LookInside adds what pods and thread dumps show to findings that rest on other evidence. It changes
 // their words and their steps, and never their severity: a dump is one instant, and may be a sibling's.
 func (r *Rule) LookInside(in Input, out Outcome) Outcome {
-	switch {
-	case !in.Snapshot.PodList.Given() && len(in.Snapshot.Dumps) == 0:
-		return out
-	case r == &pollStalled && in.Snapshot.Taken == 0 && len(in.Snapshot.Dumps) > 0 && len(out.Findings) == 0:
+	if r == &pollStalled && in.Snapshot.Taken == 0 && len(in.Snapshot.Dumps) > 0 && len(out.Findings) == 0 {
 		return in.judgeDumpsAlone()
 	}
 	for i := range out.Findings {
 		f := &out.Findings[i]
+		if in.Snapshot.PodList.Given() {
+			in.placeSubject(f)
+			in.addRollout(r, f)
+		}
+		if f.Severity == report.Info || f.AboutConfig {
+			continue
+		}
 		members := in.membersAtFault(f)
-		if m := in.MemberByID(f.Subject.MemberID); m != nil {
-			f.Subject.Placement = PlacementOf(m)
+		step, client := in.dumpStep(f, members)
+		if step != noStep && len(in.Snapshot.Dumps) == 0 && len(client.Family.Runtimes()) > 0 {
+			f.Fix[step] += " With --threads, kdoctor reads it and names the line."
 		}
-		if f.Severity > report.Info && !f.AboutConfig {
-			step := in.dumpStep(f, members)
-			in.addPods(f, members, in.addThreads(f, members, step))
-		}
-		in.addRollout(r, f)
+		in.addPods(f, members, in.addThreads(f, members, step))
 	}
 	return out
 }
@@ -51,37 +53,12 @@ func (in Input) membersAtFault(f *Finding) (members []*snapshot.Member) {
 	return append(members, filter(others, func(m *snapshot.Member) bool { return m.ID != f.Subject.MemberID })...)
 }
 
-// noStep is the index of a step that a fix does not have.
-const noStep = -1
-
-// dumpStep finds the step that asks for a dump. What that step goes on to advise becomes the next one.
-func (in Input) dumpStep(f *Finding, members []*snapshot.Member) int {
+// dumpStep finds the step that asks for a dump and for nothing else, and gives the client that it is for.
+func (in Input) dumpStep(f *Finding, members []*snapshot.Member) (int, clients.Client) {
 	client := in.LiveClient.Client
 	if len(members) > 0 {
 		client = in.ClientOf(members[0])
 	}
-	at := slices.IndexFunc(f.Fix, func(step string) bool { return strings.Contains(step, client.Facts().StackDump) })
-	if at == noStep {
-		return noStep
-	}
-	if ask, then, goesOn := strings.Cut(f.Fix[at], ". Then "); goesOn {
-		f.Fix = slices.Replace(f.Fix, at, at+1, ask+".", "Then "+then)
-	} else if !strings.HasSuffix(ask, client.Facts().StackDump+".") {
-		return noStep // it is bound up with other advice
-	}
-	return at
-}
-
-// runAt is [Finding.run] for any step.
-func (f *Finding) runAt(step int, command string) {
-	earlier := len(filter(f.Commands, func(known string) bool {
-		return slices.ContainsFunc(f.Fix[:step], func(words string) bool { return strings.HasSuffix(words, known) })
-	}))
-	f.Fix[step] = strings.TrimRight(f.Fix[step], ".:") + report.CommandMark + command
-	f.Commands = slices.Insert(f.Commands, earlier, command)
-}
-
-// dropAlternatives forgets the other causes that further evidence has ruled out.
-func (f *Finding) dropAlternatives(ruledOut func(report.Alternative) bool) {
-	f.Alternatives = slices.DeleteFunc(f.Alternatives, ruledOut)
+	ask := client.Facts().StackDump + "."
+	return slices.IndexFunc(f.Fix, func(step string) bool { return strings.HasSuffix(step, ask) }), client
 }

@@ -40,6 +40,8 @@ type Finding struct {
 	Lasted time.Duration
 
 	rule *Rule
+	// steps has the words of the step for each purpose.
+	steps [purposes]string
 	// brokers are those that it lays at fault, or names as another cause.
 	brokers []int32
 }

@@ -160,6 +160,6 @@ func (in Input) adviseOnRecord(f *Finding, p *measure.Partition, record int64, o
 		f.advise("Look at the record.")
 		f.run(in.showRecords(p, record, count))
 	}
-	f.advise("Look in the log of %s for what it does with that record.", owner)
+	f.adviseTo(toReadLog, "Look in the log of %s for what it does with that record.", owner)
 	adviseDeadLetters(f, client)
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,12 +20,20 @@ func PlacementOf(m *snapshot.Member) report.Placement {
 	return report.Placement{Pod: m.Pod.Name, Namespace: m.Pod.Namespace, Node: m.Pod.Node}
 }
 
-// The steps that a command can carry out for a pod, by their words.
-var (
-	restartsMember = regexp.MustCompile(`^(Then r|R)estart (it|its|the member)\b`)
-	readsLog       = regexp.MustCompile(`^(Look in|Read) (the|its) log\b`)
-	asksWhyItEnds  = regexp.MustCompile(`^Find out why .* restarts\b`)
-)
+// placeSubject names the pod of the member that a finding is about.
+func (in Input) placeSubject(f *Finding) {
+	if m := in.MemberByID(f.Subject.MemberID); m != nil {
+		f.Subject.Placement = PlacementOf(m)
+	}
+}
+
+// placeOf is a member's pod, or else its address.
+func placeOf(m *snapshot.Member) string {
+	if m.Pod != nil {
+		return "pod " + m.Pod.Name
+	}
+	return m.Host
+}
 
 // addPods says what the pod list shows of a finding's members, and turns its steps into commands for the first one's pod.
 func (in Input) addPods(f *Finding, members []*snapshot.Member, dumpStep int) {
@@ -34,6 +41,9 @@ func (in Input) addPods(f *Finding, members []*snapshot.Member, dumpStep int) {
 		return
 	}
 	m, pod := members[0], members[0].Pod
+	if dumpStep != noStep && !pod.Ended {
+		in.commandDump(f, m, dumpStep)
+	}
 	if f.HoldsBack() {
 		in.sayNode(f, members)
 		in.sayRestarts(f, m)
@@ -41,19 +51,15 @@ func (in Input) addPods(f *Finding, members []*snapshot.Member, dumpStep int) {
 	if pod.Ended {
 		return
 	}
-	if dumpStep != noStep {
-		in.commandDump(f, m, dumpStep)
+	if step := f.stepTo(toRestart); step != noStep && pod.Controlled {
+		if beside := len(filter(in.Members, func(other *measure.Member) bool { return other.Pod == pod })); beside > 1 {
+			f.Fix[step] += " This restarts " + words.All(beside, "member") + " in its pod."
+		}
+		f.runAt(step, kubectl("delete pod", pod, nil))
 	}
-	for i, step := range f.Fix {
-		switch {
-		case slices.ContainsFunc(f.Commands, func(command string) bool { return strings.HasSuffix(step, command) }):
-		case restartsMember.MatchString(step) && pod.Controlled:
-			if beside := len(filter(in.Members, func(other *measure.Member) bool { return other.Pod == pod })); beside > 1 {
-				f.Fix[i] += " That restarts " + words.All(beside, "member") + " in its pod."
-			}
-			f.runAt(i, kubectl("delete pod", pod, nil))
-		case readsLog.MatchString(step):
-			f.runAt(i, kubectl("logs", pod, firstContainer(pod))+" --tail 200")
+	for _, p := range []purpose{toReadLog, ifItPolls} {
+		if step := f.stepTo(p); step != noStep {
+			f.runAt(step, kubectl("logs", pod, firstContainer(pod))+" --tail 200")
 		}
 	}
 }
@@ -90,11 +96,12 @@ func (in Input) commandDump(f *Finding, m *snapshot.Member, step int) {
 		return
 	}
 	dumper := runtimes[0].Dumper()
-	f.Fix[step] = strings.Replace(f.Fix[step], client.Facts().StackDump, "dump its threads, and give the file with --threads", 1)
+	f.Fix[step] = strings.Replace(f.Fix[step], client.Facts().StackDump, "take a thread dump", 1)
 	if len(runtimes) > 1 {
-		f.Fix[step] += " This is for " + dumper.Language + "; --client picks another."
+		f.Fix[step] += " For " + dumper.Language + " (--client picks another), this needs " + dumper.Needs + "."
+	} else {
+		f.Fix[step] += " This needs " + dumper.Needs + "."
 	}
-	f.Fix[step] += " It needs " + dumper.Needs + "."
 	f.runAt(step, kubectl("exec", m.Pod, firstContainer(m.Pod))+" -- "+dumper.Command+" > "+shellWord(strings.ReplaceAll(file, "/", "_")))
 }
 
@@ -127,9 +134,9 @@ func (in Input) sayRestarts(f *Finding, m *snapshot.Member) {
 	c := measure.LastExited(pod)
 	if fate == measure.ProcessLived {
 		f.say("The container of pod %s has run for %s without a restart, so it did not crash.", pod.Name, words.Duration(in.Ago(in.PodTime(pod.Containers[0].Started))))
-		f.dropAlternatives(func(a report.Alternative) bool { return strings.Contains(a.Summary, "crash loop") })
-		if step := slices.IndexFunc(f.Fix, asksWhyItEnds.MatchString); step != noStep {
+		if step := f.stepTo(toLearnWhyItEnds); step != noStep {
 			f.Fix[step] = "Look in its log for why it leaves while its container runs on: long pauses, a lost network, a consumer that is closed, or a child process that ends."
+			f.steps[toReadLog] = f.Fix[step]
 		}
 		return
 	}
@@ -150,7 +157,7 @@ func (in Input) sayRestarts(f *Finding, m *snapshot.Member) {
 	}
 	f.Evidence["pod_restarts"], f.Evidence["exit_code"] = report.Count(c.Restarts), report.Count(c.Exit.Code)
 	if fate == measure.ProcessDied {
-		f.dropAlternatives(func(a report.Alternative) bool { return a.Rule == pollEvictions.ID })
+		f.Alternatives = slices.DeleteFunc(f.Alternatives, func(a report.Alternative) bool { return a.Rule == pollEvictions.ID })
 	}
 	adviseOnExit(f, pod, c)
 }
@@ -163,7 +170,7 @@ const (
 
 // adviseOnExit takes the place of the step that asks why a member restarts, or else comes last.
 func adviseOnExit(f *Finding, pod *snapshot.Pod, c *snapshot.Container) {
-	step := slices.IndexFunc(f.Fix, asksWhyItEnds.MatchString)
+	step := f.stepTo(toLearnWhyItEnds)
 	if step == noStep && c.Started == 0 {
 		step, f.Fix = 0, slices.Insert(f.Fix, 0, "")
 	} else if step == noStep {
@@ -176,6 +183,8 @@ func adviseOnExit(f *Finding, pod *snapshot.Pod, c *snapshot.Container) {
 	switch {
 	case c.Exit.OutOfMemory:
 		f.Fix[step] = "Raise the container's memory limit, or make the consumer hold less: smaller fetches and batches, or a heap that fits within the limit."
+	case pod.Ended && c.Restarts == 0:
+		f.Fix[step] = "See why it ended, in the last lines that it logged."
 	case c.Exit.Code == exitKilled || c.Exit.Code == exitTerminated:
 		f.Fix[step] = "A signal ended it, as a failed liveness probe does. See the pod's events."
 		f.runAt(step, kubectl("describe pod", pod, nil))

@@ -190,6 +190,8 @@ func (in Input) explainEviction(f *Finding, d *measure.Departure, recent []*meas
 		f.say("That silence fits its %s of %s.", setting, words.Duration(limit))
 	case d.GroupSize > 0 && d.Quiet > max(in.Thresholds.LongSession, in.LongestDeath(d.Member)):
 		f.say("A process that had crashed would have been removed sooner, when its session timed out.")
+	case in.ProcessFate(d) == measure.ProcessLived:
+		f.orElse("rebalance/frequent", d.Name+" pauses for longer than its session", "Its log, with --log, says which.")
 	default:
 		if facts.WhenBlocked == clients.StopsHeartbeating {
 			f.say("%s stops heartbeating while its handler runs, so a blocked handler and a crash both end in a session timeout.", facts.Name)

@@ -22,7 +22,7 @@ func (in Input) adviseOnPolling(f *Finding, s memberState) {
 	}
 	f.say("It is paused, retries a record, rolls back, is refused its records, or has workers that are blocked.")
 	f.orElse("partition/stuck", "each of its partitions has a record that keeps failing", "Its log would repeat an error about the same records.")
-	f.advise("Look in the log of %s for an error that repeats, such as a dependency that is down or a missing ACL, and cure that.", m.Name)
+	f.adviseTo(toReadLog, "Look in the log of %s for an error that repeats, such as a dependency that is down or a missing ACL, and cure that.", m.Name)
 	f.advise("If the log has none, see what its workers wait for: %s.", facts.StackDump)
 	f.advise("Put a timeout on that call, and make sure that every pause has its resume.")
 	f.WontHelp = []string{"Longer timeouts. A restart, unless the cause is a pause or a worker that hangs."}
@@ -35,17 +35,17 @@ func (in Input) adviseOnSilence(f *Finding, s memberState, alone bool) {
 	in.addLookAlikes(f, s, alone)
 	polls := fmt.Sprintf("look in the log of %s for a pause, a retry or a refusal that repeats", m.Name)
 	if outlivedPollLimit(m) {
-		f.advise("First %s.", polls)
+		f.adviseTo(toReadLog, "First %s.", polls)
 		f.advise("If the log has none, see what it is doing: %s.", facts.StackDump)
 	} else {
 		f.advise("See what %s is doing: %s.", m.Name, facts.StackDump)
-		f.advise("If it is inside the client's poll, a restart is no cure: %s.", polls)
+		f.adviseTo(ifItPolls, "If it is inside the client's poll, a restart is no cure: %s.", polls)
 	}
 	condition := "If its handler is blocked"
 	if s.mayBe(inLongBatch) || (s.mayBe(slow) && s.progress == suspect) {
 		condition = "Only if a second look shows its handler on the same record"
 	}
-	f.advise("%s, %s, to free its partitions. %s", condition, restartStep(m.Client), in.restartCost(m))
+	f.adviseTo(toRestart, "%s, %s, to free its partitions. %s", condition, restartStep(m.Client), in.restartCost(m))
 	adviseKeepPolling(f, "poll/stalled", m.Client)
 }
 
@@ -90,7 +90,7 @@ func (in Input) addLookAlikes(f *Finding, s memberState, alone bool) {
 	switch {
 	case s.mayBe(gone) && m.InstanceID != "":
 		f.say("It is a static member, so it may also be dead: its partitions are held for it until its session times out.")
-		f.orElse("timeout/session", "static member "+m.InstanceID+" is dead and its partitions are held for it", "See whether the process still runs on "+m.Host+".")
+		f.orElse("timeout/session", "static member "+m.InstanceID+" is dead and its partitions are held for it", "See whether the process still runs"+PlacementOf(&m.Member).Where(m.Host)+".")
 	case s.mayBe(gone):
 		f.say("It may also have been killed, since a dead member is listed until its session times out.")
 	}

@@ -226,7 +226,7 @@ func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
 		f.say("It left at once, so it was closed: a crash loop that shuts down cleanly, an autoscaler, or a consumer that is made anew for each task.")
 	default:
 	}
-	f.advise("Find out why %s restarts: its exit code, out-of-memory kills, liveness probes and the end of its log.", d.Name)
+	f.adviseTo(toLearnWhyItEnds, "Find out why %s restarts: its exit code, out-of-memory kills, liveness probes and the end of its log.", d.Name)
 	if in.Kind != measure.Connect && in.Kind != measure.Share && in.ClientOf(d.Member).Framework != clients.Connect {
 		f.advise("If restarts are by design, give each member a group.instance.id, so that a quick one needs no rebalance.")
 	}

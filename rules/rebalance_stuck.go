@@ -83,7 +83,7 @@ func (in Input) stuckRebalanceFinding(severity report.Severity, lasted time.Dura
 		f.Confidence, f.Scope = report.Inferred, m.Partitions
 		f.say("%s %s; the others are only waiting.", m.Name, why)
 		f.advise("To see why %s does not poll, %s.", m.Name, m.Client.Facts().StackDump)
-		f.advise("If its handler is blocked, %s. The rebalance ends once it is gone, which takes a killed process a session timeout.", restartStep(m.Client))
+		f.adviseTo(toRestart, "If its handler is blocked, %s. The rebalance ends once it is gone, which takes a killed process a session timeout.", restartStep(m.Client))
 	} else {
 		f.say("A member is blocked in its handler, or has died and its session has not yet timed out. A description does not show which.")
 		f.advise("Find the member that has not logged that it is rejoining, %s, and %s.", in.LiveClient.Facts().StackDump, restartStep(in.LiveClient.Client))

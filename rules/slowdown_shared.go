@@ -49,7 +49,7 @@ func describeSharedSlowdown(in Input, ch *measure.Change) Finding {
 
 	f.advise("Look at the databases and services that the handler calls, and at what changed there at that time.")
 	f.advise("Take a few thread dumps of one member: they show where its handler waits.")
-	if hosts := slices.Compact(mapped(ch.Members, func(m *measure.Member) string { return m.Host })); len(ch.Members) > 1 && len(hosts) == 1 {
+	if hosts := slices.Compact(mapped(ch.Members, func(m *measure.Member) string { return placeOf(&m.Member) })); len(ch.Members) > 1 && len(hosts) == 1 {
 		f.advise("They all connect from %s, so check that host's CPU, memory and network too.", hosts[0])
 	}
 	f.WontHelp = []string{"More members, until you know what is slow: they add load to what they share, and may make it worse.", "Restarting the members."}

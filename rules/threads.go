@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
@@ -70,8 +69,13 @@ func sayAllPolling(f *Finding, t measure.Threads, step int) int {
 		f.say("Nothing ties the dump to the member at fault, so it may be a healthy sibling's.")
 	case f.Cause == evictions:
 		f.say("A member that is evicted polls between its stalls, so only a dump from within one shows the cause.")
+	case step != noStep && f.stepTo(toReadLog) != noStep:
+		f.Fix = slices.Delete(f.Fix, step, step+1)
+		return noStep
 	case step != noStep:
 		f.Fix[step] = "Look in the log of " + measure.NameOf(t.Of) + " for a pause, a retry or a fetch that fails."
+		f.steps[toReadLog] = f.Fix[step]
+		f.dropStep(ifItPolls)
 		return noStep
 	}
 	return step
@@ -105,9 +109,6 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 	case t.Of != members[0] && measure.NameOf(t.Of) != measure.NameOf(members[0]):
 		f.say("The dump is of %s.", measure.NameOf(t.Of))
 	}
-	for i := range f.Fix {
-		f.Fix[i] = strings.Replace(f.Fix[i], "Then restart it,", "Then restart the member,", 1) // "it" would now be a thread or a queue
-	}
 	if !blocked {
 		f.say("A healthy handler can be caught there too.")
 		if step != noStep {
@@ -116,12 +117,12 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 		f.Fix = slices.Insert(f.Fix, step+1, "If it stays there, "+lowerFirst(cureFor(s)))
 		return step
 	}
-	f.dropAlternatives(func(a report.Alternative) bool { return t.Of != nil && strings.Contains(a.Settle, "stack dump would") })
 	if step == noStep {
 		f.Fix = slices.Insert(f.Fix, 0, cureFor(s))
 	} else {
 		f.Fix[step] = cureFor(s)
 	}
+	f.dropStep(ifItPolls)
 	return noStep
 }
 

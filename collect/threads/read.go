@@ -6,6 +6,7 @@ package threads
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,7 @@ func readPath(ctx context.Context, path string, stdin io.Reader) ([]Dump, error)
 func Parse(name string, text io.Reader) ([]Dump, error) {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(make([]byte, bufio.MaxScanTokenSize), longestLine)
+	lines.Split(anyLineEnd)
 	f := &finder{}
 	for lines.Scan() {
 		if f.read(plain(lines.Text())); f.threads() > mostThreads || len(f.found) > mostDumps {
@@ -94,6 +96,20 @@ func Parse(name string, text io.Reader) ([]Dump, error) {
 		return telling, nil
 	}
 	return f.found, nil
+}
+
+// anyLineEnd splits at LF, at CRLF and at a lone CR.
+func anyLineEnd(data []byte, atEnd bool) (int, []byte, error) {
+	advance, line, err := bufio.ScanLines(data, atEnd)
+	if advance == 0 {
+		line = data
+	}
+	if cr := bytes.IndexByte(bytes.TrimRight(line, "\r"), '\r'); cr >= 0 {
+		return cr + 1, line[:cr], nil
+	} else if advance == 0 {
+		return 0, nil, err
+	}
+	return advance, line, err
 }
 
 var errNoDump = errors.New("it has no thread dump; give that of a JVM (jcmd PID Thread.print -l), of Go (/debug/pprof/goroutine?debug=2) or of py-spy dump")

@@ -79,6 +79,7 @@ func TestADumpAsLogsAndTerminalsKeepIt(t *testing.T) {
 	const other = "[pod/other-1/app] 2027-01-02T13:00:00Z \tat com.example.Other.fail(Other.java:1)\n"
 	for name, line := range map[string]func(i int, text string) string{
 		"CRLF":   func(_ int, text string) string { return text + "\r\n" },
+		"CR":     func(_ int, text string) string { return text + "\r" },
 		"spaces": func(_ int, text string) string { return strings.ReplaceAll(text, "\t", "\u00a0   ") + "\n" },
 		"colour": func(_ int, text string) string { return "\x1b[36mapp-1  | \x1b[0m" + text + "\n" },
 		"CRI":    func(i int, text string) string { return fmt.Sprintf("2027-01-02T13:00:00.%dZ stdout F %s\n", i, text) },
