@@ -50,7 +50,7 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 			period.From = min(period.From, at.Add(-f.lasted))
 		}
 	}
-	if !t.holdsNow(f.Rule) {
+	if stillStalled := traced && f.Rule == stalledRule; !t.holdsNow(f.Rule) && !stillStalled {
 		period.Until = min(period.Until, max(period.From, now-1))
 	}
 	f.scope = nil // it would keep the moment's measures in memory
@@ -122,13 +122,15 @@ func (t teller) runAt(f report.Entry, at snapshot.Time) (run measure.Period, fou
 		}
 	}
 	run, found = measure.RunAround(events, at)
+	single := slices.Contains(events, run)
 	// The member that was evicted first can have blocked only once a record waited for it.
 	if i := slices.IndexFunc(events, func(e measure.Period) bool { return e.From == run.From }); i >= 0 && i < len(evictions) {
 		if pause, waited := t.pauseAt(t.past.PartitionsOf(evictions[i].Member.Assigned), evictions[i].At-1); waited {
 			run.From = max(run.From, pause.From)
 		}
 	}
-	if last, _ := measure.RunAround(events, t.past.Now); found && run.Until == last.Until && slices.ContainsFunc(t.present.Findings, func(now report.Finding) bool {
+	// A run goes on for as long as the present finds it, but a single event is over.
+	if last, _ := measure.RunAround(events, t.past.Now); found && run.Until == last.Until && !single && slices.ContainsFunc(t.present.Findings, func(now report.Finding) bool {
 		return now.Severity > report.Info && topicOf(entryOf(now)) == topicOf(f)
 	}) {
 		run.Until = t.past.Now

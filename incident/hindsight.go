@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kdoctor/kdoctor/measure"
+	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
@@ -23,9 +24,13 @@ func (t teller) refuted(then *measure.Group, f part, scope []*measure.Partition,
 		return true
 	case slices.Contains(pauseRules, f.Rule):
 		// Of a pause that still lasts, the present knows more, such as that an open transaction is its cause.
-		return traced && period.Until == now && !t.holdsNow(f.Rule)
+		// It does not during a rebalance, which keeps most rules from judging.
+		halted := slices.ContainsFunc(t.stops, func(s stop) bool { return s.entry.Kind == report.HaltEntry && s.Until == now })
+		return traced && period.Until == now && !t.holdsNow(f.Rule) && !halted
 	case f.Rule == growingRule && !t.holdsNow(f.Rule):
 		return !t.harmedAt(scope, at)
+	case f.Rule == absenceRule && then.Churn.Job == nil && t.past.Churn.Job != nil:
+		return true // the job had not yet run often enough to show its schedule
 	case f.Rule == absenceRule && then.Kind == measure.SelfManaged, slices.Contains(riseRules, f.Rule):
 		return !delayed
 	}

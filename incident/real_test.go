@@ -165,3 +165,39 @@ func TestAnOutageBlamesNoMember(t *testing.T) {
 		wantRows(t, "java", timelineOf(t, "outage-one-group").Entries, row{"outage", "the cluster was probably down", "13:26:52", ""})
 	})
 }
+
+const hardCases = "../../internal/grade/testdata/hard/"
+
+func TestAHaltThatHasNotEnded(t *testing.T) {
+	wantRows(t, "", timelineOf(t, hardCases+"rebalance-waits-for-killed-pod").Entries,
+		row{"poll/stalled", "on 127.42.2.17", "11:39:55", notYet}, row{"halt", "127.42.2.17 to rejoin or time out", "11:41:58", notYet})
+}
+
+// Thirty groups, saved by check. A host was lost at 11:47, and the broker was down from 11:56.
+func TestThirtyGroups(t *testing.T) {
+	digest, err := incident.Digest(load(t, hardCases+"dead-for-20-minutes"), checks.Options{}, allEvidence)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var kinds []report.SharedKind
+	for _, cause := range digest.SharedCauses {
+		kinds = append(kinds, cause.Kind)
+	}
+	if !slices.Equal(kinds, []report.SharedKind{report.SharedMoment, report.SharedHost, report.SharedOutage}) {
+		t.Fatalf("the shared causes are %+v", digest.SharedCauses)
+	}
+	outage := digest.SharedCauses[2]
+	for _, g := range digest.Groups {
+		for _, e := range g.Entries {
+			if beganInOutage := e.Began.After(outage.Since.Add(-rowError)) && e.Began.Before(*outage.Until); beganInOutage && (e.Rule != "" || e.Kind == report.EvictionEntry) {
+				t.Errorf("%s: %s", *g.Group, e.Summary)
+			}
+			if e.Rule == "poll/evictions" && e.Ended == nil {
+				t.Errorf("%s: its one eviction has no end", *g.Group)
+			}
+		}
+		if *g.Group == "finance-export-cron" && g.Fate == report.Hurt {
+			t.Errorf("a job that ran on time is hurt: %+v", g.Cause)
+		}
+	}
+}

@@ -69,7 +69,7 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 	found = slices.DeleteFunc(found, func(s shared) bool { return len(s.Groups) < 2 })
 	slices.SortStableFunc(found, func(a, b shared) int { return a.Since.Compare(b.Since) })
 	causes := []report.PastCause{}
-	for i, s := range found {
+	for i, s := range withoutAftermaths(found) {
 		causes = append(causes, s.PastCause)
 		for _, f := range s.faults {
 			if own := f.group.Cause; own != nil && own.Began.Equal(f.Began) && own.Summary == f.Summary {
@@ -78,6 +78,22 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 		}
 	}
 	return causes
+}
+
+// withoutAftermaths joins a moment to the cause that the same groups had just shared, such as a host whose members then time out.
+func withoutAftermaths(sorted []shared) (kept []shared) {
+	for _, s := range sorted {
+		i := slices.IndexFunc(kept, func(earlier shared) bool {
+			justEnded := earlier.Until != nil && s.Since.Sub(*earlier.Until).Abs() <= onsetGap
+			return s.Kind == report.SharedMoment && earlier.Kind == report.SharedHost && justEnded && len(union(earlier.Groups, s.Groups)) == len(earlier.Groups)
+		})
+		if i < 0 {
+			kept = append(kept, s)
+			continue
+		}
+		kept[i] = sharedBy(slices.Concat(kept[i].faults, s.faults), kept[i].Kind, kept[i].Summary)
+	}
+	return kept
 }
 
 // runsOf sorts faults into the runs whose periods lie no more than a gap apart.

@@ -32,7 +32,7 @@ func findStops(past *measure.Past, within measure.Period) (stops []stop, outages
 		if outage, found := past.OutageIn(silence); found {
 			stops, outages = append(stops, stop{outage.Period, outageEntry(outage), widened(outage.Wake(), slack)}), append(outages, outage)
 		} else if halt, found := past.HaltIn(silence); found {
-			stops = append(stops, stop{halt.Period, haltEntry(halt), widened(halt.Period, slack)})
+			stops = append(stops, stop{halt.Period, haltEntry(halt, past.Now), widened(halt.Period, slack)})
 		}
 	}
 	return stops, outages
@@ -55,7 +55,7 @@ func outageEntry(o measure.Outage) report.Entry {
 	return entry
 }
 
-func haltEntry(h measure.Halt) report.Entry {
+func haltEntry(h measure.Halt, now snapshot.Time) report.Entry {
 	entry, names := report.Entry{Kind: report.HaltEntry}, make([]string, len(h.Holders))
 	for i, m := range h.Holders {
 		names[i] = measure.NameOf(m)
@@ -66,6 +66,8 @@ func haltEntry(h measure.Halt) report.Entry {
 	until := "rejoin"
 	if h.Left {
 		until = "time out"
+	} else if h.Until == now {
+		until = "rejoin or time out"
 	}
 	entry.Summary = fmt.Sprintf("a rebalance halts %s, probably waiting for %s to %s", words.Count(h.Waiting, "working member"), words.List(names), until)
 	return entry

@@ -23,10 +23,18 @@ type Halt struct {
 func (past *Past) HaltIn(silence Period) (Halt, bool) {
 	generations := past.Timeline.Generations
 	i := sort.Search(len(generations), func(i int) bool { return generations[i].At > silence.From })
-	if i == 0 || i == len(generations) || generations[i].At > silence.Until || generations[i].Type != snapshot.TypeClassic {
-		return Halt{}, false
+	var halt Halt
+	var stayed map[string]*snapshot.Member
+	switch {
+	case i == 0:
+		return halt, false
+	case i == len(generations) && past.Halted() && silence.Until == past.Now:
+		halt.Period, stayed = silence, byID(generations[i-1].Members)
+	case i < len(generations) && generations[i].At <= silence.Until && generations[i].Type == snapshot.TypeClassic:
+		halt.Period, stayed = Period{silence.From, generations[i].At}, byID(generations[i].Members)
+	default:
+		return halt, false
 	}
-	halt, stayed := Halt{Period: Period{silence.From, generations[i].At}}, byID(generations[i].Members)
 	var stoppedFirst, died []*snapshot.Member
 	for j := range generations[i-1].Members {
 		m := &generations[i-1].Members[j]
