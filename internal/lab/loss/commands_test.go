@@ -208,9 +208,13 @@ func (s *site) testNotAuthorized(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "consumer.log")
 	consume := fmt.Sprintf("kafka-console-consumer --bootstrap-server %s --consumer.config %s --topic %s --group %[3]s --max-messages 1 2> %s || true", s.ListenerAddr("LOGIN"), viewer, name, log)
 	for _, resource := range []string{"--group", "--topic"} {
-		s.Version.Paste(t, consume)
-		_, f := s.await(t, name, "", "group/not-authorized", "--log", log)
-		s.run(t, f, resource)
+		s.Version.Paste(t, consume+"; cat "+log)
+		g := s.check(t, name, "", "--log", log)
+		f := lab.Finding(g, "group/not-authorized")
+		if f == nil {
+			t.Fatalf("no group/not-authorized in %+v", g)
+		}
+		s.run(t, *f, resource)
 	}
 	if read := s.Version.Paste(t, consume); !strings.HasSuffix("\n"+read, "\n3\n") {
 		t.Errorf("the consumer printed %q, want the record at 3", read)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -28,7 +29,8 @@ const retentionCheck = time.Second
 // site is a broker with an authorizer, and a directory with a policy and the login of a user who has every right.
 type site struct {
 	*lab.Cluster
-	dir string
+	dir       string
+	groupTool sync.Mutex
 }
 
 func TestLoss(t *testing.T) {
@@ -52,9 +54,10 @@ func TestLoss(t *testing.T) {
 		"size denied": s.testSizeDenied, "deleted": s.testDeleted, "ahead": s.testAhead, "truncated": s.testTruncated,
 		"leftover": s.testLeftover, "abandoned": s.testAbandoned, "stuck": s.testStuck, "not authorized": s.testNotAuthorized,
 		"throttled": s.testThrottled, "shared quota": s.testSharedQuota,
-		"pending": s.testPending, "stable offset": s.testStableOffset, "aborted": s.testAborted,
+		"pending": s.testPending, "stable offset": s.testStableOffset,
 	}
 	if !*oldest {
+		cases["aborted"] = s.testAborted // brokers before 2.8 do not show that a producer is transactional
 		cases["group timeouts"], cases["share reset"], cases["streams reset"] = s.testGroupTimeouts, s.testShareReset, s.testStreamsReset
 	}
 	lab.Together(t, cases)
@@ -153,6 +156,11 @@ func (s *site) run(t *testing.T, f report.Finding, text string) (stdout string) 
 	i := commandWith(f, text)
 	if i < 0 {
 		t.Fatalf("no command with %q in %q", text, f.Fix)
+	}
+	// The tools for groups give up on a request after 5 s, which many JVMs starting on a small machine use up.
+	if strings.Contains(f.Commands[i], "-groups ") {
+		s.groupTool.Lock()
+		defer s.groupTool.Unlock()
 	}
 	return s.Version.Paste(t, f.Commands[i], "CLIENT_PROPERTIES="+s.adminFile(), "PRINCIPAL=User:viewer")
 }
