@@ -30,7 +30,10 @@ func dumpNotes(g *measure.Group, findings []report.Finding) []string {
 	}
 	// Among many groups, a dump that could be anyone's is not worth a note on each.
 	tied := func(d *snapshot.Dump) bool { return len(d.Groups)+len(d.Members) > 0 }
-	if note := rules.DumpNote(g); note != "" && (len(g.Snapshot.Groups) <= 1 || slices.ContainsFunc(g.Dumps(), tied)) {
+	if len(g.Snapshot.Groups) > 1 && !slices.ContainsFunc(g.Dumps(), tied) {
+		return nil
+	}
+	if note := rules.DumpNote(g); note != "" {
 		return []string{note}
 	}
 	return nil

@@ -116,6 +116,19 @@ func TestWhatPodsAdd(t *testing.T) {
 	}
 }
 
+// In these groups from internal/lab/threads, the session timeout is the poll limit.
+func TestPodsTellRealKillsFromRealEvictions(t *testing.T) {
+	for scene, says := range map[string][]string{
+		"crash-loop": {`"rule":"rebalance/frequent"`, "OOMKilled", "!poll/evictions"},
+		"evictions":  {`"rule":"poll/evictions"`, "so it did not crash", "!crash loop"},
+	} {
+		snap := load(t, "testdata/inside/"+scene+".json.gz")
+		wantText(t, lead(judge(t, snap)[0]), append(says, `"pod":"orders-6f7c9d5b8-m9q7z"`)...)
+		snap.Groups[0].Pods = nil
+		wantText(t, lead(judge(t, snap)[0]), "crash loop", "poll/evictions")
+	}
+}
+
 func TestANodeAsASharedCause(t *testing.T) {
 	// Each group has one member, written as its pod and its node, and a finding if a "!" follows.
 	for members, want := range map[string]string{

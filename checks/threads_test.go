@@ -67,7 +67,7 @@ func TestRealDumps(t *testing.T) {
 	golang := map[string]string{"queue": "listener.go:45", "lock": "listener.go:47", "socket": "listener.go:49"}
 	python := map[string]string{"queue": "order_listener.py:28", "lock": "order_listener.py:30", "socket": "order_listener.py:32"}
 	for client, lines := range map[string]map[string]string{
-		"spring-kafka": java, "java": java, "streams": java, "franz-go": golang, "sarama": golang, "kafka-python": python,
+		"spring-kafka": java, "java": java, "streams": java, "franz-go": golang, "sarama": golang, "kafka-python": python, "librdkafka": python,
 	} {
 		for way, line := range lines {
 			scene := client + "-wait-" + way
@@ -107,6 +107,27 @@ func TestADumpChangesNoVerdictAndAloneIsNeverCritical(t *testing.T) {
 				wantText(t, lead(with).Details, "inside the client's poll")
 			}
 		})
+	}
+}
+
+func TestTheFirstStoryEndsAtItsPut(t *testing.T) {
+	snap := load(t, "testdata/inside/first-story.json.gz")
+	replayed, read := judge(t, snap)[0], withDumps(t, snap, dumpOf(t, "first-story", "app.log"))
+	for _, g := range []report.Group{replayed, read} {
+		wantText(t, lead(g).Summary, "orders-3 ", "blocked in LinkedBlockingQueue.put, called from OrderListener.onMessage (OrderListener.java:33)")
+	}
+}
+
+// Without --native, py-spy does not show librdkafka's poll, so it could be at any line that calls C.
+func TestPySpyWithoutNativeFrames(t *testing.T) {
+	for scene, says := range map[string][]string{
+		"librdkafka-paused":      {"librdkafka_member.py:22", "only py-spy dump --native shows"},
+		"librdkafka-wait-lock":   {"order_listener.py:30", "only py-spy dump --native shows"},
+		"librdkafka-wait-socket": {"order_listener.py:32", "only py-spy dump --native shows"},
+		"librdkafka-wait-queue":  {"probably waiting in queue.put, called from on_message (order_listener.py:28)"},
+	} {
+		g := withDumps(t, load(t, filepath.Join(realDumps, scene+".json.gz")), dumpOf(t, scene+"-no-native", "dump.txt"))
+		wantText(t, lead(g), append(says, "!blocked in")...)
 	}
 }
 

@@ -109,7 +109,11 @@ func topicOf(e report.Entry) topic {
 
 // namedMember is the name of a finding's subject, if its summary is about that member and not about several.
 func namedMember(e report.Entry) string {
-	name := measure.NameOf(&snapshot.Member{ID: e.Subject.MemberID, ClientID: e.Subject.ClientID}) + e.Subject.Where(e.Subject.Host)
+	m := snapshot.Member{ID: e.Subject.MemberID, ClientID: e.Subject.ClientID, Host: e.Subject.Host}
+	if e.Subject.Pod != "" {
+		m.Pod = &snapshot.Pod{Name: e.Subject.Pod}
+	}
+	name := measure.NameOf(&m)
 	if !strings.Contains(e.Summary, name) {
 		return ""
 	}

@@ -68,6 +68,9 @@ func NameOf(m *snapshot.Member) string {
 	if task, isSink := clients.SinkTaskOf(m.ClientID); isSink {
 		name = task.String()
 	}
+	if m.Pod != nil && m.Pod.Name == name {
+		return name
+	}
 	if m.Pod != nil {
 		return name + " in pod " + m.Pod.Name
 	}

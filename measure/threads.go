@@ -111,7 +111,9 @@ func (g *Group) ThreadsOf(members ...*snapshot.Member) Threads {
 		polling, marked, own := 0, 0, t.Of != nil && slices.ContainsFunc(d.Threads, func(th snapshot.Thread) bool { return th.ClientID != "" && th.ClientID == t.Of.ClientID })
 		for i := range d.Threads {
 			if thread := &d.Threads[i]; !own || !thread.Polls || thread.ClientID == t.Of.ClientID {
-				byID[thread.ID] = append(byID[thread.ID], Sighting{Thread: thread, Dump: d})
+				if earlier := byID[thread.ID]; len(earlier) == 0 || earlier[len(earlier)-1].Dump != d {
+					byID[thread.ID] = append(earlier, Sighting{Thread: thread, Dump: d})
+				}
 				if thread.In == snapshot.InPoll {
 					polling++
 				}

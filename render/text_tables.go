@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kdoctor/kdoctor/report"
@@ -62,7 +63,7 @@ func (p page) members(g *report.Group) {
 
 func (p page) memberTable(members []rankedMember) Table {
 	t := Table{Columns: []Column{
-		{Title: "  MEMBER"}, {Title: "HOST"}, {Title: "PARTITIONS", Right: true}, {Title: "LAG", Right: true},
+		{Title: "  MEMBER"}, {Title: strings.ToUpper(placeTitle(members))}, {Title: "PARTITIONS", Right: true}, {Title: "LAG", Right: true},
 		{Title: "TREND", Optional: true}, {Title: "COMMITS", Right: true, Optional: true},
 		{Title: "POLL LIMIT", Right: true, Optional: true}, {Title: "SESSION", Right: true, Optional: true},
 		{Title: "TOPICS", Optional: true},
@@ -100,6 +101,14 @@ func (p page) memberTable(members []rankedMember) Table {
 			Plain(millis(m.RebalanceTimeoutMs)), Plain(millis(m.SessionTimeoutMs)), topics)
 	}
 	return t
+}
+
+// placeTitle heads the column that says where members run.
+func placeTitle(members []rankedMember) string {
+	if slices.ContainsFunc(members, func(m rankedMember) bool { return m.Pod != "" }) {
+		return "Pod"
+	}
+	return "Host"
 }
 
 // appendix is the tables that --verbose adds to a group.

@@ -47,7 +47,7 @@ func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int
 	case len(suspects) == 0:
 		f.say("%s", nothingSeen(t))
 		return step
-	case !stopped || suspects[0].In == snapshot.InPollOrNot || (len(members) > 0 && in.stillPolls(members[0])):
+	case !stopped || (mayBePolling(t) && !isHeldUp(suspects[0])) || (len(members) > 0 && in.stillPolls(members[0])):
 		f.say("%s", anInstant(t, suspects))
 		return step
 	}
@@ -57,6 +57,12 @@ func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int
 // stillPolls reports whether the cluster shows that a member's loop turns, so that no poll thread of it is blocked.
 func (in Input) stillPolls(member *snapshot.Member) bool {
 	return slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.ID == member.ID && in.stateOf(m).stillPolls() })
+}
+
+// mayBePolling reports whether a line that may be the wait for records has as good a claim to be the poll thread's as the first suspect.
+func mayBePolling(t measure.Threads) bool {
+	first := t.Suspects[0]
+	return first.In == snapshot.InPollOrNot || (!first.Polls && slices.ContainsFunc(t.Suspects, func(s measure.Sighting) bool { return s.In == snapshot.InPollOrNot }))
 }
 
 func sayAllPolling(f *Finding, t measure.Threads, step int) int {
@@ -93,7 +99,7 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 	// The dump of the member itself, while the cluster shows it silent, is no healthy handler's.
 	caught := t.Of != nil && f.Cause != evictions
 	// A member that is paused may sleep between its polls, so a sleep has to be seen to last.
-	mayBlock := s.Wait != "" && s.Wait != snapshot.WaitSleep && !s.Moved && f.Severity == report.Critical
+	mayBlock := s.Wait != "" && s.Wait != snapshot.WaitSleep && !s.Moved && f.Severity == report.Critical && !mayBePolling(t)
 	blocked := s.Motionless() || (mayBlock && (isHeldUp(s) || s.Repeats > 1 || caught))
 	whereabouts := doing(s, blocked)
 	if !s.Polls || (t.Of == nil && len(members) > 0) {

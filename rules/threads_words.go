@@ -191,10 +191,12 @@ func nothingSeen(t measure.Threads) string {
 func anInstant(t measure.Threads, suspects []measure.Sighting) string {
 	text := "At the instant of the dump " + suspects[0].Dump.File + ": " + listThreads(suspects) + "."
 	switch s := suspects[0]; {
-	case s.In != snapshot.InPollOrNot:
+	case s.In != snapshot.InPollOrNot && s.Motionless() && s.Still > 0:
+		return text + " The first had not run for at least " + words.Duration(s.Still) + "."
+	case !mayBePolling(t):
 		return text
 	case s.Dump.Runtime == string(clients.Python):
-		return text + " That line may be the client's poll, which only py-spy dump --native shows."
+		return text + " Such a line may be the client's poll, which only py-spy dump --native shows."
 	}
 	return text + " That may be the ordinary wait for records."
 }

@@ -92,8 +92,13 @@ func start(t *testing.T, cluster *lab.Cluster, driver *member.Driver, name strin
 	})
 	t.Cleanup(func() { s.member.Stop(t) })
 	s.member.WaitJoined(t)
-	s.handles(t, 1)
-	s.handles(t, 60)
+	// Only a member whose commit interval is known can stall within its poll limit.
+	const enough = 6
+	commits := map[int64]bool{}
+	lab.WaitFor(t, name+" to commit a few times", func() bool {
+		commits[cluster.Commits(t, name)[name][0].At] = true
+		return len(commits) > enough
+	})
 	return s
 }
 
