@@ -66,8 +66,8 @@ func parseYAML(text string, use func(root *yaml.Node) bool) *syntaxProblem {
 			return problem
 		}
 		if len(root.Content) > 0 && !use(root.Content[0]) {
-return nil
-}
+			return nil
+		}
 	}
 }
 

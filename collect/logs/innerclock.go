@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ type innerClock struct {
 	spans    spans
 	// current is the span of the current line's own time, or nil.
 	current *span
+	// column is the earliest time that has a cell of a table to itself in the current line, if that is before the first.
+	column snapshot.Time
 	// delay is the exporter's on the latest line whose own time is trusted, and newestDelay that on the newest such line.
 	delay, newestDelay time.Duration
 	newest             snapshot.Time
@@ -58,7 +61,11 @@ func (c *innerClock) advance(now *stamp, rest, record []byte) {
 	if c.newest != 0 {
 		now.at[inner] = now.at[dated].Add(-c.delay)
 	}
-	if !c.inText(now, rest) && !c.inRecord(now, record) {
+	switch c.column = 0; {
+	case c.inText(now, rest), c.inRecord(now, record):
+	case c.column != 0:
+		c.set(now, c.column, shape{zoned: now.zoned})
+	default:
 		c.bareLast = max(c.bareLast, now.at[dated])
 	}
 }
@@ -75,21 +82,50 @@ func (c *innerClock) inRecord(now *stamp, record []byte) bool {
 			return true
 		}
 	}
-	return now.beforeRecord && c.inField(now, record)
+	if now.beforeRecord {
+		return c.inField(now, record)
+	}
+	return c.inEarlierField(now, record)
+}
+
+// inEarlierField is for an exporter that has merged its fields with the application's. A line is written before it is shipped.
+func (c *innerClock) inEarlierField(now *stamp, record []byte) bool {
+	if bytes.Count(record, []byte("ime")) < 2 { // nearly all of timeFields have these letters
+		return false
+	}
+	for value := range timeValues(record) {
+		if at, zoned, _ := c.timeIn(value); zoned && now.zoned && at < now.at[dated] {
+			c.set(now, at, shape{zoned: true})
+			return true
+		}
+	}
+	return false
 }
 
 // inField takes the time of a record that the application wrote.
 func (c *innerClock) inField(now *stamp, record []byte) bool {
 	for value := range timeValues(record) {
-		if at, ok := sinceEpoch(value); ok {
-			c.set(now, at, shape{zoned: true})
-		} else if !c.inText(now, value) {
-			continue
+		if at, zoned, ok := c.timeIn(value); ok {
+			c.set(now, at, shape{zoned: zoned})
+			c.trust(now)
+			return true
 		}
-		c.trust(now)
-		return true
 	}
 	return false
+}
+
+// timeIn reads the value of a field, if it is a time with a full date.
+func (c *innerClock) timeIn(value []byte) (at snapshot.Time, zoned, ok bool) {
+	if at, ok := sinceEpoch(value); ok {
+		return at, true, true
+	}
+	start, timeOfDay, after, _ := findTimeOfDay(value)
+	date, _, hasDate := c.calendar.dateBefore(value[:start])
+	if !hasDate || date.Year() == 0 {
+		return 0, false, false
+	}
+	offset, zoned := zone(after)
+	return snapshot.At(date).Add(timeOfDay - offset), zoned, true
 }
 
 var level = regexp.MustCompile(`\b(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b`)
@@ -103,8 +139,9 @@ func (c *innerClock) inText(now *stamp, text []byte) bool {
 		c.trust(now)
 		return true
 	}
-	// Some exporters give their own time twice.
-	for rest, tries := text, 2; tries > 0; tries-- {
+	// A table may have further columns of times.
+	const mostColumns = 3
+	for rest, tries := text, mostColumns; tries > 0; tries-- {
 		start, timeOfDay, after, ok := findTimeOfDay(rest)
 		if !ok {
 			break
@@ -115,7 +152,10 @@ func (c *innerClock) inText(now *stamp, text []byte) bool {
 		}
 		offset, zoned := zone(after)
 		at, s := snapshot.At(date).Add(timeOfDay-offset), shape{lead: leadOf(rest[:dateStart]), separator: rest[start-1], zoned: zoned}
-		if rest = after; at == now.at[dated] && tries > 1 && bytes.IndexByte(after[:min(len(after), len("+00:00,"))], '\t') >= 0 {
+		if rest = after; endsCell(after) {
+			if zoned == now.zoned && at < cmp.Or(c.column, now.at[dated]) {
+				c.column = at
+			}
 			continue
 		}
 		if c.set(now, at, s); c.current.vouched || levelFollows(after) {
@@ -124,6 +164,12 @@ func (c *innerClock) inText(now *stamp, text []byte) bool {
 		return true
 	}
 	return false
+}
+
+// endsCell reports whether nothing but its zone follows a time in its cell.
+func endsCell(after []byte) bool {
+	after = bytes.TrimLeft(after, "Z+-:0123456789")
+	return len(after) == 0 || bytes.IndexByte([]byte("\",;"), after[0]) >= 0 || after[0] == '\t' && !levelFollows(after[:min(len(after), len("\tWARNING\t"))])
 }
 
 func startsMessage(before []byte) bool {

@@ -13,8 +13,11 @@ import (
 func TestOwnTimeBeatsTheExporters(t *testing.T) {
 	cell := func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 	exporters := map[string]func(time.Time, string) string{
-		"Kibana":     func(at time.Time, line string) string { return at.Format(`"Jan 2, 2006 @ 15:04:05.000",`) + cell(line) },
-		"columns":    func(at time.Time, line string) string { return at.Format(time.RFC3339) + ";INFO;billing;" + cell(line) },
+		"Kibana":  func(at time.Time, line string) string { return at.Format(`"Jan 2, 2006 @ 15:04:05.000",`) + cell(line) },
+		"columns": func(at time.Time, line string) string { return at.Format(time.RFC3339) + ";INFO;billing;" + cell(line) },
+		"two columns": func(at time.Time, line string) string {
+			return cell(at.Format(time.RFC3339)) + "," + cell(at.Add(-time.Second).Format(time.RFC3339)) + "," + cell(line)
+		},
 		"CloudWatch": func(at time.Time, line string) string { return fmt.Sprint(at.UnixMilli(), ",", cell(line)) },
 		"Loki": func(at time.Time, line string) string {
 			return fmt.Sprint(at.UnixNano(), "\t", at.Format(time.RFC3339), "\t", line)
@@ -34,6 +37,7 @@ func TestOwnTimeBeatsTheExporters(t *testing.T) {
 		"Spring": func(at time.Time, text string) string {
 			return at.Format("2006-01-02T15:04:05.000Z07:00") + "  INFO 1 --- " + text
 		},
+		"zap":        func(at time.Time, text string) string { return at.Format(time.RFC3339) + "\tINFO\t" + text },
 		"Go":         func(at time.Time, text string) string { return at.Format("2006/01/02 15:04:05 ") + text },
 		"librdkafka": func(at time.Time, text string) string { return fmt.Sprintf("%%4|%d.000|%s", at.Unix(), text) },
 		"JSON": func(at time.Time, text string) string {
@@ -54,6 +58,19 @@ func TestOwnTimeBeatsTheExporters(t *testing.T) {
 					t.Errorf("%s around %s: the log ends at %s with the events %+v", exporterName, layoutName, log.Files[0].Last.UTC(), events)
 				}
 				slices.Reverse(lines)
+			}
+		}
+	}
+}
+
+func TestTheEarlierOfTwoColumnsIsTheLines(t *testing.T) {
+	written, shipped := start.Format(time.RFC3339), start.Add(99*time.Hour).Format(time.RFC3339)
+	for _, layout := range []string{"%s,%s,%q", `{"@timestamp":%q,"timestamp":%q,"message":%q}`} {
+		for _, times := range [][2]string{{written, shipped}, {shipped, written}} {
+			line := fmt.Sprintf(layout+"\n", times[0], times[1], prefix+pollWarning)
+			log := read(t, line)
+			if at := log.Group("billing").Events[0].At; at != snapshot.At(start) {
+				t.Errorf("the event is at %s in %s", at.UTC(), line)
 			}
 		}
 	}
