@@ -219,3 +219,20 @@ func TestEveryClientsRefusalsAreItsOwn(t *testing.T) {
 		}
 	}
 }
+
+// kafka-python may finish a join while it is being closed, and then finds that it has left.
+func TestALeaversLastJoinIsNoLoss(t *testing.T) {
+	const joined = "Successfully joined group billing <Generation 4 (member_id: %s, protocol: range)>"
+	for joiner, want := range map[string]int{"app1": 0, "app2": 1} {
+		var text strings.Builder
+		for i, line := range []string{
+			"Leaving consumer group billing (member app1).", fmt.Sprintf(joined, joiner),
+			"SyncGroup for group billing failed due to [Error 25] UnknownMemberIdError; reseting generation.",
+		} {
+			text.WriteString(log4j(start.Add(time.Duration(i)*300*time.Millisecond), line) + "\n")
+		}
+		if got := trouble(read(t, text.String())); len(got) != want {
+			t.Errorf("after a join of %s the log tells of %q", joiner, got)
+		}
+	}
+}

@@ -36,6 +36,9 @@ type consumer struct {
 	unaware bool
 	// complained is its latest line about being out.
 	complained moment
+	// leaver is the member id of its latest clean leave, and straggled is when a join that was on its way then came back.
+	leaver    string
+	straggled moment
 
 	// held is an event that the next lines may still explain better, and heldRole the role of its message.
 	held     *entry
@@ -133,6 +136,9 @@ func (n *narrator) follow(s *sighting, e *entry) bool {
 		e.Kind, e.Reason, c.complained = snapshot.LogCommitFromOutside, "", now
 	case s.isJoin():
 		c.logsJoins, c.departure, c.outside = true, "", false
+		if c.leaver != "" && e.MemberID == c.leaver {
+			c.leaver, c.straggled = "", now
+		}
 		if s.role == joined && c.session == nil {
 			c.session = new(*e)
 		}
@@ -180,6 +186,7 @@ func (n *narrator) leave(c *consumer, s *sighting, e *entry) (stands bool) {
 		return false
 	}
 	c.depart(s.stream, snapshot.LogCleanLeave, now)
+	c.leaver = e.MemberID
 	if s.role == bareLeave {
 		n.hold(c, s, e)
 	}
@@ -221,7 +228,7 @@ func (c *consumer) accountsFor(now moment) bool {
 	switch {
 	case c.departure == "":
 		// Without times, only the join parts one loss from the next.
-		known = now.at != 0 && c.complained.within(burstTime, now)
+		known = now.at != 0 && (c.complained.within(burstTime, now) || c.straggled.within(straggleTime, now))
 	case c.unaware:
 		known, c.unaware, c.departed = true, false, now
 	case c.departure == snapshot.LogCleanLeave:
