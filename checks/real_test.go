@@ -133,10 +133,21 @@ func sameOrInconclusive(before, after report.Group) bool {
 	switch was, is := lead(before), lead(after); {
 	case was.Rule == is.Rule, slices.Contains(roots(before), is.Rule) && before.Verdict == after.Verdict:
 		return after.Verdict != report.Pass || before.Verdict == report.Pass
+	case causeInDoubt(before, after):
+		return before.Verdict == after.Verdict
 	case was.Rule == "" && before.Verdict == report.Pass:
 		return is.Severity < report.Critical
 	}
 	return after.Verdict == report.Inconclusive
+}
+
+// causeInDoubt reports whether the rule that led is now given as unknown, and its symptom leads in its place.
+func causeInDoubt(before, after report.Group) bool {
+	was, is := lead(before), lead(after)
+	wasSymptom := slices.ContainsFunc(before.Findings, func(f report.Finding) bool {
+		return f.Rule == is.Rule && f.CausedBy != nil && *f.CausedBy == was.Fingerprint
+	})
+	return wasSymptom && slices.ContainsFunc(after.Rules, func(r report.RuleResult) bool { return r.Rule == was.Rule && r.Status == report.Unknown })
 }
 
 // dateFirstArrival adds the lookup that a collector makes when a log's timestamps are not on its clock.

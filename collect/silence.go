@@ -183,7 +183,7 @@ func (t *quietTopic) conclude(access snapshot.Access) {
 	t.Silence, t.due = &snapshot.Silence{Access: access}, snapshot.MaxTime
 	switch access.Status {
 	case snapshot.StatusOK:
-		t.past.Access, t.past.First, t.past.Last = access, t.ours(t.past.First), t.ours(t.newest)
+		t.past.Access, t.past.Last = access, t.newest
 		t.Silence = &t.past
 	case snapshot.StatusAbsent:
 	default:

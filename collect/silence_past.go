@@ -135,7 +135,7 @@ func (c *Collector) readPasts(ctx context.Context, topics []*quietTopic) {
 		usual := t.past.LongestWait >= t.now.Sub(t.newest)
 		if usual {
 			t.conclude(readable)
-			t.due = t.past.Last.Add(t.past.LongestWait)
+			t.due = t.ours(t.newest).Add(t.past.LongestWait)
 		}
 		return usual
 	})

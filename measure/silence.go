@@ -39,7 +39,7 @@ func (g *Group) SilentTopics() (silent []SilentTopic) {
 		}
 		s := SilentTopic{Partitions: partitions}
 		if past := topic.Silence; past != nil {
-			s.Access, s.Last, s.Past = past.Access, past.Last.Add(g.Clock.Offset), past.Last.Sub(past.First)
+			s.Access, s.Last, s.Past = past.Access, past.Last.Add(-g.producersLead(partitions)), past.Last.Sub(past.First)
 			s.Rate, s.LongestWait, s.Lookups = float64(past.LastHour)/time.Hour.Seconds(), past.LongestWait, past.Lookups
 			s.Whole = !slices.ContainsFunc(partitions, func(p *Partition) bool { return p.Start > 0 })
 			s.Witnessed = !slices.ContainsFunc(partitions, func(p *Partition) bool {
@@ -49,6 +49,17 @@ func (g *Group) SilentTopics() (silent []SilentTopic) {
 		silent = append(silent, s)
 	}
 	return silent
+}
+
+// producersLead is how far a topic's timestamps were taken to be ahead of the broker's clock.
+// If they were set aside, it takes the clock by which a record is the more recent.
+func (g *Group) producersLead(topic []*Partition) time.Duration {
+	for _, p := range topic {
+		if len(p.Log.TimeIndex) > 0 {
+			return p.stamped.TimeIndex[0].Asked.Sub(p.Log.TimeIndex[0].Asked)
+		}
+	}
+	return min(0, -g.Clock.Offset)
 }
 
 // silentByLadder reports whether a topic has records, and its lookups by time show that none is recent.

@@ -9,8 +9,7 @@ import (
 // It is the one age between 30 s and an hour that is asked for on all but the largest clusters.
 const SilentAfter = 10 * time.Minute
 
-// Silence is the past of a topic that has had no record for SilentAfter. Its times are
-// record timestamps, less the lead that the producers' clock was seen to have over kdoctor's.
+// Silence is the past of a topic that has had no record for SilentAfter. Its times are record timestamps.
 type Silence struct {
 	// Access is StatusAbsent if the topic has no past to judge the silence by.
 	Access Access `json:"access"`
@@ -25,13 +24,13 @@ type Silence struct {
 	LongestWait time.Duration `json:"longest_wait_ns,omitzero"`
 }
 
-func (s *Silence) validate(taken Time) error {
+func (s *Silence) validate() error {
 	if s == nil {
 		return nil
 	}
 	return cmp.Or(
 		accesses(s.Access), durations(s.LongestWait),
-		span("its silence", s.First, s.Last), span("its silence", s.Last, taken),
+		span("its silence", s.First, s.Last),
 		unless(s.LastHour >= 0 && s.Lookups >= 0, "its silence has a negative count"),
 	)
 }

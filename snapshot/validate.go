@@ -162,7 +162,7 @@ func (s Series) validate(least int64, latest Time) error {
 func (t *Topic) validate(taken Time) error {
 	return cmp.Or(
 		accesses(t.Access, t.Settings.Access),
-		span("it", t.Recreated, taken), t.Silence.validate(taken),
+		span("it", t.Recreated, taken), t.Silence.validate(),
 		durations(t.Settings.Retention, t.Settings.SegmentAge),
 		unless(t.Settings.RetentionBytes >= 0 && t.Settings.SegmentBytes >= 0, "its retention is negative"),
 		unless(t.Settings.MinInSync >= 0, "its min.insync.replicas is negative"),
