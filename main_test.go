@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 //	valid FILE                  holds a JSON report against the schema
 //	expand FROM TO              copies a file, with the values of its variables
 //	cluster                     starts the embedded cluster, and sets $BROKER
-//	produce TOPIC N             writes N records, making the topic if need be
+//	produce TOPIC N [AGE]       writes N records, stamped that long ago, making the topic if need be
 //	consume GROUP TOPIC [stay]  reads it to its end and commits; then leaves, or stays
 func TestScripts(t *testing.T) {
 	params := scriptParams(t)
@@ -101,9 +102,14 @@ func produce(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	n, err := strconv.Atoi(args[1])
 	ts.Check(err)
+	var age time.Duration
+	if len(args) > 2 {
+		age, err = time.ParseDuration(args[2])
+		ts.Check(err)
+	}
 	records := make([]*kgo.Record, n)
 	for i := range records {
-		records[i] = &kgo.Record{Topic: args[0]}
+		records[i] = &kgo.Record{Topic: args[0], Timestamp: time.Now().Add(-age)}
 	}
 	ts.Check(client.ProduceSync(ctx, records...).FirstErr())
 }

@@ -157,21 +157,21 @@ func TestABrokersFault(t *testing.T) {
 			want: want{first: "assignment/hot-partition", never: onlySlow},
 		},
 		{
-			name: "the broker is back, and the backlog shrinks",
+			name: "the broker has just come back",
 			stage: func(w *model) {
 				onThreeBrokers(w, 2, nil)
 				w.all(func(c *consumer) { c.speed = 14 })
-				cannotFetch(w, between(-5*minute, -minute), 1, 4, 7)
+				cannotFetch(w, between(-4*minute, -20*second), 1, 4, 7)
 			},
 			want:  want{first: "broker/slow", beneath: []string{"lag/growing"}, says: []string{"may be over"}},
 			blind: &want{},
 		},
 		{
-			name: "it has been shrinking for long",
+			name: "the broker is back, and the backlog shrinks",
 			stage: func(w *model) {
 				onThreeBrokers(w, 2, nil)
 				w.all(func(c *consumer) { c.speed = 14 })
-				cannotFetch(w, between(-25*minute, -12*minute), 1, 4, 7)
+				cannotFetch(w, between(-5*minute, -minute), 1, 4, 7)
 			},
 		},
 		{

@@ -95,6 +95,15 @@ func TestFaultsThatLastAndRepeat(t *testing.T) {
 		{name: "all members are being restarted", stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = func(t time.Duration) bool { return !between(-3*second, 20*second)(t) } })
 		}},
+		{name: "all members are being restarted while they catch up", blind: &want{verdict: fail, first: "group/no-consumers"}, stage: func(w *model) {
+			w.born, w.topics[0].backlog = -5*minute, 50_000
+			w.all(func(c *consumer) {
+				c.speed, c.runs = 40, func(t time.Duration) bool { return !between(-3*second, 15*second)(t) }
+			})
+		}},
+		{name: "a member was blocked for eight minutes, and has been catching up for one", stage: func(w *model) {
+			w.consumers[2].blocked, w.consumers[2].stays, w.consumers[2].speed = between(-9*minute, -minute), true, 20
+		}},
 		{name: "all members were stopped a moment ago", stage: stopAt(-3 * second), want: want{verdict: fail, first: "group/no-consumers", within: 30 * second}},
 		{
 			name: "a short history has one turn of a slow crash loop", want: want{verdict: report.Inconclusive, says: []string{"may have restarted before"}}, blind: &want{},

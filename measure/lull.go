@@ -10,6 +10,8 @@ const (
 	trafficParts = 5
 	// mostlyRecurring is the share of the mean traffic that the usual part of a wave can be as low as.
 	mostlyRecurring = 0.8
+	// turnProof is how far back the commits are taken that show a rise of lag to have ended.
+	turnProof = 45 * time.Second
 	// tooSlowFor is the share of the lasting traffic under which the error of two rates does not explain a consumer's speed.
 	tooSlowFor = 0.92
 )
@@ -65,4 +67,20 @@ func (c partitionSet) trafficIn(period Period) (rates []float64) {
 	}
 	slices.Sort(rates)
 	return rates
+}
+
+// turned gives the trend of the latest commits, if an old backlog that grew before them has since been worked off
+// clearly faster than the traffic, both the present one and that over its span. Otherwise it is the zero Trend.
+func (g *Group) turned(c partitionSet, troughs []trough, t Trend) Trend {
+	last := troughs[len(troughs)-1]
+	first := slices.IndexFunc(troughs, func(t trough) bool { return last.at.Sub(t.at) <= turnProof })
+	if t.Direction != Growing || first < 1 || len(troughs)-first < trendCommits {
+		return Trend{}
+	}
+	recent, lasting := c.measure(Shrinking, troughs[first].at, last.at), g.lastingTraffic(c)
+	if recent.Span < TrendProof || lasting == 0 || recent.Consume < clearlyFaster*max(lasting, recent.Produce) {
+		return Trend{}
+	}
+	recent.Proven = true
+	return recent
 }

@@ -152,11 +152,8 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.measureChange()
 	}
 	// A running group would have committed by now, and that would have shown the broker's clock.
-	if g.Watched >= g.CommitInterval.Allowance() {
+	if len(g.Clock.Others) > 0 && (g.Watched >= g.CommitInterval.Allowance() || g.atRest()) {
 		g.Clock.Others = nil
-	}
-	if len(g.Clock.Others) > 0 && g.atRest() {
-		g.Clock.Others = slices.DeleteFunc(g.Clock.Others, func(other Reading) bool { return other.ProducersBehind })
 	}
 	return g
 }

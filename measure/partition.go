@@ -110,7 +110,10 @@ type finder struct {
 
 func (f *finder) find(topic string, id int32) *Partition {
 	i := f.next
-	if i == len(f.sorted) || f.sorted[i].ID != id || f.sorted[i].Topic.Name != topic {
+	if i < len(f.sorted) {
+		i += int(id - f.sorted[i].ID) // a topic's partitions are numbered without a gap
+	}
+	if i < 0 || i >= len(f.sorted) || f.sorted[i].ID != id || f.sorted[i].Topic.Name != topic {
 		var found bool
 		i, found = sort.Find(len(f.sorted), func(i int) int {
 			if name := f.sorted[i].Topic.Name; name != topic {

@@ -99,11 +99,11 @@ func (g *Group) producerClock(e *timestampEvidence) ProducerClock {
 }
 
 // atRest reports whether a running group has read everything, and nothing is known to have happened to
-// it. There is then no wait, commit or departure to hold against the producers' timestamps.
+// it. There is then no wait, commit or departure whose time could matter.
 func (g *Group) atRest() bool {
 	stirs := func(p *Partition) bool {
 		return !p.LagKnown() || p.Committed < p.End || p.Stable < p.End || len(p.Moves) > 1 || len(p.Log.End) > 1
 	}
-	return len(g.Members) > 0 && g.Config == nil && !g.Log.Tells && len(g.Timeline.Departures) == 0 &&
+	return len(g.Members) > 0 && g.Config == nil && !g.Log.Tells && len(g.Timeline.Departures) == 0 && g.Timeline.Count() <= len(g.Members) &&
 		len(g.Live.Removed) == 0 && !slices.ContainsFunc(g.Partitions, stirs)
 }

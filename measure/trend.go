@@ -117,7 +117,9 @@ func (g *Group) trendOf(a *Assignment) Trend {
 		jitter = fineJitter
 	}
 	t := c.compare(troughs, max(caughtUpWithin, shareOf(a.CommitInterval.Usual, jitter)))
-	switch {
+	switch turned := g.turned(c, troughs, t); {
+	case turned.Direction == Shrinking:
+		return turned
 	case t.Direction == Growing && g.usualBurst(c, times, troughs, tolerance):
 		t.Direction, t.Proven, t.UsualBurst = Steady, true, true
 	case t.Direction == Growing && troughs[0].lag <= tolerance && g.Ago(c.behindSince(troughs[0].at, g.Now)) < TrendProof:

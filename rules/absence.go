@@ -36,8 +36,9 @@ func (in Input) restarting() bool {
 	if !in.deserted() || in.Kind == measure.SelfManaged || len(waiting) == 0 {
 		return false
 	}
-	lastCommit := in.Unowned.Committed
-	return measure.Oldest(waiting).Age < longestRestart || (lastCommit != 0 && in.Ago(lastCommit) < longestRestart)
+	// Members that were working off an old backlog leave records that have long been waiting.
+	wasAtWork := in.Unowned.CommitInterval.Basis == measure.Own && in.Ago(in.Unowned.Moved) < longestRestart
+	return wasAtWork || measure.Oldest(waiting).Age < longestRestart
 }
 
 // excusedAbsence reports whether the group has no members, and its lag is for group/no-consumers alone to judge.
