@@ -79,7 +79,7 @@ func TestSpringRefusesToStartWithoutWhatItNeeds(t *testing.T) {
 		"a batch listener": {poisonRecord, "takes batches", []string{"--app.group-id=orders", "--spring.kafka.listener.type=batch"}},
 	} {
 		java := compileSpring(t, explain(t, c.rule, "spring"), newestBoot())
-		java.Args = append(c.args, "--app.topics=orders", "--spring.kafka.bootstrap-servers="+lab.FreeAddr(t))
+		java.Args = append([]string{"--app.topics=orders", "--spring.kafka.bootstrap-servers=" + lab.FreeAddr(t)}, c.args...)
 		if result := lab.Run(t, java.Command(t)); result.ExitCode == 0 || !strings.Contains(result.Stderr, c.refusal) {
 			t.Errorf("%s: exit %d without %q:\n%s", name, result.ExitCode, c.refusal, result.Stderr)
 		}
