@@ -55,7 +55,7 @@ func (r Runtime) Marks() Marks {
 				".connect.runtime.WorkerSinkTask.execute",
 			},
 			Groupless: []string{"StateUpdaterThread.run", ".GlobalStreamThread.run", "KafkaBasedLog$WorkThread.run"},
-			Consumer: []string{"AbstractCoordinator$HeartbeatThread.run", ".consumer.internals.ConsumerNetworkThread.run"},
+			Consumer:  []string{"AbstractCoordinator$HeartbeatThread.run", ".consumer.internals.ConsumerNetworkThread.run"},
 		}
 	case Go:
 		return Marks{

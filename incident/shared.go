@@ -132,7 +132,7 @@ func asCheckWould(faults []fault, groups []groupPast) (found []shared) {
 		finding := report.Finding{Rule: f.Rule, Severity: max(f.Severity, report.Warning), Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
 		finding.Origin = report.Origin{Since: f.Began, Stopped: f.family() == stopped}
 		if f.Subject.Host != "" && f.Subject.Partition == nil {
-			finding.Origin.Hosts = []string{f.Subject.Host}
+			finding.Origin.Hosts, finding.Origin.Pods = []string{f.Subject.Host}, []report.Placement{f.Subject.Placement}
 		}
 		if f.Subject.Broker != nil {
 			finding.Origin.Brokers, finding.Origin.BrokersBlamed = []int32{*f.Subject.Broker}, true

@@ -149,8 +149,8 @@ func TestFilesOfTheWrongKind(t *testing.T) {
 		whole + "hunter2":                    "it is not JSON at byte",
 		`{"kind":"List","items":[]}`:         "it lists no pod",
 		`{"kind":"Deployment","spec":{}}`:    "it lists no pod",
-		`{"kind":"List","items":"hunter2"}`:  "is not what a pod has there",
-		`{"status":{"startTime":"hunter2"}}`: "is not what a pod has there",
+		`{"kind":"List","items":"hunter2"}`:  "/items does not have the type",
+		`{"status":{"startTime":"hunter2"}}`: "/status/startTime does not have the type",
 	} {
 		if _, err := Read(t.Context(), "-", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.30q: got %v, want %q", text, err, want)

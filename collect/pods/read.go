@@ -4,6 +4,7 @@ package pods
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func decode(text *bufio.Reader) (pods []*pod, err error) {
 	const enough = 512
 	head, err := text.Peek(enough)
 	switch head = bytes.TrimSpace(head); {
-	case err != nil && err != io.EOF: //nolint:errorlint // a reader ends with EOF itself
+	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
 	case len(head) == 0:
 		return nil, errors.New("it is empty; " + wanted)
@@ -61,7 +62,7 @@ func decode(text *bufio.Reader) (pods []*pod, err error) {
 	decoder := jsontext.NewDecoder(text, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for {
 		var document apiObject
-		if err := json.UnmarshalDecode(decoder, &document); err == io.EOF { //nolint:errorlint // as above
+		if err := json.UnmarshalDecode(decoder, &document); errors.Is(err, io.EOF) {
 			return distinct(pods)
 		} else if err != nil {
 			return nil, explain(err)
@@ -107,7 +108,8 @@ func explain(err error) error {
 		return fmt.Errorf("it is not JSON at byte %d; %s", syntax.ByteOffset, wanted)
 	}
 	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fmt.Errorf("the value at byte %d is not what a pod has there; %s", meaning.ByteOffset, wanted)
+		// Only the fields that are used can fail so, and their names are Kubernetes' own.
+		return fmt.Errorf("%s does not have the type or form that Kubernetes gives it; %s", cmp.Or(string(meaning.JSONPointer), "a value"), wanted)
 	}
 	return err
 }

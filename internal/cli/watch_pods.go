@@ -18,9 +18,13 @@ func followingPods(file *pods.File, examine examination) examination {
 	return func(ctx context.Context) (*report.Report, error) {
 		unread := file.Refresh(ctx)
 		r, err := examine(ctx)
-		if err == nil && unread != nil {
-			r.Notes = append(r.Notes, "The pods are those of the last list that could be read: "+unread.Error()+".")
+		if err != nil || unread == nil {
+			return r, err
 		}
-		return r, err
+		// A group's page has only the group's own notes.
+		for i := range r.Groups {
+			r.Groups[i].Notes = append(r.Groups[i].Notes, "The pods are those of the last list that could be read: "+unread.Error()+".")
+		}
+		return r, nil
 	}
 }
