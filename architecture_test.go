@@ -4,6 +4,7 @@ import (
 	"go/build"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -62,6 +63,24 @@ func TestRulesArePure(t *testing.T) {
 			if slices.Contains(pkg.Imports, path) {
 				t.Errorf("%s imports %s", dir, path)
 			}
+		}
+	}
+}
+
+// A rule may read the findings of earlier rules, and what all rules share. It does not run another.
+func TestNoRuleCallsAnotherRulesJudgement(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join("rules", "*.go"))
+	var source strings.Builder
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+		source.WriteString(readText(t, path))
+	}
+	judges := regexp.MustCompile(`Judge: +(judge\w+),`).FindAllStringSubmatch(source.String(), -1)
+	if len(judges) == 0 || strings.Contains(source.String(), ".Run(in") || strings.Count(source.String(), ".Judge(") != 1 {
+		t.Error("a rule runs another, or no rule was found")
+	}
+	for _, judge := range judges {
+		if strings.Count(source.String(), judge[1]+"(") != 1 {
+			t.Errorf("%s is called by another function", judge[1])
 		}
 	}
 }

@@ -85,7 +85,9 @@ func (t Trend) catchingUp() Answer {
 		return No
 	case t.Direction == Shrinking, t.UsualBurst, faster && (t.Produce == 0 || -t.Growth()*t.Span.Seconds() > FewRecords):
 		return Yes
-	case t.Direction == Steady && !faster && (t.Span >= TrendProof || t.CaughtUp):
+	case !faster && t.Direction == Steady && (t.Span >= TrendProof || t.CaughtUp):
+		return No
+	case !faster && t.Span >= TrendProof && t.Consume >= tooSlowFor*t.Produce: // too close to call, and so level
 		return No
 	}
 	return NotYetKnown

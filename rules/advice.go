@@ -117,3 +117,11 @@ func (in Input) stopStep() string {
 	}
 	return "stop every member (one that is killed stays in the group until its session ends)"
 }
+
+// recordInHand is the offset of the record that a client is handling when its commit stands still.
+func recordInHand(p *measure.Partition, client clients.Client) int64 {
+	if client.Facts().CommitsAhead && p.Committed > p.Start {
+		return p.Committed - 1
+	}
+	return max(p.Committed, 0)
+}

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"slices"
-	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
@@ -105,26 +104,4 @@ func (in Input) missingTopics() (Finding, bool) {
 	f.say("The members stay in the group and wait for it, with no error.")
 	f.advise("Create the topic, or correct its name in the consumers' config.")
 	return f, true
-}
-
-// unsettled reports whether there is no assignment to judge, and how the rule then ends.
-func (in Input) unsettled(atStake report.Severity) (Outcome, bool) {
-	switch {
-	case len(in.Members) == 0:
-		return skip(noMembers), true
-	case in.Rebalancing():
-		return in.awaitRebalance(atStake), true
-	}
-	return Outcome{}, false
-}
-
-// unchangedFor is how long the group has been seen exactly as it is now.
-func (in Input) unchangedFor() time.Duration {
-	view := in.Live.Views[len(in.Live.Views)-1]
-	return view.Last.Sub(view.First)
-}
-
-// betweenRounds reports whether the assignment may be only the first half of a cooperative one.
-func (in Input) betweenRounds() bool {
-	return in.HasMembership() && len(in.Unowned.Partitions) > 0 && in.unchangedFor() < in.Thresholds.UnownedAfter
 }

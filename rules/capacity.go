@@ -104,3 +104,9 @@ func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 	f.Fix = append(f.Fix, step)
 	f.advise("If the members all wait on one database or service, speed that up instead.")
 }
+
+// fallingBehind lists the partitions to which an assignment owes its lag.
+func fallingBehind(a *measure.Assignment) []*measure.Partition {
+	oldest := measure.Oldest(a.Partitions).Age
+	return filter(a.Backlogged(), func(p *measure.Partition) bool { return p.Age >= oldest/clearlyOlder })
+}

@@ -53,7 +53,13 @@ func judgeIllegal(in Input) Outcome {
 // the one that was meant would be the next finding. A refusal that follows from another
 // mistake gets the cure of that.
 func (in Input) withTimeoutCures(s *setup, findings []Finding) []Finding {
-	for _, timeout := range slices.Concat(judgeHeartbeat(in).Findings, in.configuredSession(s).Findings) {
+	cures := in.configuredSession(s).Findings
+	if _, open := s.classic(snapshot.KeyHeartbeat, snapshot.KeySession); !open && heartbeatIsSlow(s) {
+		cure := s.finding(report.Warning, "", snapshot.KeyHeartbeat, snapshot.KeySession)
+		in.cureHeartbeat(s, &cure)
+		cures = slices.Insert(cures, 0, cure)
+	}
+	for _, timeout := range cures {
 		for i := range findings {
 			f := &findings[i]
 			if f.Subject.Key == timeout.Subject.Key && len(timeout.Edits) > 0 && f.Subject.Line == timeout.Edits[0].Line {

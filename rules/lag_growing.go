@@ -61,12 +61,6 @@ func judgeGrowing(in Input) Outcome {
 	return out.pendingIf(pending)
 }
 
-// fallingBehind lists the partitions to which an assignment owes its lag.
-func fallingBehind(a *measure.Assignment) []*measure.Partition {
-	oldest := measure.Oldest(a.Partitions).Age
-	return filter(a.Backlogged(), func(p *measure.Partition) bool { return p.Age >= oldest/clearlyOlder })
-}
-
 func (in Input) growthFinding(growing []*measure.Assignment) Finding {
 	produce := total(growing, func(a *measure.Assignment) float64 { return a.Trend.Produce })
 	consume := total(growing, func(a *measure.Assignment) float64 { return a.Trend.Consume })

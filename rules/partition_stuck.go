@@ -139,14 +139,6 @@ func newStuckFinding(s progress, p *measure.Partition, record int64) Finding {
 	return f
 }
 
-// recordInHand is the offset of the record that a client is handling when its commit stands still.
-func recordInHand(p *measure.Partition, client clients.Client) int64 {
-	if client.Facts().CommitsAhead && p.Committed > p.Start {
-		return p.Committed - 1
-	}
-	return max(p.Committed, 0)
-}
-
 func (in Input) adviseOnRecord(f *Finding, p *measure.Partition, record int64, owner string, client clients.Client) {
 	count := 1
 	if record < p.Committed {

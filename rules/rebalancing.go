@@ -113,3 +113,25 @@ func (in Input) endsWithinReach(e measure.Episode) bool {
 func (in Input) onlyWatched(seen string) Outcome {
 	return skip(fmt.Sprintf("%s in the %s that could be seen; history would show the last %s", seen, words.Duration(in.Ago(in.Timeline.From)), words.Duration(max(in.Snapshot.Since, time.Minute))))
 }
+
+// unsettled reports whether there is no assignment to judge, and how the rule then ends.
+func (in Input) unsettled(atStake report.Severity) (Outcome, bool) {
+	switch {
+	case len(in.Members) == 0:
+		return skip(noMembers), true
+	case in.Rebalancing():
+		return in.awaitRebalance(atStake), true
+	}
+	return Outcome{}, false
+}
+
+// unchangedFor is how long the group has been seen exactly as it is now.
+func (in Input) unchangedFor() time.Duration {
+	view := in.Live.Views[len(in.Live.Views)-1]
+	return view.Last.Sub(view.First)
+}
+
+// betweenRounds reports whether the assignment may be only the first half of a cooperative one.
+func (in Input) betweenRounds() bool {
+	return in.HasMembership() && len(in.Unowned.Partitions) > 0 && in.unchangedFor() < in.Thresholds.UnownedAfter
+}

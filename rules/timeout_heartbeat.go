@@ -34,11 +34,6 @@ const (
 	shortestDefaultSession = 10 * time.Second
 )
 
-func heartbeatIsSlow(s *setup) bool {
-	session := s.duration(snapshot.KeySession)
-	return session > 0 && s.duration(snapshot.KeyHeartbeat)*beatsPerSession > session
-}
-
 func judgeHeartbeat(in Input) Outcome {
 	s := in.setup()
 	if s == nil {
@@ -74,11 +69,6 @@ func judgeHeartbeat(in Input) Outcome {
 	}
 	in.showRunning(&f, s, snapshot.KeyHeartbeat, snapshot.KeySession)
 
-	if in.shareCure(s, &f, heartbeatIsSlow) {
-		return found(f)
-	}
-	better := min(usualHeartbeat, min(session, in.sessionAfterCure(s))/beatsPerSession)
-	f.advise("Set %s to %d. A rolling restart is safe.", s.name(snapshot.KeyHeartbeat, s.client.Facts().Settings.Heartbeat), better.Milliseconds())
-	s.changeDuration(&f, snapshot.KeyHeartbeat, better)
+	in.cureHeartbeat(s, &f)
 	return found(f)
 }
