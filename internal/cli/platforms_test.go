@@ -56,7 +56,7 @@ var scenes = map[string]scene{
 	"all members gone": {verdict: report.Fail, rule: "group/no-consumers", inconclusiveOn: "Event Hubs", play: func(p *platform) []string {
 		p.work()
 		p.leave()
-		return []string{"--window", "12s"}
+		return []string{"--window", "33s"} // longer than a restart takes
 	}},
 	"unread records deleted": {verdict: report.Fail, rule: "lag/data-loss", play: func(p *platform) []string {
 		p.fill(100, time.Minute)
