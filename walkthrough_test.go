@@ -38,7 +38,7 @@ func TestWalkthrough(t *testing.T) {
 		return "```console\n" + string(output) + "```"
 	})
 	// The prose around the output rests on these, however the findings are worded.
-	for _, claim := range []string{`rule="poll/stalled",severity="critical"`, `CRITICAL poll/stalled +payments-3`, `\$\?\n1\n`, `Cure poll/stalled first`, `halt .*payments-3`, `moment .*3 groups`} {
+	for _, claim := range []string{`rule="poll/stalled",severity="critical"`, `CRITICAL poll/stalled +payments-pod-3`, `\$\?\n1\n`, `Cure poll/stalled first`, `halt .*payments-pod-3`, `moment .*3 groups`} {
 		if !regexp.MustCompile(claim).MatchString(current) {
 			t.Errorf("the output of the %d commands no longer matches %s", ran, claim)
 		}

@@ -170,7 +170,7 @@ func (t teller) causesAmong(episodes []episode) (causes []episode) {
 		mayBeItsOwnFault := topicOf(e.Entry).member != "" && !evicted[e.Subject.MemberID]
 		if mayBeItsOwnFault || !slices.ContainsFunc(episodes, func(cause episode) bool {
 			around := widened(cause.Period, slack)
-			return cause.explains(e) && around.Holds(e.From) && around.Holds(e.Until)
+			return cause.explains(e, slack) && around.Holds(e.From) && around.Holds(e.Until)
 		}) {
 			causes = append(causes, e)
 		}
@@ -179,7 +179,10 @@ func (t teller) causesAmong(episodes []episode) (causes []episode) {
 }
 
 // explains reports whether an episode's finding can be the cause of another's.
-func (e episode) explains(other episode) bool {
+func (e episode) explains(other episode, slack time.Duration) bool {
+	if other.Rule == "slowdown/shared" && e.Rule == stalledRule {
+		return together(e.Period, other.Period, slack) // the first commit after a stall makes it look like slow work
+	}
 	if other.Rule == behindRule && e.Rule != behindRule && e.holdsBack {
 		return true
 	}

@@ -40,13 +40,11 @@ type wanted struct {
 	subject measure.Subject
 	within  measure.Period
 	times   map[logName][]snapshot.Time
-	// silent says that there was a time in which the group committed nothing.
-	silent bool
-	err    error
+	err     error
 }
 
 // ExaminePast takes the snapshot for a timeline of each selected group: two samples, which set the clocks, lookups by
-// time over the span, and lookups in __consumer_offsets around the times at which a group committed nothing.
+// time over the span, and lookups in __consumer_offsets around the times at which commits stood still.
 func ExaminePast(ctx context.Context, sampler PastSampler, options checks.Options, asked AskedSpan) (*snapshot.Snapshot, error) {
 	options.Window = new(glance)
 	snap, _, err := checks.Examine(ctx, sampler, options)
@@ -103,7 +101,6 @@ func wantedFor(snap *snapshot.Snapshot, subject measure.Subject, asked AskedSpan
 			w.times[logName{p.Topic.Name, p.ID}] = g.PastLookups(p, w.within, each)
 		}
 	}
-	w.silent = len(g.Silences(w.within)) > 0
 	return w
 }
 
@@ -132,14 +129,14 @@ func dropLadders(snap *snapshot.Snapshot, asked map[logName][]snapshot.Time) {
 	}
 }
 
-// marksFor gives the times to look up in __consumer_offsets, for the longest of the silences in which records waited.
+// marksFor gives the times to look up in __consumer_offsets, for the longest of the silences and brief pauses in which records waited.
 func marksFor(snap *snapshot.Snapshot, groups []wanted) (marks []snapshot.Time) {
 	silences := slices.Concat(checks.InParallel(groups, func(w wanted) []measure.Period {
-		if !w.silent {
+		if len(w.times) == 0 {
 			return nil
 		}
 		past := measure.Derive(snap, w.subject).PastOver(w.within)
-		return slices.DeleteFunc(past.Silences(w.within), func(s measure.Period) bool { return !past.Waited(s) })
+		return append(slices.DeleteFunc(past.Silences(w.within), func(s measure.Period) bool { return !past.Waited(s) }), past.BriefPauses()...)
 	})...)
 	slices.SortStableFunc(silences, func(a, b measure.Period) int { return cmp.Compare(b.Length(), a.Length()) })
 	for _, silence := range silences {

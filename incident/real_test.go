@@ -201,3 +201,26 @@ func TestThirtyGroups(t *testing.T) {
 		}
 	}
 }
+
+// One broker of three was frozen from 14:20:01. Fetches from it hung, also in the groups whose coordinator was another.
+func TestAFailoverBlamesNoMemberAndNoRecord(t *testing.T) {
+	digest, err := incident.Digest(load(t, "failover"), checks.Options{}, allEvidence)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, all := map[string][]row{}, []string{}
+	for _, digit := range "012345678" {
+		name := "orders" + string(digit)
+		rows[name], all = []row{{what: "outage", says: "that broker was probably down", began: "14:20:01"}}, append(all, name)
+	}
+	wantDigest(t, digest, rows, report.SharedOutage, all...)
+}
+
+func TestAStallThatHasJustEndedIsNoSlowdown(t *testing.T) {
+	digest, err := incident.Digest(load(t, "night"), checks.Options{}, allEvidence)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ledger := slices.IndexFunc(digest.Groups, func(g report.GroupPast) bool { return *g.Group == "ledger" })
+	wantRows(t, "ledger", digest.Groups[ledger].Entries, row{"poll/stalled", "all 3 members", "14:20:06", "14:21:16"})
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/kdoctor/kdoctor/words"
 )
 
-// stop is a time in which the whole group could not commit, for a reason that its members' commits do not show.
+// stop is a time in which the group could not work, for a reason that its members' commits do not show.
 type stop struct {
 	measure.Period
 	entry report.Entry
@@ -19,7 +19,7 @@ type stop struct {
 	wake measure.Period
 }
 
-// findStops explains what it can of the group's silences.
+// findStops explains what it can of the group's silences, and of the brief pauses of its partitions.
 func findStops(past *measure.Past, within measure.Period) (stops []stop, outages []measure.Outage) {
 	if past.Kind == measure.NotSeen {
 		return nil, nil
@@ -33,6 +33,14 @@ func findStops(past *measure.Past, within measure.Period) (stops []stop, outages
 			stops, outages = append(stops, stop{outage.Period, outageEntry(outage), widened(outage.Wake(), slack)}), append(outages, outage)
 		} else if halt, found := past.HaltIn(silence); found {
 			stops = append(stops, stop{halt.Period, haltEntry(halt, past.Now), widened(halt.Period, slack)})
+		}
+	}
+	for _, pause := range past.BriefPauses() {
+		if slices.ContainsFunc(outages, func(o measure.Outage) bool { return o.Wake().Overlaps(pause) }) {
+			continue
+		}
+		if outage, found := past.FailoverIn(pause); found {
+			stops, outages = append(stops, stop{outage.Period, outageEntry(outage), widened(outage.Wake(), slack)}), append(outages, outage)
 		}
 	}
 	return stops, outages

@@ -1,6 +1,8 @@
 package measure
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -16,6 +18,8 @@ const (
 	markStep = 5 * time.Second
 	// reconnection is how long after an outage clients can take to be back at work: a default session, their longest back-off and a rebalance.
 	reconnection = defaultSession + 10*time.Second + noticeDelay
+	// longestFailover is the time in which other brokers take over from one that has failed, and its clients follow.
+	longestFailover = 2 * reconnection
 	// mostWitnesses is how many groups of a large snapshot are asked. So many do not stop together by chance.
 	mostWitnesses = 100
 	// missedCommit is by how much a log must outlast its longest known wait to count as silent: a default commit interval, and jitter.
@@ -165,7 +169,33 @@ func silenceAmong(witnesses []witness, probe snapshot.Time) (silence Period, ove
 
 // OutageIn finds the outage that one of the group's silences lay in. One of the silent sources may be the group
 // itself, so it takes a second one, or a new leader on a cluster where nothing else was committed.
-func (g *Group) OutageIn(silence Period) (outage Outage, found bool) {
+func (g *Group) OutageIn(silence Period) (Outage, bool) { return g.findOutage(silence, true) }
+
+// BriefPauses lists the pauses of single partitions that were over as soon as clients can be back from a broker's failure.
+// Those that began together are one.
+func (past *Past) BriefPauses() []Period {
+	ends := map[snapshot.Time]Period{}
+	for _, d := range past.Delays {
+		for _, pause := range d.Pauses {
+			if step := roundDown(pause.From, markStep); pause.Until < past.Now && pause.Length() <= longestFailover && pause.Until > ends[step].Until {
+				ends[step] = pause
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(ends), func(a, b Period) int { return cmp.Compare(a.From, b.From) })
+}
+
+// FailoverIn finds the failure of a broker that a pause of some partitions began with. That broker need not have been the group's
+// coordinator: fetches from it hang until they time out, while the group commits its other partitions.
+func (g *Group) FailoverIn(pause Period) (Outage, bool) {
+	if len(g.Snapshot.Cluster.CommitLogs) == 0 {
+		return Outage{}, false // only those show a new leader
+	}
+	outage, found := g.findOutage(pause, false)
+	return outage, found && outage.NewLeader && outage.From.Sub(pause.From) <= g.LateAfter() && outage.Wake().Holds(pause.Until)
+}
+
+func (g *Group) findOutage(silence Period, ofCoordinator bool) (outage Outage, found bool) {
 	times, sources := MarkTimes(silence), g.commitSources()
 	for i := len(rhythmMarks); i < len(times) && !outage.Total; i++ {
 		var all, moved []witness
@@ -173,7 +203,7 @@ func (g *Group) OutageIn(silence Period) (outage Outage, found bool) {
 		for _, source := range sources {
 			w, known := witnessOf(source, times[:i], times[i])
 			if known {
-				all, coordinatorStayed = append(all, w), coordinatorStayed || (source.own && !w.newLeader)
+				all, coordinatorStayed = append(all, w), coordinatorStayed || (ofCoordinator && source.own && !w.newLeader)
 			}
 			if known && w.newLeader {
 				moved = append(moved, w)
