@@ -213,7 +213,7 @@ func (in Input) adviseOnShortage(f *Finding, topic string, first shortage, short
 		f.advise("Find why replication to %s does not catch up: a restart or a reassignment that is still copying, a replication throttle, the disk or the network.", nameBrokers(lagging))
 	}
 	if !first.presumed {
-		f.advise("If that takes too long, lower the limit, and set it back afterwards. What is written meanwhile is lost if %s fails too.", nameBrokers(first.InSync))
+		f.advise("If that takes too long, lower the limit, and set it back afterwards. What is written meanwhile is lost if the replicas that are left fail too.")
 		f.run(in.alterConfig("topics", topic, fmt.Sprint("min.insync.replicas=", len(first.InSync))))
 	}
 }
