@@ -133,8 +133,8 @@ func sameOrInconclusive(before, after report.Group) bool {
 	switch was, is := lead(before), lead(after); {
 	case was.Rule == is.Rule, slices.Contains(roots(before), is.Rule) && before.Verdict == after.Verdict:
 		return after.Verdict != report.Pass || before.Verdict == report.Pass
-	case causeInDoubt(before, after):
-		return before.Verdict == after.Verdict
+	case causeInDoubt(before, after) && before.Verdict == after.Verdict:
+		return true
 	case was.Rule == "" && before.Verdict == report.Pass:
 		return is.Severity < report.Critical
 	}

@@ -60,13 +60,16 @@ func (g *Group) Capacity() Capacity {
 		c.MemberRate = c.Kept
 	}
 
-	type scale struct{ rate, backlog float64 }
+	// even is added to each partition's rate.
+	type scale struct{ rate, even, backlog float64 }
 	scales := map[*Assignment]scale{}
 	for _, a := range g.Assignments() {
-		s := scale{1, 1}
+		s := scale{rate: 1, backlog: 1}
 		// A trend is measured over minutes, which evens out more than a partition's present rate does.
-		if rate := a.ProduceRate(); a.Trend.Direction == Growing && rate > 0 {
+		if rate := a.ProduceRate(); (a.Trend.Direction == Growing || a.Trend.Lull) && rate > 0 {
 			s.rate = a.Trend.Produce / rate
+		} else if rate == 0 && len(a.Partitions) > 0 && (a.Trend.Direction == Growing || a.Trend.Lull) {
+			s.even = a.Trend.Produce / float64(len(a.Partitions)) // no record arrives in this lull
 		}
 		if lag, _ := a.Lag(); a.Trend.CaughtUp {
 			s.backlog = 0
@@ -77,8 +80,8 @@ func (g *Group) Capacity() Capacity {
 	}
 	for _, p := range g.Whole.Partitions {
 		s := scales[g.AssignmentOf(p)]
-		c.Loads = append(c.Loads, Load{p, p.ProduceRate * s.rate, float64(p.Backlog) * s.backlog})
-		c.ProduceRate += p.ProduceRate * s.rate
+		rate := p.ProduceRate*s.rate + s.even
+		c.Loads, c.ProduceRate = append(c.Loads, Load{p, rate, float64(p.Backlog) * s.backlog}), c.ProduceRate+rate
 	}
 	return c
 }

@@ -21,9 +21,11 @@ const (
 type Harm struct {
 	// Behind is the age of its backlog, but no more than its size accounts for, since a replay makes timestamps old.
 	Behind time.Duration
-	// Late has the partitions on which records wait far longer than the commits explain. The rest is set only if there are any.
+	// Late has the partitions on which records wait far longer than the commits explain.
 	Late []*Partition
-	// CatchingUp says whether it is faster than its traffic.
+	// MayBeLate says that a level backlog is late unless its old timestamps are those of a replay, which a few more commits will show.
+	MayBeLate bool
+	// CatchingUp says whether it is faster than its traffic. It and KeptUp are set only if records are late.
 	CatchingUp Answer
 	// KeptUp says that it was seen to commit records promptly before.
 	KeptUp bool
@@ -46,11 +48,15 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 		h.Behind = min(h.Behind, oldest.SinceProgress.AtLeast)
 	}
 	for _, p := range waiting {
-		if waited := g.waited(p, a); waited > oldBacklog && !g.commitsExplain(p, waited) {
+		isLate := func(waited time.Duration) bool { return waited > oldBacklog && !g.commitsExplain(p, waited) }
+		switch waited := g.waited(p, a); {
+		case isLate(waited.AtLeast):
 			h.Late, h.Behind = append(h.Late, p), max(h.Behind, p.SinceProgress.AtLeast)
 			if !p.Dated {
-				h.Behind = max(h.Behind, waited)
+				h.Behind = max(h.Behind, waited.AtLeast)
 			}
+		case p.Dated && isLate(waited.AtMost):
+			h.MayBeLate = a.Trend.Direction == Steady && !a.Trend.CaughtUp && !a.Trend.Frozen
 		}
 	}
 	if len(h.Late) > 0 {
@@ -66,16 +72,16 @@ func (g *Group) commitsExplain(p *Partition, waited time.Duration) bool {
 	return !leftOld && waited <= g.MoveInterval(p).WellPast()
 }
 
-// waited is the least time for which a partition's oldest unread record has waited.
-func (g *Group) waited(p *Partition, a *Assignment) time.Duration {
+// waited bounds the time for which a partition's oldest unread record has waited.
+func (g *Group) waited(p *Partition, a *Assignment) Bounds {
 	if !p.LagKnown() || p.Unread != Records {
-		return 0
+		return Bounds{}
 	}
 	// What a commit leaves of a caught-up log is new, whatever its timestamps say.
 	if a.Trend.CaughtUp {
-		return p.SinceProgress.AtLeast
+		return p.SinceProgress
 	}
-	return g.recordWait(p, a.CommitInterval).AtLeast
+	return g.recordWait(p, a.CommitInterval)
 }
 
 func (t Trend) catchingUp() Answer {

@@ -34,6 +34,9 @@ func judgeBehind(in Input) Outcome {
 	var unexplained []*measure.Assignment
 	out, pending := pass(), false
 	for _, a := range in.Assignments() {
+		if a.Harm.MayBeLate {
+			out = unknown("no record is arriving, so the backlog's old timestamps may be those of a replay; a longer --window would show that", report.Critical).pendingIf(true)
+		}
 		if !a.Harm.Hurt() {
 			continue
 		}
