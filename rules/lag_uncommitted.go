@@ -64,14 +64,15 @@ func judgeUncommitted(in Input) Outcome {
 		f.Evidence["arrived_records"] = report.Count(arrived)
 		f.say("%s arrived there over %s. With auto.offset.reset=latest, the next owner skips any that are unread.",
 			words.Count(arrived, "record"), lasted(measure.Oldest(topic).SinceProgress))
-		if in.Kind == measure.SelfManaged {
+		switch {
+		case in.Kind == measure.SelfManaged:
 			f.say("Its consumers assign partitions themselves, so they do not take up ones that were added after they started.")
 			f.advise("Make them read those partitions from the first record: restart them with auto.offset.reset=earliest, or turn on partition discovery.")
 			f.advise("If they are meant to read only the other partitions, waive this rule for the group.")
-		} else if in.Lag.Known {
+		case in.Lag.Known:
 			f.say("The group commits on its other partitions, so these may have been added lately.")
 			f.advise("Set auto.offset.reset=earliest, so that new partitions are read from their first record.")
-		} else {
+		default:
 			f.say("The group commits nowhere: its code does not commit, it keeps its offsets elsewhere, or it is blocked on its first records.")
 			f.advise("%s", commitStep(in.LiveClient.Client))
 		}

@@ -127,11 +127,12 @@ func (in Input) rebalanceCount(severity report.Severity) Finding {
 func (in Input) pastChurnFinding() Finding {
 	f, last := in.rebalanceCount(report.Info), in.Timeline.Rebalances[len(in.Timeline.Rebalances)-1]
 	f.Summary += ", the last " + in.when(last.At, last.Logged)
-	if in.reasonsUnlogged(in.Timeline.Rebalances) {
+	switch {
+	case in.reasonsUnlogged(in.Timeline.Rebalances):
 		f.say("The log does not say what set them off. A deploy would do it; the coordinator's log would tell.")
-	} else if in.Churn.Repeats == 0 && in.Churn.Evictions.Count == 0 {
+	case in.Churn.Repeats == 0 && in.Churn.Evictions.Count == 0:
 		f.say("Members came or were replaced and then stayed, as in a start or a deploy.")
-	} else if !in.Churn.Rebalances.Ongoing() {
+	case !in.Churn.Rebalances.Ongoing():
 		f.say("They have stopped coming.")
 	}
 	if in.RebalanceProtocol().Mode == clients.Eager {
