@@ -56,7 +56,9 @@ public class DeadLetterConfig implements SmartLifecycle {
         Map<String, Object> config = new HashMap<>(original.getConfigurationProperties());
         for (String part : List.of("key", "value")) {
             Object named = config.get(part + ".deserializer");
-            if (named == null || named.toString().contains("ErrorHandlingDeserializer")) continue;
+            // A deserializer that was given as an object wins over the setting, which must then not become its delegate.
+            Object given = part.equals("key") ? original.getKeyDeserializer() : original.getValueDeserializer();
+            if (given != null || named == null || named.toString().contains("ErrorHandlingDeserializer")) continue;
             config.put("spring.deserializer." + part + ".delegate.class", named);
             config.put(part + ".deserializer", ErrorHandlingDeserializer.class);
         }
