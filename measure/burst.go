@@ -33,7 +33,7 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 			return false
 		}
 	}
-	if g.Ago(began) > briefSpan || c.measure(Steady, from, g.Now).Produce >= busy.Consume {
+	if g.Ago(began) > briefSpan || g.outrunForLong(c, busy.Consume) || c.measure(Steady, from, g.Now).Produce >= busy.Consume {
 		return false
 	}
 	for t := from; t.Add(burstStep) < began; t = t.Add(burstStep) {
@@ -42,6 +42,17 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 		}
 	}
 	return false
+}
+
+// outrunForLong reports whether the traffic has been above a speed for all of the time that a burst is
+// given. The timestamps show that also where the known commits begin in the middle of it.
+func (g *Group) outrunForLong(c partitionSet, speed float64) bool {
+	for t := g.Now.Add(-briefSpan); t.Add(burstStep) < g.Now; t = t.Add(burstStep) {
+		if c.measure(Steady, t, t.Add(burstStep)).Produce <= speed {
+			return false
+		}
+	}
+	return true
 }
 
 // longestRecovery is the longest that a consumer was behind between two commits at which it had caught up.

@@ -156,7 +156,8 @@ func (g *Group) speedSince(a *Assignment, onset snapshot.Time) float64 {
 	// The first third of the time since the onset is left out, as the onset is an estimate.
 	settled := max(onset.Add(g.Ago(max(onset, g.CommitsFrom()))/3), g.trendStart(a))
 	for _, from := range []snapshot.Time{settled, max(onset, g.trendStart(a))} {
-		if c, times := g.follow(a, from); len(times) > 1 && times[len(times)-1].Sub(times[0]) >= leastSpeedSpan {
+		// One commit may cover the records of the batch before it, so a part of the time must have several.
+		if c, times := g.follow(a, from); len(times) > 1 && (from != settled || len(times) >= trendCommits || settled == g.trendStart(a)) && times[len(times)-1].Sub(times[0]) >= leastSpeedSpan {
 			return c.measure(Steady, times[0], times[len(times)-1]).Consume
 		}
 	}
