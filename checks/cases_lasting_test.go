@@ -98,6 +98,14 @@ func TestFaultsThatLastAndRepeat(t *testing.T) {
 			want: want{verdict: fail, first: "group/no-consumers"}, blind: &want{first: "group/no-consumers", says: []string{"retired", "runs_every"}},
 		},
 		{name: "a group ran for a moment, long ago", unnamed: true, stage: stopAt(-30*minute + 20*second), want: want{first: "group/no-consumers", says: []string{"retired", "runs_every"}}},
+		{
+			name: "a young service has gone down twice", want: want{first: "group/no-consumers", says: []string{"if it is a job"}},
+			blind: &want{verdict: fail, first: "group/no-consumers"},
+			stage: func(w *model) {
+				w.all(func(c *consumer) { c.runs = every(20*minute, 3*minute, between(-forever, -minute)); c.speed = 2000 })
+				w.born = -40 * minute
+			},
+		},
 		{name: "all members are being restarted", stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = func(t time.Duration) bool { return !between(-3*second, 20*second)(t) } })
 		}},

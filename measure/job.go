@@ -15,6 +15,8 @@ type Job struct {
 	Next   snapshot.Time
 	// Grace is how long after that it is late.
 	Grace time.Duration
+	// Doubtful says that it rests on two long runs, which a service that went down twice has too.
+	Doubtful bool
 }
 
 // Late reports whether the next run is overdue.
@@ -74,7 +76,8 @@ func (g *Group) findJob() *Job {
 	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed || service {
 		return nil
 	}
-	return &Job{Period: period, Next: last.start.Add(period), Grace: grace}
+	long := slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shortestService })
+	return &Job{Period: period, Next: last.start.Add(period), Grace: grace, Doubtful: len(periods) == 1 && long}
 }
 
 // declaredJob takes the user's word for a schedule. The last run ended when the group emptied, or else
