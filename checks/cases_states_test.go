@@ -34,7 +34,7 @@ func TestEachStateGetsItsOwnAdvice(t *testing.T) {
 		{
 			name: "paused, within its poll limit", stage: func(w *model) { asJava(w); pausedSince(-2 * minute)(w) },
 			want:  want{verdict: fail, first: "poll/stalled", says: []string{"If it is blocked, it will be evicted in about", "If its handler is blocked", "stops all 4 members until its session has timed out (up to 45s)"}},
-			blind: &want{verdict: fail, first: "poll/stalled", says: []string{"It made no commit in the", "polls without progress"}},
+			blind: &want{verdict: fail, first: "poll/stalled", says: []string{"It made no commit in the", "polling without progress"}},
 		},
 		{
 			name: "paused, past its poll limit", stage: func(w *model) { asJava(w); pausedSince(-11 * minute)(w) },

@@ -19,7 +19,7 @@ func ownsPollLoop(client clients.Client) bool {
 	return client.Framework == clients.Connect || client.Framework == clients.Streams
 }
 
-// restartStep says how to restart a blocked member, after "Then". Connect cannot interrupt a task, so
+// restartStep says how to restart a blocked member, within a sentence. Connect cannot interrupt a task, so
 // restarting only the task leaves the blocked consumer in the group, where it holds up its successor.
 func restartStep(client clients.Client) string {
 	if client.Framework == clients.Connect {
@@ -27,6 +27,9 @@ func restartStep(client clients.Client) string {
 	}
 	return "restart it"
 }
+
+// rebalanceRestartCost follows the advice to restart a member that holds up a rebalance.
+const rebalanceRestartCost = "The rebalance ends once it is gone, which takes a killed process a session timeout."
 
 // commitStep says what to do about a group that has never committed.
 func commitStep(client clients.Client) string {

@@ -161,6 +161,8 @@ func (in Input) desertedFinding(severity report.Severity) Finding {
 	}
 	if in.abandoned() {
 		in.adviseOnAbandoned(&f)
+	} else if in.Kind == measure.SelfManaged {
+		f.advise("See whether the job that reads it runs, and start it if not. If it does, find why its checkpoints or commits fail, or what blocks it.")
 	} else if connector, isSink := in.Sink(); isSink {
 		f.advise("See why the tasks of %s do not run: GET /connectors/%s/status on a Connect worker.", connector, connector)
 	} else {

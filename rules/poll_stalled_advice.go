@@ -31,7 +31,7 @@ func (in Input) adviseOnPolling(f *Finding, s memberState) {
 // adviseOnSilence is for a member that may be blocked. alone says that no other member has stopped.
 func (in Input) adviseOnSilence(f *Finding, s memberState, alone bool) {
 	m, facts := s.member, s.member.Client.Facts()
-	forecast(f, m)
+	forecast(f, s)
 	in.addLookAlikes(f, s, alone)
 	polls := fmt.Sprintf("look in the log of %s for a pause, a retry or a refusal that repeats", m.Name)
 	if outlivedPollLimit(m) {
@@ -50,17 +50,21 @@ func (in Input) adviseOnSilence(f *Finding, s memberState, alone bool) {
 }
 
 // forecast says what the client will do about a blocked loop, and when.
-func forecast(f *Finding, m *measure.Member) {
+func forecast(f *Finding, s memberState) {
+	m, is := s.member, "is"
+	if s.mayBe(inLongBatch) || s.mayBe(slow) || s.mayBe(gone) {
+		is = "may be"
+	}
 	facts, limit := m.Client.Facts(), m.RebalanceTimeout
 	const otherwise = "A member that is paused, retries a record or cannot fetch looks the same, and stays."
 	left, known := untilEviction(m)
 	switch {
 	case facts.WhenBlocked == clients.Stays:
-		f.say("It is blocked, or it polls without progress. %s has no poll limit, so either way it will keep its partitions.", facts.Name)
+		f.say("It %s blocked, or polling without progress. %s has no poll limit, so either way it will keep its partitions.", is, facts.Name)
 	case outlivedPollLimit(m):
 		f.say("A blocked Java or librdkafka member would have left by now (its poll limit is %s), so such a one still polls: it is paused, retries a record or cannot fetch.", words.Duration(limit))
 	case !known || left <= 0:
-		f.say("It is blocked, or it polls without progress: paused, retrying a record or unable to fetch.")
+		f.say("It %s blocked, or polling without progress: paused, retrying a record or unable to fetch.", is)
 	case m.Client.Known():
 		f.say("If it is blocked, it will be evicted in about %s (%s is %d). %s", words.Duration(left), facts.Settings.PollLimit, limit.Milliseconds(), otherwise)
 	default:

@@ -47,7 +47,7 @@ func (in Input) shareStall() Outcome {
 	f.say("No start offset has advanced for %s while %s %s on %s. A member holds a record for at most %s.",
 		lasted(all.SinceCommit), words.Count(records, "record"), words.Agree(records, "waits", "wait"), namePartitions(waiting), words.Duration(lock))
 	f.advise("See what %s waits for: %s.", m.Name, m.Client.Facts().StackDump)
-	f.adviseTo(toRestart, "Then restart it.")
+	f.adviseTo(toRestart, "If its handler is blocked, restart it. The records that it holds are delivered again once their locks run out.")
 	f.advise("Put a timeout on that call. If a batch only takes longer than the lock, lower max.poll.records or raise the group's share.record.lock.duration.ms.")
 	return found(f)
 }

@@ -83,10 +83,10 @@ func (in Input) stuckRebalanceFinding(severity report.Severity, lasted time.Dura
 		f.Confidence, f.Scope = report.Inferred, m.Partitions
 		f.say("%s %s; the others are only waiting.", m.Name, why)
 		f.advise("To see why %s does not poll, %s.", m.Name, m.Client.Facts().StackDump)
-		f.adviseTo(toRestart, "If its handler is blocked, %s. The rebalance ends once it is gone, which takes a killed process a session timeout.", restartStep(m.Client))
+		f.adviseTo(toRestart, "If its handler is blocked, %s. %s", restartStep(m.Client), rebalanceRestartCost)
 	} else {
 		f.say("A member is blocked in its handler, or has died and its session has not yet timed out. A description does not show which.")
-		f.advise("Find the member that has not logged that it is rejoining, %s, and %s.", in.LiveClient.Facts().StackDump, restartStep(in.LiveClient.Client))
+		f.advise("Find the member that has not logged that it is rejoining, %s, and %s. %s", in.LiveClient.Facts().StackDump, restartStep(in.LiveClient.Client), rebalanceRestartCost)
 	}
 	f.WontHelp = []string{"Restarting the waiting members, or adding more: each starts the rebalance again."}
 	return f

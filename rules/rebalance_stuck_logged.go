@@ -66,7 +66,7 @@ func (in Input) loggedStuckFinding(open []measure.LoggedWait) Finding {
 	case len(holders) > 0:
 		f.Summary = w.Who() + " has held up a rebalance for " + words.Duration(w.Took)
 		f.say("It was told of the rebalance %s, and did not join. A member joins only when it polls, and the others wait for it.", in.loggedTimes(int(w.Times), w.LogEvent))
-		f.advise("To see why %s does not poll, %s. Then %s: the rebalance ends once it is gone.", w.Who(), client.Facts().StackDump, restartStep(client))
+		f.advise("To see why %s does not poll, %s. If its handler is blocked, %s. %s", w.Who(), client.Facts().StackDump, restartStep(client), rebalanceRestartCost)
 		return f
 	case w.Origin == snapshot.OriginBroker:
 		f.say("The coordinator began it %s, and has logged no generation since.", in.when(w.At, w.LogEvent))
@@ -82,7 +82,7 @@ func (in Input) loggedStuckFinding(open []measure.LoggedWait) Finding {
 		f.say("A log from which lines were left out would look the same.")
 	}
 	f.say("The rebalance waits for a member that is blocked in its handler, or has died and whose session has not yet timed out.")
-	f.advise("Find the member that has not logged that it is rejoining, %s, and %s.", client.Facts().StackDump, restartStep(client))
+	f.advise("Find the member that has not logged that it is rejoining, %s, and %s. %s", client.Facts().StackDump, restartStep(client), rebalanceRestartCost)
 	return f
 }
 

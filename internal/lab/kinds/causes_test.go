@@ -166,7 +166,7 @@ func (s *site) testQuotaAndSize(t *testing.T) {
 	snap, _ := until(t, s.follow(t, group), "the size", sized)
 	equal(t, "quotas", snap.Cluster.Quotas, snapshot.Quotas{Access: ok, Fetch: []snapshot.Quota{{ClientID: &snapshot.QuotaName{Name: group + "-1"}, BytesPerSecond: rate}}})
 	equal(t, "settings", snap.Topics[0].Settings, snapshot.TopicSettings{
-		Access: ok, Deletes: true, Retention: 7 * 24 * time.Hour, RetentionBytes: retained, SegmentBytes: segment, SegmentAge: time.Hour,
+		Access: ok, Deletes: true, Retention: 7 * 24 * time.Hour, RetentionBytes: retained, SegmentBytes: segment, SegmentAge: time.Hour, MinInSync: 1,
 	})
 	equal(t, "retention check", snap.Cluster.Settings.RetentionCheck, 5*time.Minute)
 	files, err := filepath.Glob(filepath.Join(s.Brokers[0].DataDir, topic+"-0", "*.log"))
