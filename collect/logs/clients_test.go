@@ -131,6 +131,8 @@ func TestWhatCountsAsTrouble(t *testing.T) {
 		gone      = prefix + "Group coordinator k:9092 is unavailable or invalid, will attempt rediscovery"
 		closed    = prefix + "Member m sending LeaveGroup request to coordinator k:9092 due to the consumer is being closed"
 		aioLeft   = "LeaveGroup request succeeded"
+		rdLeft    = `LEAVE|app#consumer-4| [thrd:main]: Group "g": leave (in state up)`
+		rdRefused = "COMMIT|app#consumer-4| [thrd:main]: GroupCoordinator/1: OffsetCommit for 2 partition(s) in join-state init: returned: Broker: Unknown member"
 		aioRevoke = "Revoking previously assigned partitions frozenset({TopicPartition(topic='t', partition=0)}) for group g"
 		pyCommit  = "aiokafka.errors.CommitFailedError: CommitFailedError: Commit cannot be completed since the group has already"
 	)
@@ -152,6 +154,10 @@ func TestWhatCountsAsTrouble(t *testing.T) {
 		"an exception long after a poll timeout": {[]string{"0 " + prefix + pollWarning, "900 " + kicked}, "poll-timeout billing"},
 		"a commit that timed out":                {[]string{"0 " + prefix + "Offset commit failed on partition t-0 at offset 1: The request timed out."}, "commit-failed billing"},
 		"a commit that met a rebalance":          {[]string{"0 Offset commit (manual) failed for 1/1 partition(s) in join-state steady: Broker: Group rebalance in progress"}, ""},
+
+		"librdkafka commits after its leave":  {[]string{"0 " + rdLeft, "0.04 " + rdRefused}, ""},
+		"librdkafka leaves after it was lost": {[]string{"0 " + rdRefused, "0.04 " + rdLeft}, "membership-lost g"},
+		"librdkafka is lost long after one":   {[]string{"0 " + rdLeft, "60 " + rdRefused}, "membership-lost g"},
 
 		"kafkajs fails to leave": {[]string{`0 {"message":"[Connection] Response LeaveGroup(key: 13, version: 2)","error":"The coordinator is not aware of this member"}`}, ""},
 		"kafkajs crashes":        {[]string{`0 {"message":"[Consumer] Crash: KafkaJSNumberOfRetriesExceeded: The coordinator is not aware of this member","groupId":"g"}`}, "membership-lost g"},

@@ -36,7 +36,7 @@ type consumer struct {
 	unaware bool
 	// complained is its latest line about being out.
 	complained moment
-	// leaver is the member id of its latest clean leave, and straggled is when a join that was on its way then came back.
+	// leaver is the member id of its latest clean leave, and straggled the latest step of a leave after which requests may still be refused.
 	leaver    string
 	straggled moment
 
@@ -148,6 +148,8 @@ func (n *narrator) follow(s *sighting, e *entry) bool {
 			n.keep(c.session)
 		}
 		c.session = nil
+	case s.role == sentLeave:
+		c.straggled = now
 	case s.role == carriesOn:
 		// In a log of several members, this may be another one's answer to the leave.
 		if c.holds(snapshot.LogCleanLeave, now) && !c.rebalance.told.within(straggleTime, now) {

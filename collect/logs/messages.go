@@ -47,6 +47,7 @@ const (
 
 	unsure      // it tells of a lost membership, but is also logged by a member in good standing during a rebalance
 	bareLeave   // the member left, in the same words for a close and a poll timeout
+	sentLeave   // the member has sent its leave, and may yet send a last commit, which is then refused
 	carriesOn   // the member gives up partitions to join again, which one that was closed does not
 	rebalancing // the member has learnt that it has to join again
 	joining     // the member has asked to join

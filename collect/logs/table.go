@@ -246,7 +246,7 @@ var messages = slices.Concat(librdkafkaSettings(), refusals, []message{
 	{origin: librdkafka, kind: snapshot.LogGeneration, text: "JoinGroup response: GenerationId {generation}, Protocol {} my MemberId {member}, "},
 	{origin: librdkafka, text: `Group "{group}" changed join state `},
 	{origin: librdkafka, text: `for group "{group}" generation id `},
-	{origin: librdkafka, text: `Group "{group}": leave (in state `},
+	{origin: librdkafka, role: sentLeave, text: `Group "{group}": leave (in state `},
 	{origin: librdkafka, text: `Group "{group}" changed state `},
 	{origin: librdkafka, text: `Group "{group}" heartbeat error response`},
 
