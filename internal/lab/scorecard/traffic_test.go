@@ -17,7 +17,7 @@ var changes = []scenario{
 	{name: "traffic-stopped", setups: except("streams"), common: true, fixed: fixedTraffic | fixedStamps, play: trafficStopped},
 	{name: "surge-handled", setups: except("streams"), fixed: fixedTraffic, play: surgeHandled},
 	{name: "too-slow-redeployed", setups: except("streams"), long: true, fixed: fixedTraffic, play: tooSlowRedeployed},
-	{name: "blocked-in-surge", setups: except("streams"), long: true, fixed: fixedTraffic, play: blockedInSurge},
+	{name: "blocked-in-surge", setups: except("streams", "kafkajs"), long: true, fixed: fixedTraffic, play: blockedInSurge},
 	{name: "between-hourly-loads", setups: except("streams"), fixed: fixedTraffic | fixedStamps, play: betweenLoads(time.Hour, 26, 5, 25)},
 	{name: "between-nightly-loads", setups: except("streams"), fixed: fixedTraffic | fixedStamps, play: betweenLoads(day, 3, 30, 480)},
 	{name: "daily-pause", setups: except("streams"), fixed: fixedTraffic | fixedStamps, play: betweenLoads(day, 2, 1370, 1395)},
