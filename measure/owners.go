@@ -53,18 +53,18 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 }
 
 // HasWorked reports whether a member is known to have got through more than a few records.
-func (g *Group) HasWorked(id string) bool { return g.recordsOf(id) > FewRecords }
+func (g *Group) HasWorked(id string) bool { return g.advancedBy(id, MarkerLag) > FewRecords }
 
-// recordsOf counts the records that a member is known to have got through.
-func (g *Group) recordsOf(id string) (records int64) {
+// advancedBy sums how far a member moved its commits, less so many offsets on each partition in each generation.
+func (g *Group) advancedBy(id string, less int64) (offsets int64) {
 	for i, generation := range g.Timeline.Generations {
 		if m := generation.member(id); m != nil {
 			for _, p := range g.PartitionsOf(m.Assigned) {
-				records += max(0, p.CommittedAt(g.heldUntil(i))-p.CommittedAt(generation.At)-MarkerLag)
+				offsets += max(0, p.CommittedAt(g.heldUntil(i))-p.CommittedAt(generation.At)-less)
 			}
 		}
 	}
-	return records
+	return offsets
 }
 
 // heldUntil is when the members of a generation could last work. History does
@@ -145,7 +145,7 @@ func (g *Group) OwnersLostOn(p *Partition) (lost []*Departure, still time.Durati
 	}
 	still = min(p.Age, g.Ago(p.Moved()))
 	for _, d := range g.Timeline.Departures {
-		if g.Ago(d.At) < still && holds(d.Member.Assigned, p) && d.Reason != Evicted && d.Reason != Finished && g.recordsOf(d.Member.ID) > 0 {
+		if g.Ago(d.At) < still && holds(d.Member.Assigned, p) && d.Reason != Evicted && d.Reason != Finished && g.advancedBy(d.Member.ID, 0) > 0 {
 			lost = append(lost, d)
 		}
 	}

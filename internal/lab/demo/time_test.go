@@ -15,13 +15,11 @@ func BenchmarkDemo(b *testing.B) {
 	var times []time.Duration
 	for b.Loop() {
 		result := lab.Kdoctor(b, "demo")
-		if times = append(times, result.Elapsed); result.ExitCode != 0 {
-			b.Errorf("the demo exited with %d:\n%s%s", result.ExitCode, result.Stdout, result.Stderr)
+		if times = append(times, result.Elapsed); result.ExitCode != 0 || result.Elapsed > promised {
+			b.Errorf("the demo exited with %d after %s:\n%s%s", result.ExitCode, result.Elapsed, result.Stdout, result.Stderr)
 		}
 	}
 	b.ReportMetric(slices.Min(times).Seconds(), "shortest-s")
 	b.ReportMetric(slices.Max(times).Seconds(), "longest-s")
-	if slices.Max(times) > promised {
-		b.Errorf("missed the target of %s: %v", promised, times)
-	}
+	b.Log(times)
 }
