@@ -109,7 +109,14 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 		return 0
 	}
 	last := times[len(times)-1]
-	speed := c.measure(Steady, max(g.ActiveFrom(), last.Add(-rateSpan)), last).Consume
+	// What was read before the first commit is not counted, so neither is the time before it.
+	first := last
+	for _, p := range c {
+		if len(p.Moves) > 0 {
+			first = min(first, p.Moves[0].At)
+		}
+	}
+	speed := c.measure(Steady, max(g.ActiveFrom(), first, last.Add(-rateSpan)), last).Consume
 	for i, end := range times[1:] {
 		if gap := c.measure(Steady, times[i], end); gap.Span > timerGap {
 			speed = max(speed, gap.Consume)
