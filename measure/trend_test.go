@@ -67,6 +67,15 @@ func TestABurstExplainsALongBatch(t *testing.T) {
 	}
 }
 
+func TestTheTimeBeforeAFirstCommitExplainsNoLongBatch(t *testing.T) {
+	f := newFixture(50)
+	commits := &f.group.History.Commits[0].Offsets
+	*commits = commits.From(ago(60))
+	if g := f.derive(); g.LongestBatch(g.Members[0]) > 0 {
+		t.Errorf("a batch may take %s", g.LongestBatch(g.Members[0]))
+	}
+}
+
 func TestTimeUntilRetentionDeletesUnreadRecords(t *testing.T) {
 	f := newFixture(300)
 	f.snap.Topics[0].Settings = snapshot.TopicSettings{Access: readable, Deletes: true, Retention: 15 * time.Minute, SegmentAge: time.Minute}
