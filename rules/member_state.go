@@ -21,6 +21,8 @@ const (
 	allStopped = 2
 	// beforeEviction divides a short poll limit, so that a stall is critical well before the member is evicted.
 	beforeEviction = 2
+	// longestUnseenInterval is the longest that a healthy consumer may go without a commit, if its interval was not measured.
+	longestUnseenInterval = measure.SlowestCommit + measure.SlowBatch
 )
 
 // activity is a thing that a member can be doing. Reports list these words as member_states.
@@ -57,7 +59,8 @@ func (in Input) memberStates() []memberState {
 	if in.Shared != nil && in.Shared.states != nil {
 		return in.Shared.states
 	}
-	allOverdue := len(in.Members) > 1 && !slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return len(m.Partitions) > 0 && !m.Overdue() })
+	commitsInTime := func(m *measure.Member) bool { return len(m.Partitions) > 0 && !m.Overdue() }
+	allOverdue := len(in.Members) > 1 && !slices.ContainsFunc(in.Members, commitsInTime)
 	states := mapped(in.Members, func(m *measure.Member) memberState {
 		s := memberState{member: m, waited: m.SinceCommit}
 		if m.Epoch != snapshot.EpochAway {
@@ -100,7 +103,7 @@ func (in Input) activitiesOf(s memberState) []activity {
 	if s.waited.AtLeast <= in.LongestBatch(m) {
 		may = append(may, inLongBatch)
 	}
-	if m.CommitInterval.Basis != measure.Own && s.waited.AtLeast <= measure.SlowestCommit+measure.SlowBatch {
+	if paceUnseen := m.CommitInterval.Basis != measure.Own; paceUnseen && s.waited.AtLeast <= longestUnseenInterval {
 		may = append(may, slow)
 	}
 	if unknownSession := m.InstanceID != "" && m.SessionTimeout == 0; unknownSession || s.waited.AtLeast < in.LongestDeath(&m.Member) {
@@ -116,7 +119,8 @@ func untilEviction(m *measure.Member) (left time.Duration, known bool) {
 		left += m.SessionTimeout
 	}
 	facts := m.Client.Facts()
-	return left, m.RebalanceTimeout > 0 && (facts.ShowsPollLimit() || facts.WhenBlocked == clients.BlockedUnknown)
+	mayBePollLimit := facts.ShowsPollLimit() || facts.WhenBlocked == clients.BlockedUnknown
+	return left, m.RebalanceTimeout > 0 && mayBePollLimit
 }
 
 // outlivedPollLimit reports whether a member would long have been evicted, if it were blocked and its client had a poll limit.
@@ -137,35 +141,57 @@ func (in Input) progressOf(m *measure.Member, frozen frozen, allOverdue bool) (p
 	if !slices.ContainsFunc(m.Partitions, in.owedProgress) {
 		return moving, m.SinceCommit
 	}
-	limit, usual := cmp.Or(m.RebalanceTimeout, m.Client.Facts().RebalanceTimeout, defaultPollLimit), in.Thresholds.StallAfter
-	if allOverdue {
-		usual /= allStopped
-	}
-	floor := max(min(usual, limit/beforeEviction), time.Duration(float64(usual)*min(longestScale, float64(limit)/float64(defaultPollLimit))))
-	p, waited := weigh(m.SinceCommit, m.CommitInterval, floor, m.Committed != 0), m.SinceCommit.AtLeast
-	// Nobody can commit during a rebalance, which may have waited for a dead member's session.
-	// A member's first batch after it holds all that came meanwhile.
-	since := in.Ago(in.Timeline.LastRebalance())
-	halted := since <= floor && waited-since <= in.LongestDeath(&m.Member)
-	if p == stopped && (halted || in.MayRestore(m) || waited <= in.LongestBatch(m) || in.mayOnlyBeSlow(m)) {
+	floor := in.criticalWait(m, allOverdue)
+	p := weigh(m.SinceCommit, m.CommitInterval, floor, m.Committed != 0)
+	if p == stopped && in.mayStillBeAtWork(m, floor) {
 		p = suspect
 	}
-	if since <= min(m.CommitInterval.WellPast(), floor) {
+	if in.Ago(in.Timeline.LastRebalance()) <= min(m.CommitInterval.WellPast(), floor) {
 		p = min(p, undecided)
 	}
 	return p, m.SinceCommit
 }
 
+// criticalWait is the shortest wait for a member's commit that is critical. It follows the member's poll limit.
+func (in Input) criticalWait(m *measure.Member, allOverdue bool) time.Duration {
+	limit, usual := cmp.Or(m.RebalanceTimeout, m.Client.Facts().RebalanceTimeout, defaultPollLimit), in.Thresholds.StallAfter
+	if allOverdue {
+		usual /= allStopped
+	}
+	scaled := time.Duration(float64(usual) * min(longestScale, float64(limit)/float64(defaultPollLimit)))
+	return max(min(usual, limit/beforeEviction), scaled)
+}
+
+// mayStillBeAtWork reports whether something other than a stall can account for a wait that is longer than the critical one.
+func (in Input) mayStillBeAtWork(m *measure.Member, critical time.Duration) bool {
+	// Nobody can commit during a rebalance, which may have waited for a dead member's session.
+	// A member's first batch after it holds all that came meanwhile.
+	waited, sinceRebalance := m.SinceCommit.AtLeast, in.Ago(in.Timeline.LastRebalance())
+	haltedByRebalance := sinceRebalance <= critical && waited-sinceRebalance <= in.LongestDeath(&m.Member)
+	return haltedByRebalance || in.MayRestore(m) || waited <= in.LongestBatch(m) || in.mayOnlyBeSlow(m)
+}
+
 // mayOnlyBeSlow reports whether a member's wait is known only from the age of a backlog that it was taking in turns.
 func (in Input) mayOnlyBeSlow(m *measure.Member) bool {
-	seen := in.Ago(in.CommitsFrom())
-	return m.Committed == 0 && seen < in.Thresholds.StallAfter && m.SinceCommit.AtLeast > seen+secondLook && !in.StoppedTogether(&m.Assignment)
+	seenBriefly := in.Ago(in.CommitsFrom()) < in.Thresholds.StallAfter
+	return seenBriefly && in.silentBeforeSeen(m, m.SinceCommit) && !in.StoppedTogether(&m.Assignment)
+}
+
+// silentBeforeSeen reports whether a member was not seen to commit, and its wait began before the known commits do.
+func (in Input) silentBeforeSeen(m *measure.Member, waited measure.Bounds) bool {
+	return m.Committed == 0 && in.beganUnseen(waited)
+}
+
+// beganUnseen reports whether a wait is longer than the time for which the group's commits are known.
+func (in Input) beganUnseen(waited measure.Bounds) bool {
+	return waited.AtLeast > in.Ago(in.CommitsFrom())+secondLook
 }
 
 // owedProgress reports whether a partition has records that its owner could read. After a
 // loss of records, a consumer that has jumped to the end of an idle log has nothing to commit.
 func (in Input) owedProgress(p *measure.Partition) bool {
-	return p.Backlog > 0 && (!p.LagKnown() || p.Committed >= p.Start || !in.Idle(p)) && !in.heldBack(p)
+	jumpedToEnd := p.LagKnown() && p.Committed < p.Start && in.Idle(p)
+	return p.Backlog > 0 && !jumpedToEnd && !in.heldBack(p)
 }
 
 // frozen is the partitions that stand still under a consumer that still commits.
@@ -179,19 +205,17 @@ type frozen struct {
 }
 
 func (in Input) frozenOf(a *measure.Assignment) (f frozen) {
-	if a.Committed == 0 || weigh(a.SinceCommit, a.CommitInterval, 0, true) > due {
+	if stillCommits := a.Committed != 0 && weigh(a.SinceCommit, a.CommitInterval, 0, true) <= due; !stillCommits {
 		return f
 	}
 	backlogged, limit, overdue := a.Backlogged(), in.Thresholds.StuckAfter, 0
 	for _, p := range backlogged {
 		waited := p.SinceProgress
-		if !p.LagKnown() || waited.Exceeds(a.CommitInterval.Allowance()) == measure.No || !in.owedProgress(p) {
+		if late := p.LagKnown() && waited.Exceeds(a.CommitInterval.Allowance()) != measure.No; !late || !in.owedProgress(p) {
 			continue
 		}
 		if in.AwaitsTurn(p) {
-			// Unless the others are known to have long kept it waiting, see whether its turn comes.
-			deep := slices.ContainsFunc(backlogged, func(other *measure.Partition) bool { return other != p && other.Age > measure.SlowBatch })
-			if answer := waited.Exceeds(limit); answer == measure.NotYetKnown || (answer == measure.Yes && (!deep || len(p.Commits) == 0)) {
+			if turnIsInDoubt(p, backlogged, limit) {
 				f.progress = max(f.progress, due)
 			}
 			continue
@@ -214,8 +238,19 @@ func (in Input) frozenOf(a *measure.Assignment) (f frozen) {
 			f.partitions = append(f.partitions, p)
 		}
 	}
-	f.whole = len(f.partitions) > 0 && overdue > 1 && overdue == len(backlogged) && !in.ownerMovedOn(measure.Oldest(f.partitions))
+	allOfSeveral := overdue > 1 && overdue == len(backlogged)
+	f.whole = allOfSeveral && len(f.partitions) > 0 && !in.ownerMovedOn(measure.Oldest(f.partitions))
 	return f
+}
+
+// turnIsInDoubt reports whether it is worth watching for the turn of a partition that seems to await one. It is not if
+// the wait is short, or if the partition has had a turn and the owner's other backlogs are old enough to have kept it waiting.
+func turnIsInDoubt(p *measure.Partition, backlogged []*measure.Partition, limit time.Duration) bool {
+	if long := p.SinceProgress.Exceeds(limit); long != measure.Yes {
+		return long == measure.NotYetKnown
+	}
+	keptWaiting := slices.ContainsFunc(backlogged, func(other *measure.Partition) bool { return other != p && other.Age > measure.SlowBatch })
+	return !keptWaiting || len(p.Commits) == 0
 }
 
 // ownerMovedOn reports whether another partition of its owner moved after this one froze.

@@ -41,8 +41,8 @@ func judgeStuck(in Input) Outcome {
 	if f, crashes := in.crashingRecord(); crashes {
 		findings = append(filter(findings, func(other Finding) bool { return !slices.Contains(other.Scope, f.Scope[0]) }), f)
 	}
-	switch {
-	case len(findings) > 0 && (len(in.Members) == 0 || in.Halted()):
+	switch nobodyCanCommit := len(in.Members) == 0 || in.Halted(); {
+	case len(findings) > 0 && nobodyCanCommit:
 		return found(findings...).pendingIf(early)
 	case len(in.Members) == 0:
 		return skip(noMembers)
@@ -105,7 +105,7 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 	if !in.ownerMovedOn(p) {
 		alive = "keeps committing the same offset, so it still polls"
 	}
-	if seen := in.Ago(in.CommitsFrom()); p.SinceProgress.AtLeast > seen+secondLook && len(p.Commits.Until(in.CommitsFrom())) == 0 {
+	if seen := in.Ago(in.CommitsFrom()); in.beganUnseen(p.SinceProgress) && len(p.Commits.Until(in.CommitsFrom())) == 0 {
 		f.say("%s did not move in the %s that could be seen, while %s %s. The oldest of %s there has waited %s.",
 			p.Name(), words.Duration(seen), owner, alive, words.Count(p.Backlog, "record"), words.Duration(p.Age))
 	} else {
@@ -122,7 +122,7 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 	}
 	in.adviseOnRecord(&f, p, record, owner, client)
 	f.advise("If the log has no such error, find where the partition is paused; a restart lifts the pause.")
-	if len(stuck) == 1 && s == stopped && record >= p.Start {
+	if surelyOneRecord := len(stuck) == 1 && s == stopped; surelyOneRecord && record >= p.Start {
 		in.adviseSkipping(&f, p, record)
 	}
 	f.WontHelp = []string{"More consumers or longer timeouts: the next owner stops at the same record."}

@@ -20,7 +20,8 @@ func (in Input) crashingRecord() (f Finding, found bool) {
 	p := measure.Oldest(waiting)
 	lost, still := in.OwnersLostOn(p)
 	alone := !slices.ContainsFunc(waiting, func(other *measure.Partition) bool { return other != p && other.Age > p.Age/clearlyOlder })
-	if len(lost) < lostOwners || !alone || still <= in.Thresholds.StuckAfter || in.heldBack(p) {
+	stuck := still > in.Thresholds.StuckAfter && !in.heldBack(p)
+	if !stuck || !alone || len(lost) < lostOwners {
 		return f, false
 	}
 	last := lost[len(lost)-1]

@@ -27,7 +27,8 @@ func (in Input) inheritedStandstills() (findings []Finding, early bool) {
 	for _, p := range in.Whole.Backlogged() {
 		s := standstill{Standstill: in.StandstillOf(p), partition: p}
 		s.blocks = !slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return !h.Stopped })
-		if len(s.Owners) > 1 && in.Ago(s.Since) > max(measure.SlowBatch, in.MoveInterval(p).WellPast()) && in.partitionIsToBlame(s) && !in.heldBack(p) {
+		overdueUnderSeveral := len(s.Owners) > 1 && in.Ago(s.Since) > max(measure.SlowBatch, in.MoveInterval(p).WellPast())
+		if overdueUnderSeveral && in.partitionIsToBlame(s) && !in.heldBack(p) {
 			standstills = append(standstills, s)
 		}
 	}
@@ -36,16 +37,18 @@ func (in Input) inheritedStandstills() (findings []Finding, early bool) {
 	for len(standstills) > 0 {
 		s := standstills[0]
 		takenAlong := func(other standstill) bool {
-			return other.partition == s.partition || (s.blocks && other.blocks && slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return h.Member.ID == other.Owners[0].Member.ID }))
+			blockedTogether := s.blocks && other.blocks && s.wasHeldBy(other.Owners[0].Member.ID)
+			return other.partition == s.partition || blockedTogether
 		}
 		suspects := filter(standstills, func(other standstill) bool { return takenAlong(other) && len(other.Owners) == len(s.Owners) })
 		// An owner that committed one offset more was handed a record there.
 		if touched := filter(suspects, standstill.touched); len(touched) > 0 {
 			suspects = touched
 		}
-		if len(suspects) == 1 || in.passedOn(s) {
+		if len(suspects) == 1 || in.ownersOverlapped(s) {
 			findings = append(findings, in.inheritedFinding(suspects))
-			early = early || (len(s.Owners) == 2 && in.Ago(s.Owners[1].From) < measure.SlowBatch)
+			secondOwnerIsNew := len(s.Owners) == 2 && in.Ago(s.Owners[1].From) < measure.SlowBatch
+			early = early || secondOwnerIsNew
 		}
 		standstills = slices.DeleteFunc(standstills, takenAlong)
 	}
@@ -57,11 +60,13 @@ func (s standstill) touched() bool {
 	return s.partition.Committed > s.partition.CommittedAt(s.Owners[1].From)
 }
 
-// passedOn reports whether two of the owners were in the group together, so that they were different processes.
-func (in Input) passedOn(s standstill) bool {
-	owned := func(m snapshot.Member) bool {
-		return slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return h.Member.ID == m.ID })
-	}
+func (s standstill) wasHeldBy(memberID string) bool {
+	return slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return h.Member.ID == memberID })
+}
+
+// ownersOverlapped reports whether two of the owners were in the group together, so that they were different processes.
+func (in Input) ownersOverlapped(s standstill) bool {
+	owned := func(m snapshot.Member) bool { return s.wasHeldBy(m.ID) }
 	return slices.ContainsFunc(in.Timeline.Generations, func(g measure.Generation) bool { return len(filter(g.Members, owned)) > 1 })
 }
 
@@ -69,17 +74,30 @@ func (in Input) passedOn(s standstill) bool {
 func (in Input) partitionIsToBlame(s standstill) bool {
 	p, last := s.partition, s.Owners[len(s.Owners)-1]
 	if s.blocks {
-		// One process that blocks again and again may never have got as far as this partition.
-		_, names := tally(s.Owners, func(h measure.Holding) string { return measure.NameOf(h.Member) })
 		_, overrun := in.Overrun()
-		// In a deploy whose members all hang, the rest of the work was that of the members which they replaced.
-		worked := slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Moved > m.Joined && in.HasWorked(m.ID) }) ||
-			slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return in.HasWorked(h.Member.ID) })
-		return worked && !overrun && (len(names) > 2 || s.touched() || in.passedOn(s)) && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
-			return other.LagKnown() && other.Committed-other.CommittedAt(s.Owners[1].From) > int64(len(s.Owners))
-		})
+		return !overrun && in.reachedByOwners(s) && in.releaseCanWork(s) && in.restWentOn(s)
 	}
-	return p.Owner != nil && p.Owner.ID == last.Member.ID && !last.Stopped && in.Ago(s.Since) > in.Thresholds.StuckAfter && !in.AwaitsTurn(p)
+	ownerIsAtWork := p.Owner != nil && p.Owner.ID == last.Member.ID && !last.Stopped
+	return ownerIsAtWork && in.Ago(s.Since) > in.Thresholds.StuckAfter && !in.AwaitsTurn(p)
+}
+
+// reachedByOwners rules out one process that blocks again and again, and may never have got as far as the partition.
+func (in Input) reachedByOwners(s standstill) bool {
+	_, names := tally(s.Owners, func(h measure.Holding) string { return measure.NameOf(h.Member) })
+	return len(names) > 2 || s.touched() || in.ownersOverlapped(s)
+}
+
+// releaseCanWork rules out a deploy whose members all hang, in which the rest of the work was that of the members which they replaced.
+func (in Input) releaseCanWork(s standstill) bool {
+	return slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Moved > m.Joined && in.HasWorked(m.ID) }) ||
+		slices.ContainsFunc(s.Owners, func(h measure.Holding) bool { return in.HasWorked(h.Member.ID) })
+}
+
+// restWentOn reports whether, since the second owner took over, some partition has moved by more than one offset for each owner.
+func (in Input) restWentOn(s standstill) bool {
+	return slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
+		return other.LagKnown() && other.Committed-other.CommittedAt(s.Owners[1].From) > int64(len(s.Owners))
+	})
 }
 
 // inheritedFinding is about one partition, or about several that have always had the same owners.
@@ -88,7 +106,8 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 	p, last := s.partition, s.Owners[len(s.Owners)-1].Member
 	// An owner that commits past the record in hand leaves the next one a later offset.
 	record := p.Committed
-	if client := in.ClientOf(last); s.touched() && (client.Facts().CommitsAhead || !client.Known()) {
+	client := in.ClientOf(last)
+	if mayCommitAhead := client.Facts().CommitsAhead || !client.Known(); mayCommitAhead && s.touched() {
 		record--
 	}
 	f := newStuckFinding(stopped, p, record)
@@ -111,7 +130,7 @@ func (in Input) inheritedFinding(suspects []standstill) Finding {
 	} else {
 		f.say("They went on with their other partitions, so a record there fails every time (a poison record).")
 	}
-	in.adviseOnRecord(&f, p, record, measure.NameOf(last), in.ClientOf(last))
+	in.adviseOnRecord(&f, p, record, measure.NameOf(last), client)
 	f.WontHelp = []string{"A restart, more consumers or longer timeouts: the partition's next owner stops too."}
 	if len(suspects) > 1 {
 		f.Fix = slices.Insert(f.Fix, 1, "Do the same on the other partitions, from the offsets above.")

@@ -114,7 +114,7 @@ func (in Input) sayNode(f *Finding, members []*snapshot.Member) {
 	})
 	allThere := !slices.ContainsFunc(members, func(m *snapshot.Member) bool { return measure.NodeOf(m) != node })
 	othersElsewhere := len(well) > 0 && !slices.ContainsFunc(well, func(m *measure.Member) bool { return m.Pod == nil || m.Pod.Node == node })
-	if node == "" || len(pods) < 2 || !allThere || !othersElsewhere {
+	if severalOnOneNode := node != "" && len(pods) > 1 && allThere; !severalOnOneNode || !othersElsewhere {
 		return
 	}
 	f.Evidence["node"] = report.Text(node)
@@ -140,7 +140,7 @@ func (in Input) sayRestarts(f *Finding, m *snapshot.Member) {
 		}
 		return
 	}
-	if c == nil || (in.PodTime(c.Exit.At) < in.Timeline.From && !c.BackingOff && c.Started != 0) {
+	if c == nil || in.recoveredLongAgo(c) {
 		return
 	}
 	ended := fmt.Sprintf("with exit code %d", c.Exit.Code)
@@ -160,6 +160,11 @@ func (in Input) sayRestarts(f *Finding, m *snapshot.Member) {
 		f.Alternatives = slices.DeleteFunc(f.Alternatives, func(a report.Alternative) bool { return a.Rule == pollEvictions.ID })
 	}
 	adviseOnExit(f, pod, c)
+}
+
+// recoveredLongAgo reports whether a container runs, and last ended before the timeline begins.
+func (in Input) recoveredLongAgo(c *snapshot.Container) bool {
+	return c.Started != 0 && in.PodTime(c.Exit.At) < in.Timeline.From
 }
 
 // Exit codes of a process that a signal ended, as a failed liveness probe does.

@@ -62,12 +62,14 @@ func judgeEvictions(in Input) Outcome {
 	}
 	if e.unseen {
 		// Its return, and the rebalances and lag that it costs, are still to be seen.
-		whole := in.churning() && in.Assignor != "" && in.Lag.Direction == measure.Growing
+		costsSeen := in.churning() && in.Assignor != "" && in.Lag.Direction == measure.Growing
+		costsMayShow := !costsSeen && in.Ago(e.First) < signWatch
 		return found(f).butUnknown("a member went silent and left; history or its --log would say why", report.Critical).
-			pendingIf(severity < report.Critical || (!whole && in.Ago(e.First) < signWatch))
+			pendingIf(severity < report.Critical || costsMayShow)
 	}
 	// The next eviction, or the calm in its place, tells a loop from one that has ended.
-	return found(f).pendingIf(in.endsWithinReach(e.Episode) && (severity < report.Critical || (!e.blocked && e.Last < in.Started())))
+	mayHaveEnded := !e.blocked && e.Last < in.Started()
+	return found(f).pendingIf(in.endsWithinReach(e.Episode) && (severity < report.Critical || mayHaveEnded))
 }
 
 // evicted is the departures that fit a blocked poll loop.
@@ -85,30 +87,44 @@ type evicted struct {
 func (in Input) evictionsOf(all []*measure.Departure) evicted {
 	e := evicted{Episode: in.Churn.Evictions, all: all, latest: all[len(all)-1]}
 	e.recent = filter(all, func(d *measure.Departure) bool { return d.At >= e.First })
-	e.away = e.latest.Returned == 0 && len(in.Members) < e.latest.GroupSize && !in.Churn.Redeployed
+	replaced := len(in.Members) >= e.latest.GroupSize || in.Churn.Redeployed
+	e.away = e.latest.Returned == 0 && !replaced
 	e.blocked = e.away || slices.ContainsFunc(in.successorsOf(e.recent), (*measure.Member).Overdue)
 	short := !in.Timeline.Long && e.First.Sub(in.Timeline.From) < calmBefore
 	e.unseen = short && e.latest.Logged == nil
-	// A kill looks like an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
 	// In a short window one silence has to do, except from a static member, which is meant to be silent while it restarts.
-	e.sure = (short && in.CommitInterval.Known() && e.latest.Member.InstanceID == "") || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool {
-		return d.Reason == measure.Evicted || d.Logged != nil || d.Joined >= e.First || d.Quiet > in.Thresholds.LongSession
-	})
+	silenceHasToDo := short && in.CommitInterval.Known() && e.latest.Member.InstanceID == ""
+	e.sure = silenceHasToDo || slices.ContainsFunc(e.recent, func(d *measure.Departure) bool { return in.wasNoKill(d, e.First) })
 	return e
+}
+
+// wasNoKill reports whether a departure, in a run that began at some time, can be told from a kill. One looks like
+// an eviction when nothing dates it. A repeat does not, and neither does a quiet that outlasts any session.
+func (in Input) wasNoKill(d *measure.Departure, first snapshot.Time) bool {
+	repeat, outlastsSessions := d.Joined >= first, d.Quiet > in.Thresholds.LongSession
+	return d.Reason == measure.Evicted || d.Logged != nil || repeat || outlastsSessions
 }
 
 func (in Input) evictionSeverity(e evicted) report.Severity {
 	// A log does not show whether a lone eviction's member is well again.
 	onlyLogged := e.latest.GroupSize == 0 && e.Count == 1 && e.latest.Logged.Present
-	present := e.Ongoing() || onlyLogged || (e.away && in.Ago(e.Last) < stillAway)
-	counted := len(filter(e.all, func(d *measure.Departure) bool { return d.At >= in.Timeline.From }))
+	awayOfLate := e.away && in.Ago(e.Last) < stillAway
+	present := e.Ongoing() || onlyLogged || awayOfLate
+	mayBeLoop := e.Count > 1 || e.blocked || e.unseen
 	switch {
-	case present && e.sure && (e.Count > 1 || e.blocked || e.unseen):
+	case present && e.sure && mayBeLoop:
 		return report.Critical
-	case present, e.away && e.sure, counted >= recurring && len(e.recent) < counted && !in.Churn.Redeployed:
+	case present, e.away && e.sure, in.evictionsRecur(e):
 		return report.Warning
 	}
 	return report.Info
+}
+
+// evictionsRecur reports whether the members of today have had evictions in several runs, so that a calm is no sign of their end.
+func (in Input) evictionsRecur(e evicted) bool {
+	counted := len(filter(e.all, func(d *measure.Departure) bool { return d.At >= in.Timeline.From }))
+	severalRuns := len(e.recent) < counted
+	return counted >= recurring && severalRuns && !in.Churn.Redeployed
 }
 
 // successorsOf lists the present members that came back for one of the departures.
@@ -125,11 +141,11 @@ func (in Input) evictionFinding(severity report.Severity, e evicted) Finding {
 	d, times, names := mostFrequent(recent)
 	f := newFinding(severity, report.Inferred, aboutDeparture(d), d.Name+words.Agree(times, " blocked its poll loop and was evicted", " keeps blocking its poll loop and being evicted"))
 	_, overrun := in.Overrun()
-	who := "It"
+	who, eachMemberOnce := "It", len(recent) == d.GroupSize && times == 1
 	switch {
 	case overrun:
 		f.Summary = d.Name + " takes longer over a batch than its poll interval allows, and is evicted"
-	case len(names) > 1 && len(recent) == d.GroupSize && times == 1:
+	case eachMemberOnce && len(names) > 1:
 		f.Summary, who = words.All(len(names), "member")+" blocked their poll loops and were evicted", d.Name
 	}
 	f.Evidence["evictions"] = report.Count(len(e.all))

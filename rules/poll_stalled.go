@@ -51,8 +51,7 @@ func judgeStalled(in Input) Outcome {
 		case s.progress >= suspect && len(filter(waiting, isMaybeAborted)) == len(waiting):
 			unsure = append(unsure, waiting...)
 			continue
-		case s.progress == suspect && len(stalled) > 0 && !s.member.CommitInterval.Known() && s.waited.AtMost < stalled[0].waited.AtMost/clearlyOlder:
-			// It has committed long since the first one stopped, so it may only commit seldom.
+		case len(stalled) > 0 && mayCommitSeldom(s, stalled[0]):
 		case s.progress >= suspect:
 			stalled = append(stalled, s)
 		}
@@ -72,6 +71,11 @@ func judgeStalled(in Input) Outcome {
 	return out
 }
 
+// mayCommitSeldom reports whether a member under suspicion has no known interval, and has committed long since another one stopped.
+func mayCommitSeldom(s, first memberState) bool {
+	return s.progress == suspect && !s.member.CommitInterval.Known() && s.waited.AtMost < first.waited.AtMost/clearlyOlder
+}
+
 func (in Input) stallFinding(stalls []memberState) Finding {
 	worst, stalled := stalls[0], mapped(stalls, func(s memberState) *measure.Member { return s.member })
 	m, has, have := worst.member, worst.progress.hedged("has", "may have"), worst.progress.hedged("have", "may have")
@@ -83,7 +87,7 @@ func (in Input) stallFinding(stalls []memberState) Finding {
 
 	frozen := m.Backlogged()
 	waiting := total(frozen, backlogOf)
-	if seen := in.Ago(in.CommitsFrom()); m.Committed == 0 && worst.waited.AtLeast > seen+secondLook {
+	if seen := in.Ago(in.CommitsFrom()); in.silentBeforeSeen(m, worst.waited) {
 		f.say("It made no commit in the %s that could be seen, and the oldest of %s on %s has waited %s; %s.", words.Duration(seen),
 			words.Count(waiting, "record"), namePartitions(frozen), words.Duration(measure.Oldest(frozen).Age), describeInterval(m.CommitInterval))
 	} else {

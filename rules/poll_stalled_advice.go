@@ -42,12 +42,15 @@ func (in Input) adviseOnSilence(f *Finding, s memberState, alone bool) {
 		f.adviseTo(ifItPolls, "If it is inside the client's poll, a restart is no cure: %s.", polls)
 	}
 	condition := "If its handler is blocked"
-	if s.mayBe(inLongBatch) || (s.mayBe(slow) && s.progress == suspect) {
+	if s.mayBe(inLongBatch) || s.mayWellBeSlow() {
 		condition = "Only if a second look shows its handler on the same record"
 	}
 	f.adviseTo(toRestart, "%s, %s, to free its partitions. %s", condition, restartStep(m.Client), in.restartCost(m))
 	adviseKeepPolling(f, "poll/stalled", m.Client)
 }
+
+// mayWellBeSlow reports whether a member's wait is still short enough to be one batch of a slow member.
+func (s memberState) mayWellBeSlow() bool { return s.mayBe(slow) && s.progress == suspect }
 
 // forecast says what the client will do about a blocked loop, and when.
 func forecast(f *Finding, s memberState) {
@@ -82,7 +85,7 @@ func (in Input) addLookAlikes(f *Finding, s memberState, alone bool) {
 	switch {
 	case s.mayBe(inLongBatch):
 		f.orElse("lag/growing", "it is deep in one long batch of the backlog that a burst or a restart left", "Two stack dumps would show the handler on different records.")
-	case s.mayBe(slow) && s.progress == suspect && in.Overloaded(&m.Assignment):
+	case s.mayWellBeSlow() && in.Overloaded(&m.Assignment):
 		f.orElse("assignment/hot-partition", "it is sent far more than its peers, and is deep in one long batch", nextCommit)
 	case s.mayBe(slow) && !in.Timeline.Long:
 		f.orElse("lag/growing", "it is only too slow, and is deep in one long batch", nextCommit)

@@ -28,7 +28,7 @@ func weigh(waited measure.Bounds, interval measure.CommitInterval, floor time.Du
 		allowed = max(allowed, measure.SlowBatch)
 	}
 	if !interval.Known() {
-		floor = max(floor, measure.SlowestCommit+measure.SlowBatch)
+		floor = max(floor, longestUnseenInterval)
 	}
 	switch {
 	case waited.Exceeds(interval.Longest+secondLook) == measure.No:
@@ -66,7 +66,7 @@ func (in Input) conclude(worst progress, interval measure.CommitInterval, findin
 	}
 	need := max(interval.WellPast(), in.Thresholds.StallAfter) + in.Watched
 	if !interval.Known() && in.Watched >= measure.SlowBatch {
-		need = measure.SlowestCommit + measure.SlowBatch
+		need = longestUnseenInterval
 	}
 	return out.butUnknown(fmt.Sprintf("records waited and no commit came in the %s watched; --window %s would tell a stall from a slow committer%s",
 		words.Duration(in.Watched), words.Duration(need.Truncate(time.Minute)+time.Minute), in.orHistory(", and so would history")), report.Critical)

@@ -51,17 +51,15 @@ func judgeFrequent(in Input) Outcome {
 	// The next rebalance, or the calm in its place, tells a storm from one that has ended.
 	undecided := in.endsWithinReach(episode)
 	removed := filter(t.Departures, func(d *measure.Departure) bool { return d.Reason == measure.Removed && d.Logged.Present })
-	unsettled := filter(t.Departures, func(d *measure.Departure) bool { return d.Unsettled && in.Ago(d.At) <= in.RebalancingFor })
-	lapsed := filter(t.Departures, func(d *measure.Departure) bool {
-		return d.Reason == measure.Lapsed && d.Returned != 0 && in.Ago(d.At) < calmBefore
-	})
+	unsettled, lapsed := filter(t.Departures, in.leftWithinThisRebalance), filter(t.Departures, in.justLapsedAndReturned)
 	since := in.sinceBaseline()
 	out := pass().pendingIf(undecided && c.Repeats > 0)
 	switch {
 	case in.churning():
 		// On a short timeline it takes a whole turn, seen from its start, to tell a restart from an eviction.
 		untimed := !t.Long && !c.Evictions.Ongoing() && c.Repeats < loopRepeats
-		out = found(in.churnFinding()).pendingIf(untimed || (undecided && episode.Last < in.Started()))
+		mayHaveEnded := undecided && episode.Last < in.Started()
+		out = found(in.churnFinding()).pendingIf(untimed || mayHaveEnded)
 		if !t.Long && len(out.Findings[0].Alternatives) > 0 {
 			out = out.butUnknown("a member keeps leaving; history or its --log would say whether it is evicted", report.Critical)
 		}
@@ -90,6 +88,14 @@ func judgeFrequent(in Input) Outcome {
 		out = out.butUnknown(sign+"; a longer --window, or history, would show whether it keeps doing so", report.Critical)
 	}
 	return out.pendingIf(in.worthWatching())
+}
+
+func (in Input) leftWithinThisRebalance(d *measure.Departure) bool {
+	return d.Unsettled && in.Ago(d.At) <= in.RebalancingFor
+}
+
+func (in Input) justLapsedAndReturned(d *measure.Departure) bool {
+	return d.Reason == measure.Lapsed && d.Returned != 0 && in.Ago(d.At) < calmBefore
 }
 
 func (in Input) rebalanceCount(severity report.Severity) Finding {
@@ -143,22 +149,29 @@ func (in Input) pastChurnFinding() Finding {
 	return f
 }
 
+// inStorm reports whether rebalances come at a critical rate. A log alone shows that only if it has times, and rules out a deploy.
+func (in Input) inStorm() bool {
+	t, storm := &in.Timeline, in.Thresholds.StormRebalances
+	logged := t.Rebalances[len(t.Rebalances)-1].Logged
+	shown := logged == nil || (logged.Timing != measure.Untimed && in.Churn.Repeats >= loopRepeats)
+	lasting, justBegun := t.CountSince(in.Now.Add(-stormSpan)) >= storm, t.CountSince(in.Now.Add(-stormOnset)) > storm/2
+	return shown && (lasting || justBegun)
+}
+
 func (in Input) churnFinding() Finding {
-	t, c, storm := &in.Timeline, &in.Churn, in.Thresholds.StormRebalances
-	last, severity := t.Rebalances[len(t.Rebalances)-1], report.Warning
-	dated := last.Logged == nil || (last.Logged.Timing != measure.Untimed && c.Repeats >= loopRepeats)
-	if dated && (t.CountSince(in.Now.Add(-stormSpan)) >= storm || t.CountSince(in.Now.Add(-stormOnset)) > storm/2) {
+	t, c, severity := &in.Timeline, &in.Churn, report.Warning
+	if in.inStorm() {
 		severity = report.Critical
 	}
 	f := in.rebalanceCount(severity)
 	f.Cause = restarts
-	switch {
+	switch mostlyRestarts := most(len(c.Restarts), c.Repeats); {
 	case c.Evictions.Ongoing():
 		f.Cause = evictionRebalances
 		f.say("Each eviction costs one rebalance when the member leaves and one when it returns.")
 		f.advise("End the evictions. This says how.")
 		f.run("kdoctor explain poll/evictions")
-	case len(c.Restarts) > 1 && len(c.Restarts) > c.Repeats-len(c.Restarts):
+	case len(c.Restarts) > 1 && mostlyRestarts:
 		in.blameRestarts(&f, c.Restarts[1:])
 		// A rebalance waits for each member that has died, until its session times out.
 		if slices.ContainsFunc(c.Restarts[1:], func(d *measure.Departure) bool { return d.Reason.Died() || d.Reason == measure.Unexplained }) {
@@ -207,9 +220,11 @@ func (in Input) removalFinding(removed []*measure.Departure) Finding {
 
 // explainLeaving says why a member left, as far as that is known, and what to do about it.
 func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
-	facts := in.ClientOf(d.Member).Facts()
-	sure := d.Reason == measure.Expired || (d.Reason == measure.Clean && (in.Timeline.Long || d.Logged != nil))
-	if !sure && facts.WhenBlocked != clients.Stays && (in.HasMembership() || in.Live == nil) {
+	client := in.ClientOf(d.Member)
+	surelyClosed := d.Reason == measure.Clean && (in.Timeline.Long || d.Logged != nil)
+	sure := surelyClosed || d.Reason == measure.Expired
+	canBeEvicted := client.Facts().WhenBlocked != clients.Stays && (in.HasMembership() || in.Live == nil)
+	if !sure && canBeEvicted {
 		f.orElse("poll/evictions", d.Name+" blocks its poll loop and is evicted", "Its restart count, or its whole log with --log, says which.")
 	}
 	switch d.Reason {
@@ -228,7 +243,7 @@ func (in Input) explainLeaving(f *Finding, d *measure.Departure) {
 	default:
 	}
 	f.adviseTo(toLearnWhyItEnds, "Find out why %s restarts: its exit code, out-of-memory kills, liveness probes and the end of its log.", d.Name)
-	if in.Kind != measure.Connect && in.Kind != measure.Share && in.ClientOf(d.Member).Framework != clients.Connect {
+	if canBeStatic := in.Kind != measure.Connect && in.Kind != measure.Share && client.Framework != clients.Connect; canBeStatic {
 		f.advise("If restarts are by design, give each member a group.instance.id, so that a quick one needs no rebalance.")
 	}
 }

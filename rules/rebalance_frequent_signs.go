@@ -22,14 +22,15 @@ func (in Input) signOfLoop() string {
 		return fmt.Sprintf("%s joined and left again within %s", d.Name, words.Duration(d.At.Sub(d.Joined)))
 	}
 	// A deploy goes on to the other members, and a scale-out follows no departure.
-	if len(t.Joins) != 1 || len(t.Departures) > 1 || len(in.Members) < 2 {
+	if oneAmongOthers := len(t.Joins) == 1 && len(t.Departures) <= 1 && len(in.Members) > 1; !oneAmongOthers {
 		return ""
 	}
 	join := t.Joins[0]
 	died := len(t.Departures) == 1 && t.Departures[0].Reason.Died()
 	restless := int(in.Generation) > startAndDeploy*len(in.Members)+followUpRounds
 	addedToAll := len(t.Departures) == 0 && t.Generations[0].Steps == 0 && !in.History.Access.OK()
-	if calmSeen := max(join.At.Sub(t.From), in.Ago(join.At)) >= calmBefore; calmSeen || addedToAll || (!died && !restless) {
+	calmSeen := max(join.At.Sub(t.From), in.Ago(join.At)) >= calmBefore
+	if suspicious := died || restless; !suspicious || calmSeen || addedToAll {
 		return ""
 	}
 	return fmt.Sprintf("%s started %s ago while the other members stayed, and may have restarted before", measure.NameOf(join.Member), words.Duration(in.Ago(join.At)))

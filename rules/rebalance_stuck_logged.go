@@ -56,7 +56,7 @@ func (in Input) loggedStuckFinding(open []measure.LoggedWait) Finding {
 		client = in.Log.Client
 	}
 	severity := report.Warning
-	if w.Took > longestRebalanceTimeout && !w.Silent && w.Timing != measure.Untimed {
+	if lengthIsShown := !w.Silent && w.Timing != measure.Untimed; lengthIsShown && w.Took > longestRebalanceTimeout {
 		severity = report.Critical
 	}
 	f := loggedFinding(severity, w.LogEvent, "a rebalance has not finished for "+words.Duration(w.Took))

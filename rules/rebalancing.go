@@ -91,7 +91,7 @@ func (in Input) adviseAwaitingRebalance(f *Finding) {
 func (in Input) churning() bool {
 	c, episode, often := &in.Churn, in.Churn.Rebalances, in.Thresholds.FrequentRebalances
 	switch {
-	case c.Evictions.Ongoing() && (c.Evictions.Count > 1 || in.Timeline.CountSince(c.Evictions.First) > 1):
+	case c.Evictions.Ongoing() && in.evictionsCostRebalances():
 		return in.Timeline.Count() > 0
 	case !episode.Ongoing():
 		return false
@@ -99,9 +99,15 @@ func (in Input) churning() bool {
 		return c.Repeats > 0 && episode.Count >= often/2 // as many again may have come before the window
 	}
 	// The log of a member that stays has every generation and no reason, and Connect rebalances for each change of a connector.
-	unexplained := (in.Timeline.Since(episode.First)[0].Logged != nil || in.Kind == measure.Connect) && episode.Last.Sub(episode.First) >= longestDeploy
-	unexplained = unexplained || in.moreThanADeploy()
-	return episode.Count >= often && (c.Repeats >= loopRepeats || unexplained)
+	causesUnseen := in.Timeline.Since(episode.First)[0].Logged != nil || in.Kind == measure.Connect
+	outlastsDeploy := causesUnseen && episode.Last.Sub(episode.First) >= longestDeploy
+	return episode.Count >= often && (c.Repeats >= loopRepeats || outlastsDeploy || in.moreThanADeploy())
+}
+
+// evictionsCostRebalances reports whether the latest run of evictions is more than one member's leaving.
+func (in Input) evictionsCostRebalances() bool {
+	evictions := in.Churn.Evictions
+	return evictions.Count > 1 || in.Timeline.CountSince(evictions.First) > 1
 }
 
 // endsWithinReach reports whether a run of events would be over within the window, if no further one came.

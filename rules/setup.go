@@ -59,7 +59,7 @@ func (s *setup) receive(key string) {
 			ignored.Remedy = "Remove the line: with it, librdkafka before 2.15 does not even start."
 		}
 		delete(s.Settings, key)
-	case key == snapshot.KeyPollInterval && s.Framework == snapshot.SpringBoot && s.client.Before(3, 9, 0) && typedPollInterval(setting.Key):
+	case key == snapshot.KeyPollInterval && s.bootLacksTypedPollInterval() && typedPollInterval(setting.Key):
 		ignored.Reason = "Spring Boot has this key only from 3.5, which comes with a newer client than " + s.client.Version.String()
 		delete(s.Settings, key)
 	case s.client.Family == clients.Librdkafka && setting.Malformed != "" && setting.Digits != "":
@@ -80,6 +80,11 @@ func valueOf(setting snapshot.Setting) string {
 		return clients.NotKnown
 	}
 	return setting.Value
+}
+
+// bootLacksTypedPollInterval reports whether the files are for a Spring Boot before 3.5, as its client's version shows.
+func (s *setup) bootLacksTypedPollInterval() bool {
+	return s.Framework == snapshot.SpringBoot && s.client.Before(3, 9, 0)
 }
 
 // typedPollInterval recognises spring.kafka.consumer.max-poll-interval in any spelling.
@@ -156,10 +161,10 @@ func (s *setup) open(keys ...string) (Outcome, bool) {
 	for _, key := range keys {
 		setting, isSet := s.Settings[key]
 		_, isNumber := setting.Duration()
-		switch {
+		switch lacksNumber := strings.HasSuffix(key, ".ms") && !isNumber; {
 		case setting.Unresolved != "":
 			return skip(fmt.Sprintf("%s (%s) depends on %s, which the files do not give", key, setting.Position(), setting.Unresolved)), true
-		case isSet && (setting.Value == "" || (strings.HasSuffix(key, ".ms") && !isNumber)):
+		case isSet && (setting.Value == "" || lacksNumber):
 			return skip(fmt.Sprintf("%s (%s) has no usable value", key, setting.Position())), true
 		}
 	}

@@ -23,6 +23,8 @@ func (in Input) canJoinByNewProtocol(s *setup) Outcome {
 	broker := in.Snapshot.Cluster.Settings
 	remote, policy := s.Settings[snapshot.KeyRemoteAssignor].Value, strings.ToLower(broker.MigrationPolicy)
 	offered := mapped(broker.ConsumerAssignors, serverAssignorName)
+	// The class of an assignor that is not Kafka's own does not give its name.
+	namesAreKnown := len(offered) > 0 && !slices.ContainsFunc(offered, isClassName)
 	converts := in.Kind == measure.Classic && len(in.Members) > 0
 	notOffered := func(reason, fix string) Outcome {
 		out := s.keptOut(snapshot.KeyGroupProtocol, reason, fix)
@@ -34,7 +36,7 @@ func (in Input) canJoinByNewProtocol(s *setup) Outcome {
 		return notOffered("these brokers do not offer group.protocol=consumer", "Stay on the classic protocol until the brokers offer the new one, as Kafka does from 4.0.")
 	case len(broker.RebalanceProtocols) > 0 && !slices.Contains(broker.RebalanceProtocols, "consumer"):
 		return notOffered("the brokers' group.coordinator.rebalance.protocols lacks consumer", "Stay on the classic protocol until consumer is on that list on every broker.")
-	case remote != "" && len(offered) > 0 && !slices.Contains(offered, remote) && !slices.ContainsFunc(offered, isClassName):
+	case remote != "" && namesAreKnown && !slices.Contains(offered, remote):
 		return s.keptOut(snapshot.KeyRemoteAssignor, "the brokers have no assignor called "+remote, "Use one of "+words.List(offered)+", or remove the setting.")
 	case converts && (policy == "disabled" || policy == "downgrade"):
 		return s.keptOut(snapshot.KeyGroupProtocol, "group.consumer.migration.policy is "+policy+", so a running classic group is not converted", fullStop)
@@ -44,11 +46,14 @@ func (in Input) canJoinByNewProtocol(s *setup) Outcome {
 			return out
 		}
 	}
-	if !broker.Access.OK() && (in.Kind != measure.Consumer || len(in.Members) == 0) {
+	if !broker.Access.OK() && !in.runsNewProtocol() {
 		return skip("the broker settings that allow group.protocol=consumer were not read: " + broker.Access.Reason)
 	}
 	return pass()
 }
+
+// runsNewProtocol reports whether the brokers have KIP-848 members in this group now.
+func (in Input) runsNewProtocol() bool { return in.Kind == measure.Consumer && len(in.Members) > 0 }
 
 // assignorAllowsConversion is about the user data in a classic group's assignments. The new
 // protocol has no place for it, so a broker does not convert a group that has any.
@@ -72,15 +77,15 @@ func (in Input) assignorAllowsConversion(s *setup) Outcome {
 func (in Input) hasRoom(s *setup) Outcome {
 	broker := in.Snapshot.Cluster.Settings
 	key, limit := "group.max.size", broker.MaxGroupSize
-	if s.newProtocol() || (in.Kind == measure.Consumer && len(in.Members) > 0) {
+	if s.newProtocol() || in.runsNewProtocol() {
 		key, limit = "group.consumer.max.size", broker.MaxConsumerGroupSize
 	}
 	members := len(in.Members)
 	static := s.sets(snapshot.KeyInstanceID) && !slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.InstanceID == "" })
 
 	var out Outcome
-	switch {
-	case limit == 0 || in.Kind != measure.Classic && in.Kind != measure.Consumer && members > 0:
+	switch ofAnotherKind := in.Kind != measure.Classic && in.Kind != measure.Consumer && members > 0; {
+	case limit == 0 || ofAnotherKind:
 		return pass()
 	case max(members, in.Expected.Members) > limit:
 		out = s.keptOut(snapshot.KeyGroupID, fmt.Sprintf("the group needs %d members, and %s is %d", max(members, in.Expected.Members), key, limit), "Run fewer members.")

@@ -108,7 +108,8 @@ func merged(sides ...Outcome) Outcome {
 // must be named, and not covered by another side's pass.
 func unlessOpen(s *setup, sides ...Outcome) Outcome {
 	out := merged(sides...)
-	if s != nil && !s.logged && out.Status == report.Passed && sides[0].Status == report.Skipped {
+	filesLeftOpen := s != nil && !s.logged && sides[0].Status == report.Skipped
+	if filesLeftOpen && out.Status == report.Passed {
 		return sides[0].pendingIf(out.Pending)
 	}
 	return out

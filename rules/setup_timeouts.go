@@ -29,8 +29,8 @@ func (in Input) sessionBounds() (least, most time.Duration, read bool) {
 // for the bounds: it answered without them, or its cluster id is Redpanda's or Event Hubs'.
 func (in Input) hidesSessionBounds() bool {
 	cluster := &in.Snapshot.Cluster
-	return cluster.Settings.MaxSessionTimeout == 0 &&
-		(cluster.Settings.Access.OK() || strings.HasPrefix(cluster.ID, "redpanda.") || strings.Contains(cluster.ID, ".servicebus."))
+	knownService := strings.HasPrefix(cluster.ID, "redpanda.") || strings.Contains(cluster.ID, ".servicebus.")
+	return cluster.Settings.MaxSessionTimeout == 0 && (cluster.Settings.Access.OK() || knownService)
 }
 
 func (in Input) configuredSession(s *setup) Outcome {
@@ -45,6 +45,7 @@ func (in Input) configuredSession(s *setup) Outcome {
 	// A value that members already run with has passed the broker, whatever its bounds are.
 	accepted := s.logged || slices.Contains(distinct(in.Members, sessionOf), session)
 	outside := session < least || session > most
+	untried := !accepted && s.sets(snapshot.KeySession)
 	unread := "the broker's bounds for the session timeout were not read: " + cmp.Or(in.Snapshot.Cluster.Settings.Access.Reason, needsCluster)
 	refuses := "a broker on default settings would refuse"
 	if in.hidesSessionBounds() {
@@ -64,9 +65,9 @@ func (in Input) configuredSession(s *setup) Outcome {
 		in.explainLongSession(&f, session, in.advisedSession(s))
 		s.changeDuration(&f, snapshot.KeySession, in.advisedSession(s))
 		return found(f)
-	case in.Snapshot.Taken == 0 && !accepted && s.sets(snapshot.KeySession):
+	case untried && in.Snapshot.Taken == 0:
 		return skip(needsCluster)
-	case !read && !accepted && s.sets(snapshot.KeySession):
+	case untried && !read:
 		return skip(unread)
 	}
 	return pass()

@@ -31,7 +31,9 @@ func slowSinceDeploy(in Input, ch *measure.Change) bool {
 	// One new member among many that is slow may only have a bad host, and old ones that are slow too have another reason.
 	severalReplaced := ch.Deploy.Replaced > 1 || ch.Deploy.Of == 1
 	newcomers := filter(ch.Members, func(m *measure.Member) bool { return m.Joined >= ch.Deploy.From })
-	return severalReplaced && (most(len(newcomers), len(ch.Members)) || len(ch.Members) == 0) && !in.hasFasterPeer(ch, ch.Deploy)
+	// Members that are evicted for their slow batches may all be away.
+	mostlyNewcomers := most(len(newcomers), len(ch.Members)) || len(ch.Members) == 0
+	return severalReplaced && mostlyNewcomers && !in.hasFasterPeer(ch, ch.Deploy)
 }
 
 func most(part, all int) bool { return 2*part > all }

@@ -26,7 +26,7 @@ const (
 func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int {
 	stopped := slices.Contains([]Cause{blockedMember, evictions, stuckRebalance}, f.Cause)
 	slow := slices.Contains([]Cause{tooSlow, longBatches, slowdown, unevenLoad}, f.Cause)
-	if len(in.Snapshot.Dumps) == 0 || (!stopped && !slow && f.Cause != stuckPartition && step == noStep) {
+	if dumpsBearOnIt := stopped || slow || f.Cause == stuckPartition || step != noStep; !dumpsBearOnIt {
 		return step
 	}
 	t := in.ThreadsOf(members...)
@@ -47,11 +47,17 @@ func (in Input) addThreads(f *Finding, members []*snapshot.Member, step int) int
 	case len(suspects) == 0:
 		f.say("%s", nothingSeen(t))
 		return step
-	case !stopped || (mayBePolling(t) && !isHeldUp(suspects[0])) || (len(members) > 0 && in.stillPolls(members[0])):
+	case !stopped || in.loopMayTurn(t, members):
 		f.say("%s", anInstant(t, suspects))
 		return step
 	}
 	return in.nameCall(f, t, members, step)
+}
+
+// loopMayTurn reports whether the dumps or the cluster give a reason not to take the first suspect for a blocked poll thread.
+func (in Input) loopMayTurn(t measure.Threads, members []*snapshot.Member) bool {
+	mayAwaitRecords := mayBePolling(t) && !isHeldUp(t.Suspects[0])
+	return mayAwaitRecords || (len(members) > 0 && in.stillPolls(members[0]))
 }
 
 // stillPolls reports whether the cluster shows that a member's loop turns, so that no poll thread of it is blocked.
@@ -61,8 +67,8 @@ func (in Input) stillPolls(member *snapshot.Member) bool {
 
 // mayBePolling reports whether a line that may be the wait for records has as good a claim to be the poll thread's as the first suspect.
 func mayBePolling(t measure.Threads) bool {
-	first := t.Suspects[0]
-	return first.In == snapshot.InPollOrNot || (!first.Polls && slices.ContainsFunc(t.Suspects, func(s measure.Sighting) bool { return s.In == snapshot.InPollOrNot }))
+	first, unclear := t.Suspects[0], func(s measure.Sighting) bool { return s.In == snapshot.InPollOrNot }
+	return unclear(first) || (!first.Polls && slices.ContainsFunc(t.Suspects, unclear))
 }
 
 func sayAllPolling(f *Finding, t measure.Threads, step int) int {
@@ -96,13 +102,9 @@ func isHeldUp(s measure.Sighting) bool {
 func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Member, step int) int {
 	suspects := t.Suspects
 	s := suspects[0]
-	// The dump of the member itself, while the cluster shows it silent, is no healthy handler's.
-	caught := t.Of != nil && f.Cause != evictions
-	// A member that is paused may sleep between its polls, so a sleep has to be seen to last.
-	mayBlock := s.Wait != "" && s.Wait != snapshot.WaitSleep && !s.Moved && f.Severity == report.Critical && !mayBePolling(t)
-	blocked := s.Motionless() || (mayBlock && (isHeldUp(s) || s.Repeats > 1 || caught))
+	blocked := s.Motionless() || waitExplainsStall(f, t)
 	whereabouts := doing(s, blocked)
-	if !s.Polls || (t.Of == nil && len(members) > 0) {
+	if mayBeSiblings := t.Of == nil && len(members) > 0; mayBeSiblings || !s.Polls {
 		whereabouts = "probably " + whereabouts
 	}
 	f.Summary += ": " + whereabouts
@@ -112,7 +114,7 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 	case len(members) == 0:
 	case t.Of == nil:
 		f.say("Nothing in the dump or its file's name says whose it is, so it is taken to be of %s.", measure.NameOf(members[0]))
-	case t.Of != members[0] && measure.NameOf(t.Of) != measure.NameOf(members[0]):
+	case measure.NameOf(t.Of) != measure.NameOf(members[0]):
 		f.say("The dump is of %s.", measure.NameOf(t.Of))
 	}
 	if !blocked {
@@ -130,6 +132,17 @@ func (in Input) nameCall(f *Finding, t measure.Threads, members []*snapshot.Memb
 	}
 	f.dropStep(ifItPolls)
 	return noStep
+}
+
+// waitExplainsStall reports whether the first suspect can be called blocked, though the dumps do not show its wait to last.
+func waitExplainsStall(f *Finding, t measure.Threads) bool {
+	s := t.Suspects[0]
+	// A member that is paused may sleep between its polls, so a sleep has to be seen to last.
+	waits := s.Wait != "" && s.Wait != snapshot.WaitSleep && !s.Moved
+	// The dump of the member itself, while the cluster shows it silent, is no healthy handler's.
+	caught := t.Of != nil && f.Cause != evictions
+	noAccident := isHeldUp(s) || s.Repeats > 1 || caught
+	return f.Severity == report.Critical && waits && noAccident && !mayBePolling(t)
 }
 
 func recordCall(f *Finding, s measure.Sighting) {

@@ -112,7 +112,7 @@ func (in Input) fileDrift(s *setup) Outcome {
 		if key == snapshot.KeyAssignors && value != "" && planned != "" {
 			planned, value = bracketed(s.assignors()), bracketed(clients.Protocols(value))
 		}
-		if value == "" || planned == "" || (s.client.Unfounded && !s.sets(key)) {
+		if guessed := s.client.Unfounded && !s.sets(key); guessed || value == "" || planned == "" {
 			continue
 		}
 		if compared = true; value != planned {

@@ -44,7 +44,8 @@ func judgeHeartbeat(in Input) Outcome {
 	}
 	heartbeat, session := s.duration(snapshot.KeyHeartbeat), s.duration(snapshot.KeySession)
 	if !heartbeatIsSlow(s) {
-		if s.client.Unfounded && s.converted() && !s.sets(snapshot.KeySession) && heartbeat*beatsPerSession > shortestDefaultSession {
+		sessionUnknown := s.client.Unfounded && s.converted() && !s.sets(snapshot.KeySession)
+		if sessionUnknown && heartbeat*beatsPerSession > shortestDefaultSession {
 			return skip("the files set no session timeout, and clients differ in their default; name the client with --client")
 		}
 		return pass()

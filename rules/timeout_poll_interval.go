@@ -76,7 +76,7 @@ func (in Input) configuredPollInterval(s *setup) Outcome {
 	in.showRunning(&f, s, snapshot.KeyPollInterval)
 	explainLongPoll(&f, s.client.Client, limit)
 	// Without a speed, an edit could turn slow batches into evictions.
-	if speed, _ := in.speed(); speed > 0 && batchTime(s.batch(), speed).Seconds() <= comfortableBatch*defaultPollLimit.Seconds() {
+	if speed, _ := in.speed(); batchTime(s.batch(), speed).Seconds() <= comfortableBatch*defaultPollLimit.Seconds() {
 		s.changeDuration(&f, snapshot.KeyPollInterval, max(defaultPollLimit, s.duration(snapshot.KeySession)))
 	}
 	return found(f).pendingIf(out.Pending)
@@ -88,18 +88,17 @@ func (s *setup) batch() int64 {
 	return max(records, 1)
 }
 
+// batchTime is longer than any poll interval if the speed is 0, which stands for unknown.
 func batchTime(records int64, perSecond float64) time.Duration {
 	const never = 1000 * 24 * time.Hour
 	return time.Duration(min(float64(records)/perSecond, never.Seconds()) * float64(time.Second))
 }
 
 // speed is the records a second of a typical member, or 0. Only members that are behind
-// work flat out; if none is, it is a lower bound, from the busiest.
-func (in Input) speed() (perSecond float64, flatOut bool) {
+// work at full speed; if none is, it is a lower bound, from the busiest.
+func (in Input) speed() (perSecond float64, fullSpeed bool) {
 	measured := filter(in.Members, func(m *measure.Member) bool { return m.Trend.Consume > 0 && !m.Trend.Frozen })
-	behind := filter(measured, func(m *measure.Member) bool {
-		return !m.Trend.CaughtUp && (m.Trend.Proven || m.Trend.Span >= leastSpeedSpan)
-	})
+	behind := filter(measured, func(m *measure.Member) bool { return !m.Trend.CaughtUp && speedIsMeasured(m) })
 	consume := func(m *measure.Member) float64 { return m.Trend.Consume }
 	switch {
 	case len(behind) > 0:
@@ -110,26 +109,27 @@ func (in Input) speed() (perSecond float64, flatOut bool) {
 	return 0, false
 }
 
+func speedIsMeasured(m *measure.Member) bool { return m.Trend.Proven || m.Trend.Span >= leastSpeedSpan }
+
 func (in Input) batchFits(s *setup, limit time.Duration) Outcome {
 	if out, open := s.open(snapshot.KeyPollRecords); open {
 		return out
 	}
 	// A config that ran, or that leaves both at their defaults, is judged by its evictions:
 	// a consumer that pauses or hands records to other threads is slow without harm.
-	if s.logged || limit <= 0 || (!s.sets(snapshot.KeyPollRecords) && !s.sets(snapshot.KeyPollInterval)) {
+	onDefaults := !s.sets(snapshot.KeyPollRecords) && !s.sets(snapshot.KeyPollInterval)
+	if s.logged || onDefaults || limit <= 0 {
 		return pass()
 	}
 	if out, lacking := in.lacks(Membership | Offsets); lacking {
 		return out
 	}
-	speed, flatOut := in.speed()
-	measuring := slices.ContainsFunc(in.Members, func(m *measure.Member) bool {
-		return !m.Trend.Proven && m.Trend.Span < leastSpeedSpan && len(m.Backlogged()) > 0
-	})
+	speed, fullSpeed := in.speed()
+	measuring := slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return !speedIsMeasured(m) && len(m.Backlogged()) > 0 })
 	switch {
-	case speed > 0 && batchTime(s.batch(), speed).Seconds() <= tightBatch*limit.Seconds():
+	case batchTime(s.batch(), speed).Seconds() <= tightBatch*limit.Seconds():
 		return pass()
-	case !flatOut:
+	case !fullSpeed:
 		return skip("no member was seen working through a backlog, so the time for a full batch is not known").pendingIf(measuring)
 	}
 	return found(in.batchFinding(s, limit, speed))
@@ -201,9 +201,10 @@ func (in Input) livePollInterval() Outcome {
 // later than the limit without an eviction.
 func (in Input) nearlyOverruns(m *measure.Member) bool {
 	usual, timer := m.CommitInterval.Usual, in.LiveClient.Facts().CommitInterval
-	return m.CommitInterval.Basis == measure.Own && len(m.Backlogged()) > 0 && in.Assignor != clients.Stream &&
-		m.Trend.Direction != measure.Undecided && !m.Trend.CaughtUp &&
-		usual.Seconds() > pastTimer*timer.Seconds() && usual.Seconds() >= nearOverrun*m.RebalanceTimeout.Seconds() && m.CommitInterval.Longest < m.RebalanceTimeout
+	behind := len(m.Backlogged()) > 0 && m.Trend.Direction != measure.Undecided && !m.Trend.CaughtUp
+	commitsByBatch := m.CommitInterval.Basis == measure.Own && in.Assignor != clients.Stream && usual.Seconds() > pastTimer*timer.Seconds()
+	justInTime := usual.Seconds() >= nearOverrun*m.RebalanceTimeout.Seconds() && m.CommitInterval.Longest < m.RebalanceTimeout
+	return behind && commitsByBatch && justInTime
 }
 
 func nearOverrunFinding(m *measure.Member, client clients.Client) Finding {

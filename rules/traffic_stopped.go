@@ -87,7 +87,7 @@ func (in Input) stoppedFinding(s measure.SilentTopic) Finding {
 	f.Evidence["past_seconds"] = report.Seconds(s.Past)
 	f.say("Its last record is from about %s. In the hour before that it had %s records/s.", in.agoAndAt(s.Last), words.Rate(s.Rate))
 	f.say("At %s over the %s before, the next record was never more than %s away.", words.Count(s.Lookups, "moment"), words.Duration(s.Past), words.Duration(s.LongestWait))
-	if s.Past < nearlyADay && (!s.Whole || s.Past < longerThanALoad) {
+	if neverPaused := s.Whole && s.Past >= longerThanALoad; !neverPaused && s.Past < nearlyADay {
 		f.Severity = report.Info
 		f.say("Its log is too short to tell this from the end of a daily load.")
 	}
