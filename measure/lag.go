@@ -31,7 +31,8 @@ func (g *Group) measureLag() {
 	g.Lag.measureBacklog(g.Whole.Partitions, len(g.Unseen) == 0 && g.Live.Fetched.OK())
 	lag, directions := &g.Lag, map[Direction]bool{}
 	lag.ProduceRate, lag.ConsumeKnown = g.Whole.ProduceRate(), true
-	lag.ProduceKnown = len(g.Unseen) == 0 && len(g.Partitions) > 0 && !slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool { return !p.RateKnown })
+	everyRateKnown := !slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool { return !p.RateKnown })
+	lag.ProduceKnown = len(g.Unseen) == 0 && len(g.Partitions) > 0 && everyRateKnown
 	for _, a := range g.Assignments() {
 		if a.Trend = g.trendOf(a); a.Trend.Direction == Undecided && a.Batches.Direction == Growing {
 			a.Trend = a.Batches.Trend

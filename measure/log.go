@@ -200,7 +200,8 @@ func (g *Group) markPresent() {
 			snapshot.LogRefusedGroup, snapshot.LogRefusedTopic:
 			// Java gives up at the first refusal, where librdkafka keeps trying and logging.
 			// A pod that was refused may have been replaced by one of another name, which then joins.
-			leftOut := e.Origin == snapshot.OriginJava && !joinedInProcess[process] && (e.Process == "" || restart == 0) && g.Ago(last) <= episodeGap
+			mayBeReplaced, stillRuns := e.Process != "" && restart != 0, g.Ago(last) <= episodeGap
+			leftOut := e.Origin == snapshot.OriginJava && !joinedInProcess[process] && !mayBeReplaced && stillRuns
 			mended := joined[e.consumer()] || (e.ClientID == "" && joinedInProcess[process]) || restart > last
 			// Two processes with one instance id take turns at joining, and a consumer joins before it is refused its topic again.
 			mayRecur := e.Kind == snapshot.LogFenced || e.Kind == snapshot.LogRefusedTopic && g.Ago(max(e.At, nextJoin)) < firstFetch

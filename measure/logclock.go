@@ -62,7 +62,8 @@ type landmark struct {
 func (g *Group) placeEvents(events []LogEvent) {
 	known := map[int32]landmark{}
 	for _, generation := range g.Timeline.Generations {
-		if generation.Number > 0 && (generation.recorded || generation.Steps > 0) && known[generation.Number].at == 0 {
+		startKnown := generation.recorded || generation.Steps > 0
+		if generation.Number > 0 && startKnown && known[generation.Number].at == 0 {
 			known[generation.Number] = landmark{at: generation.At}
 		}
 	}
@@ -137,7 +138,9 @@ func shiftByGeneration(events []*LogEvent, known map[int32]landmark) (shift time
 		}
 		// A group that was deleted counts its generations again, so the times have to fit too.
 		gap := mark.at.Sub(e.At)
-		if shift = gap.Round(zoneStep); (gap-shift).Abs() <= clockSkew && (e.At < firstDate || gap.Abs() <= eastmost+westmost) {
+		shift = gap.Round(zoneStep)
+		fitsAZone, withinADay := (gap-shift).Abs() <= clockSkew, e.At < firstDate || gap.Abs() <= eastmost+westmost
+		if fitsAZone && withinADay {
 			return shift, mark.timing, true
 		}
 	}
@@ -151,7 +154,8 @@ func (g *Group) latestShift(events []*LogEvent, known map[int32]landmark) time.D
 	// A file that starts after these end is most likely their sequel, if a quiet one.
 	end := g.endOf(events)
 	for _, file := range g.Snapshot.Log.Files {
-		if file.Zoneless && end >= firstDate && file.First >= end && !slices.Contains(file.Groups, g.Name) {
+		sameClock := file.Zoneless && end >= firstDate
+		if sameClock && file.First >= end && !slices.Contains(file.Groups, g.Name) {
 			room = min(room, g.Now.Sub(file.Last))
 		}
 	}

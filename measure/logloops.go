@@ -10,6 +10,9 @@ import (
 // rejoinLoop is more rebalances than one member sets off in the follow-up rounds of a deploy.
 const rejoinLoop = 5
 
+// sameRound is how far apart the members of one rebalance log that they have joined.
+const sameRound = time.Second
+
 // rejoinCauses are those of a member that is in the group and joins again. A few follow any change.
 var rejoinCauses = []snapshot.LogCause{snapshot.CauseRejoin, snapshot.CauseRevocation, snapshot.CauseStaleConfig}
 
@@ -58,7 +61,7 @@ func (g *Group) FruitlessJoins() (run FruitlessJoins) {
 		}
 		m := membership{e.consumer(), e.MemberID, e.InstanceID, e.Generation}
 		// Without member ids, the lines of one moment may be those of several members.
-		if earlier := joins[m]; len(earlier) > 0 && e.MemberID == "" && e.At.Sub(earlier[len(earlier)-1]) <= time.Second {
+		if earlier := joins[m]; len(earlier) > 0 && e.MemberID == "" && e.At.Sub(earlier[len(earlier)-1]) <= sameRound {
 			continue
 		}
 		if joins[m] = append(joins[m], e.At); len(joins[m]) > rejoinLoop {
@@ -76,7 +79,7 @@ func (g *Group) UnnumberedJoins() (run Episode, latest *LogEvent) {
 	var times []snapshot.Time
 	for _, e := range g.Log.Of(snapshot.LogJoined) {
 		// Every member logs the same rebalance.
-		if latest == nil || e.At.Sub(latest.At) > time.Second {
+		if latest == nil || e.At.Sub(latest.At) > sameRound {
 			times, latest = append(times, e.At), e
 		}
 	}
@@ -102,15 +105,18 @@ func (g *Group) LoggedWaits() (waits []LoggedWait) {
 	for _, e := range g.Log.Of(snapshot.LogGeneration) {
 		settled = max(settled, e.At)
 	}
+	mayBeRebalancing := g.Live == nil || g.Rebalancing()
 	for _, e := range g.Log.Of(snapshot.LogRebalanceIgnored, snapshot.LogRebalanceAwaited) {
-		w := LoggedWait{LogEvent: e, Took: e.Lasted, Open: !e.Ended && e.Present && settled <= e.At && (g.Live == nil || g.Rebalancing())}
+		endLogged := e.Ended || settled > e.At
+		w := LoggedWait{LogEvent: e, Took: e.Lasted, Open: !endLogged && e.Present && mayBeRebalancing}
 		_, end := g.logSpan(e.File)
+		heartbeat := e.Lasted / time.Duration(max(1, e.Times-1))
 		switch quiet := end.Sub(e.At); {
 		case e.Timing == Untimed:
 			w.Took = time.Duration(e.Times-1) * untimedHeartbeat
 		case w.Open && e.Kind == snapshot.LogRebalanceAwaited:
 			w.Took, w.Silent = w.Took+max(0, quiet), quiet > w.Took
-		case e.Kind == snapshot.LogRebalanceIgnored && quiet > OverdueFactor*e.Lasted/time.Duration(max(1, e.Times-1))+episodeSlack:
+		case e.Kind == snapshot.LogRebalanceIgnored && quiet > OverdueFactor*heartbeat+episodeSlack:
 			w.Open = false // it is no longer being told
 		}
 		waits = append(waits, w)

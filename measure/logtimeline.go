@@ -53,7 +53,7 @@ func (l *Log) mergeDepartures() {
 				continue
 			}
 			kept, dropped := earlier, later
-			if slices.Index(departureKinds, later.Kind) < slices.Index(departureKinds, earlier.Kind) || later.Kind == earlier.Kind && earlier.byBroker() {
+			if later.saysMoreThan(earlier) {
 				kept, dropped = later, earlier
 			}
 			kept.MemberID, dropped.Kind = cmp.Or(kept.MemberID, dropped.MemberID), ""
@@ -62,6 +62,14 @@ func (l *Log) mergeDepartures() {
 		}
 	}
 	l.Events = slices.DeleteFunc(l.Events, func(e LogEvent) bool { return e.Kind == "" })
+}
+
+// saysMoreThan compares two accounts of one departure. Of two that are of one kind, the client's names its process.
+func (e *LogEvent) saysMoreThan(other *LogEvent) bool {
+	if e.Kind == other.Kind {
+		return other.byBroker()
+	}
+	return slices.Index(departureKinds, e.Kind) < slices.Index(departureKinds, other.Kind)
 }
 
 func sameDeparture(earlier, later *LogEvent) bool {
@@ -74,8 +82,9 @@ func sameDeparture(earlier, later *LogEvent) bool {
 		return earlier.MemberID == later.MemberID
 	}
 	// A broker knows a static member by its instance id, and a KIP-848 member by no name at all.
-	return earlier.ClientID == later.ClientID || earlier.ClientID == "" || later.ClientID == "" ||
-		earlier.InstanceID == later.ClientID || earlier.ClientID == later.InstanceID
+	nameless := earlier.ClientID == "" || later.ClientID == ""
+	byInstance := earlier.InstanceID == later.ClientID || earlier.ClientID == later.InstanceID
+	return earlier.ClientID == later.ClientID || nameless || byInstance
 }
 
 // addLogs adds to the timeline what the logs know of the time before the cluster's own
@@ -108,14 +117,24 @@ func (g *Group) addLogs() {
 
 	joins, departures := g.loggedMembers()
 	t.Joins = append(slices.DeleteFunc(joins, func(j Join) bool { return j.At < t.From || j.At >= clusterFrom }), t.Joins...)
-	t.Departures = append(t.Departures, slices.DeleteFunc(departures, func(logged *Departure) bool {
+	t.Departures = append(t.Departures, slices.DeleteFunc(departures, func(logged *Departure) bool { return g.clusterAccountsFor(logged, clusterFrom) })...)
+}
+
+// clusterAccountsFor reports whether the cluster's evidence, which starts at a time, has a logged departure or would have it.
+func (g *Group) clusterAccountsFor(logged *Departure, from snapshot.Time) bool {
+	shown := g.Timeline.Departures
+	switch reason := g.ownReason(logged); {
+	case slices.ContainsFunc(shown, func(d *Departure) bool { return d.Logged == logged.Logged }):
+		return true
+	case logged.At < from:
+		return false
+	case reason.Blocked(), reason == Removed:
 		// The cluster has yet to notice a member that has only just given up, or a static one.
-		reason := g.ownReason(logged)
-		unnoticed := (reason.Blocked() || reason == Removed) && !slices.ContainsFunc(t.Departures, func(d *Departure) bool {
-			return d.Logged == logged.Logged || (d.Logged == nil && d.byQuiet.Blocked() && d.At.Sub(logged.At).Abs() <= max(sameMoment, d.Quiet))
+		return slices.ContainsFunc(shown, func(d *Departure) bool {
+			return d.Logged == nil && d.byQuiet.Blocked() && d.At.Sub(logged.At).Abs() <= max(sameMoment, d.Quiet)
 		})
-		return !unnoticed && (logged.At >= clusterFrom || slices.ContainsFunc(t.Departures, func(d *Departure) bool { return d.Logged == logged.Logged }))
-	})...)
+	}
+	return true
 }
 
 // rebalances lists each logged generation once, however many logged it.
@@ -213,10 +232,12 @@ func (g *Group) lineAbout(d *Departure, before *Generation) *LogEvent {
 	ownClientID := d.byQuiet.Blocked() || !slices.ContainsFunc(before.Members, func(m snapshot.Member) bool {
 		return m.ID != d.Member.ID && m.ClientID == d.Member.ClientID
 	})
+	around := Period{before.At.Add(-longestSession), d.At.Add(sameMoment)}
 	for _, e := range slices.Backward(g.Log.Of(append(departureKinds, snapshot.LogFenced)...)) {
-		named := e.MemberID == "" && e.ClientID != "" && e.ClientID == d.Member.ClientID && ownClientID && e.At >= before.At.Add(-sameMoment)
+		onlyClientID := e.MemberID == "" && e.ClientID != ""
+		named := onlyClientID && e.ClientID == d.Member.ClientID && ownClientID && e.At >= before.At.Add(-sameMoment)
 		fenced := e.Kind == snapshot.LogFenced && d.Member.InstanceID != "" && cmp.Or(e.InstanceID, d.Member.InstanceID) == d.Member.InstanceID
-		if e.At <= d.At.Add(sameMoment) && e.At >= before.At.Add(-longestSession) && (e.MemberID == d.Member.ID || named || fenced) {
+		if around.Holds(e.At) && (e.MemberID == d.Member.ID || named || fenced) {
 			return e
 		}
 	}

@@ -67,7 +67,8 @@ func (g *Group) RebalanceProtocol() RebalanceProtocol {
 		return m.Generation <= 0 || clientOf(m).Facts().Mixed != clients.MixedIsEager
 	})
 	returning = slices.DeleteFunc(returning, func(m *Member) bool { return slices.Contains(modes.Cooperative, m) })
-	if len(modes.Eager) == 0 && len(returning) > 1 && !g.History.Access.OK() && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
+	noBetterEvidence := len(modes.Eager) == 0 && !g.History.Access.OK()
+	if noBetterEvidence && len(returning) > 1 && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
 		if len(modes.Cooperative) == 0 {
 			return RebalanceProtocol{Mode: clients.Eager, Eager: returning, Basis: "no member still held a partition when it last rejoined"}
 		}
@@ -93,7 +94,7 @@ func clientOf(m *Member) clients.Client {
 type past struct {
 	// elected holds the assignors under which it was a member, so which it offers.
 	elected []string
-	// kept says that it once rejoined while it held partitions. drops counts the
+	// kept says that it once rejoined while it held partitions. If it never did, drops counts the
 	// times that it rejoined with none, and surely says that it had them to keep.
 	kept, surely bool
 	drops        int
@@ -115,7 +116,8 @@ func (g *Group) pasts() map[string]*past {
 				p.elected = append(p.elected, generation.Assignor)
 			}
 			p.kept = p.kept || Count(m.Owned) > 0
-			if then := before[m.ID]; then != nil && generation.Steps == 1 && Count(then.Assigned) > 0 && Count(m.Owned) == 0 {
+			then := before[m.ID]
+			if heldJustBefore := then != nil && generation.Steps == 1 && Count(then.Assigned) > 0; heldJustBefore {
 				from := g.Timeline.Generations[i-1].At
 				p.drops++
 				p.surely = p.surely || len(before) == 1 || generation.Began.Sub(from) >= syncedWithin || g.committedBetween(then.Assigned, from, generation.At)
@@ -158,8 +160,9 @@ func (g *Group) modeOf(m *Member, p *past) (clients.Mode, string) {
 func (g *Group) flippedBy() map[string]*snapshot.Member {
 	newcomers := map[string]*snapshot.Member{}
 	for i, generation := range g.Timeline.Generations {
-		if i == 0 || len(generation.Left) > 0 || 2*len(generation.Joined) > len(generation.Members) ||
-			generation.Assignor != clients.CooperativeSticky || clients.ModeOfName(g.Timeline.Generations[i-1].Assignor) != clients.Eager {
+		turned := i > 0 && generation.Assignor == clients.CooperativeSticky && clients.ModeOfName(g.Timeline.Generations[i-1].Assignor) == clients.Eager
+		onlyAMinorityCame := len(generation.Left) == 0 && 2*len(generation.Joined) <= len(generation.Members)
+		if !turned || !onlyAMinorityCame {
 			continue
 		}
 		for _, m := range generation.Joined {
@@ -213,11 +216,12 @@ func (g *Group) Offered() (assignors []string, complete bool) {
 // nil if there is none.
 func (g *Group) RunningConfig() *snapshot.ConsumerConfig {
 	var fitting *snapshot.ConsumerConfig
-	dumps := g.Log.Configs
+	dumps, elected := g.Log.Configs, g.LastAssignor()
+	mustOfferIt := g.Kind == Classic && clients.ModeOfName(elected) != clients.ModeUnknown
 	for i := range slices.Backward(dumps) {
 		dump := &dumps[i]
 		list := clients.Protocols(dump.Settings[snapshot.KeyAssignors].Value)
-		if elected := g.LastAssignor(); g.Kind == Classic && clients.ModeOfName(elected) != clients.ModeUnknown && !slices.Contains(list, elected) {
+		if mustOfferIt && !slices.Contains(list, elected) {
 			continue
 		}
 		if slices.ContainsFunc(g.Members, func(m *Member) bool { return m.ClientID == dump.Name }) {

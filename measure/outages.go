@@ -177,7 +177,8 @@ func (past *Past) BriefPauses() []Period {
 	ends := map[snapshot.Time]Period{}
 	for _, d := range past.Delays {
 		for _, pause := range d.Pauses {
-			if step := roundDown(pause.From, markStep); pause.Until < past.Now && pause.Length() <= longestFailover && pause.Until > ends[step].Until {
+			brief := pause.Until < past.Now && pause.Length() <= longestFailover
+			if step := roundDown(pause.From, markStep); brief && pause.Until > ends[step].Until {
 				ends[step] = pause
 			}
 		}
@@ -191,8 +192,9 @@ func (g *Group) FailoverIn(pause Period) (Outage, bool) {
 	if len(g.Snapshot.Cluster.CommitLogs) == 0 {
 		return Outage{}, false // only those show a new leader
 	}
-	outage, found := g.findOutage(pause, false)
-	return outage, found && outage.NewLeader && outage.From.Sub(pause.From) <= g.LateAfter() && outage.Wake().Holds(pause.Until)
+	outage, _ := g.findOutage(pause, false)
+	beganWithIt, endedInItsWake := outage.From.Sub(pause.From) <= g.LateAfter(), outage.Wake().Holds(pause.Until)
+	return outage, outage.NewLeader && beganWithIt && endedInItsWake
 }
 
 func (g *Group) findOutage(silence Period, ofCoordinator bool) (outage Outage, found bool) {
@@ -202,10 +204,11 @@ func (g *Group) findOutage(silence Period, ofCoordinator bool) (outage Outage, f
 		coordinatorStayed := false
 		for _, source := range sources {
 			w, known := witnessOf(source, times[:i], times[i])
-			if known {
-				all, coordinatorStayed = append(all, w), coordinatorStayed || (ofCoordinator && source.own && !w.newLeader)
+			if !known {
+				continue
 			}
-			if known && w.newLeader {
+			all, coordinatorStayed = append(all, w), coordinatorStayed || (ofCoordinator && source.own && !w.newLeader)
+			if w.newLeader {
 				moved = append(moved, w)
 			}
 		}

@@ -28,7 +28,8 @@ type Standstill struct {
 // StandstillOf follows a partition with a backlog back through its owners. It has no
 // owners if the present one has made progress, or is the first that had the chance.
 func (g *Group) StandstillOf(p *Partition) (s Standstill) {
-	if !p.LagKnown() || p.Unread != Records || (p.Owner != nil && (p.HeldSince == 0 || p.Committed-p.CommittedAt(p.HeldSince) > MarkerLag)) {
+	inheritedAndUnmoved := p.HeldSince != 0 && p.Committed-p.CommittedAt(p.HeldSince) <= MarkerLag
+	if !p.recordsFollowCommit() || (p.Owner != nil && !inheritedAndUnmoved) {
 		return s
 	}
 	patience := g.CommitInterval.Allowance()
@@ -120,8 +121,8 @@ func (t *Timeline) dateHoldings(m *Member) {
 		var held []snapshot.TopicPartitions
 		if then := generation.member(m.ID); then != nil {
 			held = then.Assigned
-			if then.ClientID == "" && len(held) == 0 {
-				held = m.Assigned // it joined before history begins, and has not changed since
+			if onlyItsID(then) {
+				held = m.Assigned
 			}
 		}
 		open = slices.DeleteFunc(open, func(p *Partition) bool {
@@ -137,15 +138,20 @@ func (t *Timeline) dateHoldings(m *Member) {
 	}
 }
 
+// onlyItsID reports whether history has nothing else of a member: it joined before history begins, and has not changed since.
+func onlyItsID(m *snapshot.Member) bool { return m.ClientID == "" && len(m.Assigned) == 0 }
+
 // OwnersLostOn lists the departures of members that held a partition since its last progress, and that were at work
 // on others, and gives the time for which it has stood still.
 func (g *Group) OwnersLostOn(p *Partition) (lost []*Departure, still time.Duration) {
-	if !p.LagKnown() || p.Unread != Records {
+	if !p.recordsFollowCommit() {
 		return nil, 0
 	}
 	still = min(p.Age, g.Ago(p.Moved()))
 	for _, d := range g.Timeline.Departures {
-		if g.Ago(d.At) < still && holds(d.Member.Assigned, p) && d.Reason != Evicted && d.Reason != Finished && g.advancedBy(d.Member.ID, 0) > 0 {
+		heldItSince := g.Ago(d.At) < still && holds(d.Member.Assigned, p)
+		mayHaveDied := d.Reason != Evicted && d.Reason != Finished
+		if heldItSince && mayHaveDied && g.advancedBy(d.Member.ID, 0) > 0 {
 			lost = append(lost, d)
 		}
 	}

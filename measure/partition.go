@@ -68,6 +68,9 @@ func (p *Partition) LagKnown() bool {
 	return p.Log != nil && p.Committed != snapshot.NoOffset && p.Committed <= p.End
 }
 
+// recordsFollowCommit reports whether there is a commit, and a backlog after it that the consumer could read.
+func (p *Partition) recordsFollowCommit() bool { return p.LagKnown() && p.Unread == Records }
+
 // Moved is when the commit last changed; 0 if it was not seen to.
 func (p *Partition) Moved() snapshot.Time {
 	if len(p.Moves) < 2 {
@@ -113,7 +116,8 @@ func (f *finder) find(topic string, id int32) *Partition {
 	if i < len(f.sorted) {
 		i += int(id - f.sorted[i].ID) // a topic's partitions are numbered without a gap
 	}
-	if i < 0 || i >= len(f.sorted) || f.sorted[i].ID != id || f.sorted[i].Topic.Name != topic {
+	inRange := i >= 0 && i < len(f.sorted)
+	if guessed := inRange && f.sorted[i].ID == id && f.sorted[i].Topic.Name == topic; !guessed {
 		var found bool
 		i, found = sort.Find(len(f.sorted), func(i int) int {
 			if name := f.sorted[i].Topic.Name; name != topic {

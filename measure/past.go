@@ -96,7 +96,8 @@ func RunAround(events []Period, t snapshot.Time) (run Period, found bool) {
 func (past *Past) SnapshotAt(t snapshot.Time, since time.Duration) (*snapshot.Snapshot, Subject) {
 	snap := &snapshot.Snapshot{Version: snapshot.Version, Since: since, Log: past.logAt(t), PodList: past.Snapshot.PodList}
 	subject := Subject{Name: past.Name, Alone: true, Clock: &Reading{}}
-	if past.Kind == NotSeen || past.Kind == Share || !past.History.Access.OK() || t.Add(-glance) < past.History.From {
+	hasPastCommits := past.Kind != NotSeen && past.Kind != Share && past.History.Access.OK()
+	if !hasPastCommits || t.Add(-glance) < past.History.From {
 		return snap, subject
 	}
 	from := max(past.History.From, t.Add(-since))
@@ -151,8 +152,8 @@ func (past *Past) viewOf(generations []snapshot.Generation, held Period) snapsho
 		generation, described := generations[n-1], byID(view.Members)
 		view.Members, view.Assignor, view.Epoch = slices.Clone(generation.Members), cmp.Or(generation.Assignor, past.Assignor), 0
 		for i, m := range view.Members {
-			if known := described[m.ID]; known != nil && m.ClientID == "" && len(m.Assigned) == 0 {
-				view.Members[i] = *known // it joined before history begins, and has not changed since
+			if known := described[m.ID]; known != nil && onlyItsID(&m) {
+				view.Members[i] = *known
 			}
 		}
 		if generation.Type != snapshot.TypeClassic {

@@ -26,7 +26,8 @@ func (g *Group) PendingOffsets() PendingOffsets {
 		Partitions: slices.DeleteFunc(g.PartitionsOf(pending.Partitions), func(p *Partition) bool { return p.Backlog == 0 }),
 		For:        pending.At.Sub(pending.Since), Transactions: pending.Transactions, Certain: pending.Certain,
 	}
-	if len(held.Partitions) > 0 && held.Certain && len(held.Transactions) > 0 && held.Transactions[0].Started != 0 {
+	holderDated := held.Certain && len(held.Transactions) > 0 && held.Transactions[0].Started != 0
+	if len(held.Partitions) > 0 && holderDated {
 		// A transaction may have begun long before it was given the offsets.
 		held.For = max(held.For, min(g.Ago(held.Transactions[0].Started), Oldest(held.Partitions).SinceProgress.AtLeast))
 	}

@@ -64,8 +64,9 @@ func (g *Group) ProcessFate(d *Departure) Fate {
 		return FateUnknown
 	}
 	silent := d.At.Add(-d.Quiet)
-	ranThrough := func(c snapshot.Container) bool { return c.Started != 0 && g.PodTime(c.Started) <= silent }
-	if !pod.Ended && g.PodTime(g.Snapshot.PodList.Taken) >= d.At && !slices.ContainsFunc(pod.Containers, func(c snapshot.Container) bool { return !ranThrough(c) }) {
+	interrupted := func(c snapshot.Container) bool { return c.Started == 0 || g.PodTime(c.Started) > silent }
+	ranAfterwards := !pod.Ended && g.PodTime(g.Snapshot.PodList.Taken) >= d.At
+	if ranAfterwards && !slices.ContainsFunc(pod.Containers, interrupted) {
 		return ProcessLived
 	}
 	c := LastExited(pod)
@@ -79,7 +80,10 @@ func (g *Group) ProcessFate(d *Departure) Fate {
 		return FateUnknown
 	}
 	// A dead member is listed for a session more. One that leaves just as its process ends was alive until then.
-	if stayed := later[own].Sub(exited); stayed > noticeDelay && stayed <= g.LongestDeath(d.Member) && d.Quiet-stayed <= g.CommitInterval.Allowance()+exitSlack {
+	stayed := later[own].Sub(exited)
+	listedForASession := stayed > noticeDelay && stayed <= g.LongestDeath(d.Member)
+	committedUntilExit := d.Quiet-stayed <= g.CommitInterval.Allowance()+exitSlack
+	if listedForASession && committedUntilExit {
 		return ProcessDied
 	}
 	return FateUnknown

@@ -187,7 +187,9 @@ func (g *Group) joinCommits(p *Partition) {
 	}
 	for _, point := range p.sampled {
 		last := p.Commits.Last()
-		if point.At > last.At && (point.Offset > last.Offset || (point.Offset < last.Offset && point.At > g.History.Through)) {
+		// A lower offset that history had the time to show is only a late answer.
+		rewound := point.Offset < last.Offset && point.At > g.History.Through
+		if point.At > last.At && (point.Offset > last.Offset || rewound) {
 			p.Commits = append(p.Commits, point)
 		}
 	}

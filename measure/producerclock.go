@@ -72,7 +72,8 @@ func reachesEnd(log *snapshot.Partition) bool {
 		return false
 	}
 	rest := float64(log.End[0].Offset - 1 - last.Offset)
-	return rest <= 0 || (last.Offset > first.Offset && rest*last.Stamp.Sub(first.Stamp).Seconds() <= freshWithin.Seconds()*float64(last.Offset-first.Offset))
+	records, took := float64(last.Offset-first.Offset), last.Stamp.Sub(first.Stamp)
+	return rest <= 0 || (records > 0 && rest*took.Seconds() <= freshWithin.Seconds()*records)
 }
 
 // producerClock takes a topic's producers to share the broker's clock or kdoctor's, if the
@@ -102,8 +103,10 @@ func (g *Group) producerClock(e *timestampEvidence) ProducerClock {
 // it. There is then no wait, commit or departure whose time could matter.
 func (g *Group) atRest() bool {
 	stirs := func(p *Partition) bool {
-		return !p.LagKnown() || p.Committed < p.End || p.Stable < p.End || len(p.Moves) > 1 || len(p.Log.End) > 1
+		readToItsEnd := p.LagKnown() && p.Committed == p.End && p.Stable == p.End
+		return !readToItsEnd || len(p.Moves) > 1 || len(p.Log.End) > 1
 	}
-	return len(g.Members) > 0 && g.Config == nil && !g.Log.Tells && len(g.Timeline.Departures) == 0 && g.Timeline.Count() <= len(g.Members) &&
-		len(g.Live.Removed) == 0 && !slices.ContainsFunc(g.Partitions, stirs)
+	onlyClusterTells := g.Config == nil && !g.Log.Tells
+	onlyJoined := len(g.Timeline.Departures) == 0 && g.Timeline.Count() <= len(g.Members)
+	return len(g.Members) > 0 && onlyClusterTells && onlyJoined && len(g.Live.Removed) == 0 && !slices.ContainsFunc(g.Partitions, stirs)
 }

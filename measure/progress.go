@@ -46,14 +46,16 @@ func (g *Group) measureProgress() {
 			}
 			waited, unmoved := g.recordWait(p, a.CommitInterval), g.sinceMove(p)
 			beyond := waited.AtLeast - ordinary
-			if unmoved.AtMost == Unbounded && (beyond >= oldBacklog || unmoved.AtLeast > a.CommitInterval.WellPast()) && stopped {
+			noMoveSeen, tooLongForABatch := unmoved.AtMost == Unbounded, beyond >= oldBacklog || unmoved.AtLeast > a.CommitInterval.WellPast()
+			if noMoveSeen && tooLongForABatch && stopped {
 				unmoved.AtLeast = max(unmoved.AtLeast, beyond)
 			}
 			if p.SinceProgress = shorter(waited, unmoved); p.HeldSince != 0 {
 				p.SinceProgress = shorter(p.SinceProgress, exactly(g.Ago(p.HeldSince)))
 			}
 			// A partition that its owner went on committing without says nothing about the owner.
-			if a.Committed == 0 || !p.LagKnown() || p.SinceProgress.AtLeast <= g.Ago(a.Committed)+a.CommitInterval.Allowance() {
+			leftOut := a.Committed != 0 && p.LagKnown() && p.SinceProgress.AtLeast > g.Ago(a.Committed)+a.CommitInterval.Allowance()
+			if !leftOut {
 				a.SinceCommit = longer(a.SinceCommit, p.SinceProgress)
 			}
 		}
@@ -124,7 +126,9 @@ func (g *Group) StoppedTogether(a *Assignment) bool {
 		// A partition's backlog begins only with its next record, and an age is an estimate.
 		slack := g.CommitInterval.Allowance() + shareOf(oldest, ageError)
 		consumed, _ := p.stampBounds(p.Committed - 1)
-		return oldest-g.Ago(consumed.At) > slack || (p.Backlog > FewRecords && oldest-p.Age > slack+longestLull*p.Age/time.Duration(p.Backlog))
+		consumedNewer := oldest-g.Ago(consumed.At) > slack
+		beganLater := p.Backlog > FewRecords && oldest-p.Age > slack+longestLull*p.Age/time.Duration(p.Backlog)
+		return consumedNewer || beganLater
 	})
 }
 

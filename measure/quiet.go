@@ -67,12 +67,13 @@ func (g *Group) reasonByQuiet(d *Departure, before, after *Generation) Reason {
 	}
 	// A process that was replaced was not evicted, and did not leave cleanly if the rebalance had to wait.
 	waitedFor := fits == Clean && after.At.Sub(after.Began) > longBatch
+	mayHaveDied := fits.Blocked() || fits == Lapsed || waitedFor
 	switch {
 	case fits.Blocked() && d.abandoned > 1:
 		return Unexplained
 	case fits.Blocked() && facts.WhenBlocked == clients.Stays:
 		return Expired // a client without a poll limit is never evicted for its poll loop
-	case (fits.Blocked() || fits == Lapsed || waitedFor) && g.replacedWhileListed(d):
+	case mayHaveDied && g.replacedWhileListed(d):
 		return Expired
 	case fits.Blocked() && len(after.Left) > 1 && g.heldUpByAnother(d):
 		return Unexplained
@@ -105,9 +106,10 @@ func (g *Group) windowsByTimeouts(m *snapshot.Member, facts clients.Facts, last 
 	}
 	expired := window{Expired, session > 0, last.quiet, expiry}
 	bothFit := slices.ContainsFunc(evicted, window.fits) && last.quiet.AtMost >= session-noticeDelay
+	blockEndsSession := last.backlog && facts.WhenBlocked == clients.StopsHeartbeating
 
 	return slices.Concat(
-		[]window{{Silent, expired.applies && (bothFit || last.backlog && facts.WhenBlocked == clients.StopsHeartbeating), last.quiet, expiry}},
+		[]window{{Silent, expired.applies && (bothFit || blockEndsSession), last.quiet, expiry}},
 		evicted,
 		[]window{
 			expired,

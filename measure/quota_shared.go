@@ -15,8 +15,7 @@ func (g *Group) addSharers(u *QuotaUse) (partitions int) {
 	clientID := u.Members[0].ClientID
 	for i := range g.Snapshot.Groups {
 		live := &g.Snapshot.Groups[i]
-		if live.Name == g.Name || len(live.Views) == 0 || len(u.Sharers) == mostSharers ||
-			!slices.ContainsFunc(live.Views[len(live.Views)-1].Members, func(m snapshot.Member) bool { return m.ClientID == clientID }) {
+		if live.Name == g.Name || len(u.Sharers) == mostSharers || !usesClientID(live, clientID) {
 			continue
 		}
 		other := Derive(g.Snapshot, Subject{Name: live.Name})
@@ -31,11 +30,17 @@ func (g *Group) addSharers(u *QuotaUse) (partitions int) {
 	return partitions
 }
 
+func usesClientID(live *snapshot.Group, clientID string) bool {
+	n := len(live.Views)
+	return n > 0 && slices.ContainsFunc(live.Views[n-1].Members, func(m snapshot.Member) bool { return m.ClientID == clientID })
+}
+
 // MayBeStarved reports whether clients that kdoctor has not seen may be using up the quota. That takes a
 // client id which others are likely to have too, and that nothing which waits under it gets through.
 func (u *QuotaUse) MayBeStarved() bool {
 	name := u.Quota.ClientID
-	if name == nil || name.Default && len(u.Members) == 1 && len(u.Sharers) == 0 && !clients.IsCommonID(u.Members[0].ClientID) {
+	idOfItsOwn := len(u.Members) == 1 && len(u.Sharers) == 0 && !clients.IsCommonID(u.Members[0].ClientID)
+	if name == nil || (name.Default && idOfItsOwn) {
 		return false
 	}
 	return !slices.ContainsFunc(u.Members, func(m *Member) bool {

@@ -70,7 +70,8 @@ func (g *Group) decideReasons(runsEvery time.Duration, outages []Outage) {
 // ownReason is what the evidence about one departure says: a log beats its pod's restarts, and those beat the quiet before it.
 func (g *Group) ownReason(d *Departure) Reason {
 	reason := d.byQuiet
-	if (reason.Blocked() || reason == Unexplained || reason == Lapsed) && g.ProcessFate(d) == ProcessDied {
+	mayHaveDied := reason.Blocked() || reason == Unexplained || reason == Lapsed
+	if mayHaveDied && g.ProcessFate(d) == ProcessDied {
 		reason = Expired
 	}
 	if d.Logged == nil {
@@ -106,10 +107,11 @@ type crashLoop struct {
 
 func crashLoopAmong(departures []*Departure) (loop crashLoop) {
 	for _, d := range departures {
+		sure := d.Logged != nil || (d.Reason == Evicted && d.abandoned <= 0)
 		switch {
 		case d.GroupSize == 0:
 			continue
-		case d.Reason.Blocked() && (d.Logged != nil || (d.Reason == Evicted && d.abandoned <= 0)):
+		case d.Reason.Blocked() && sure:
 			return crashLoop{}
 		case d.Reason.Blocked():
 			loop.silent++

@@ -71,7 +71,9 @@ func (g *Group) lossOn(p *Partition, ownersRates map[*Assignment]float64) Loss {
 		loss.BySize = timeToFill(room, room+float64(cmp.Or(settings.SegmentBytes, settings.RetentionBytes)), slip*byteRate)
 	}
 	loss.In, loss.Proven = shorter(loss.ByAge, loss.BySize), proven
-	if job := g.Churn.Job; job != nil && len(g.Members) == 0 && !job.Late(g.Now) && job.Next.Sub(g.Now) < loss.In.AtLeast {
+	job := g.Churn.Job
+	betweenRuns := job != nil && len(g.Members) == 0 && !job.Late(g.Now)
+	if betweenRuns && job.Next.Sub(g.Now) < loss.In.AtLeast {
 		loss.In = never // its next run comes first
 	}
 	return loss
@@ -95,7 +97,7 @@ func (g *Group) courseOf(p *Partition) (c course, proven bool) {
 	if p.Unread == InTransaction && p.Age > SlowestCommit {
 		return standsStill, true
 	}
-	if !p.LagKnown() || p.Unread != Records || p.Leftover {
+	if !p.recordsFollowCommit() || p.Leftover {
 		return keepsUp, false
 	}
 	switch a, waited := g.AssignmentOf(p), p.SinceProgress.AtLeast; {
@@ -164,7 +166,8 @@ func (p *Partition) SizeAccess() snapshot.Access {
 // SizeLimitUnjudged reports whether the group falls behind on a partition whose retention.bytes
 // cannot be held against a size.
 func (g *Group) SizeLimitUnjudged(p *Partition) bool {
-	if settings := p.Topic.Settings; p.Log == nil || !settings.Deletes || settings.RetentionBytes == 0 || p.SizeAccess().OK() {
+	limited := p.Topic.Settings.Deletes && p.Topic.Settings.RetentionBytes > 0
+	if p.Log == nil || !limited || p.SizeAccess().OK() {
 		return false
 	}
 	course, _ := g.courseOf(p)

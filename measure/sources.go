@@ -69,7 +69,8 @@ func hasLiveCommits(live *snapshot.Group) bool {
 			differing++
 		}
 	}
-	return agreeing >= differing && (agreeing > 0 || len(h.Commits) == 0 || len(live.Commits) == 0)
+	nothingToCompare := len(h.Commits) == 0 || len(live.Commits) == 0
+	return agreeing >= differing && (agreeing > 0 || nothingToCompare)
 }
 
 // mayHold reports whether a sampled offset is among some commits. History keeps only the last

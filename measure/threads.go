@@ -108,22 +108,25 @@ func (g *Group) ThreadsOf(members ...*snapshot.Member) Threads {
 	t.AllPolling = len(t.Dumps) > 0
 	byID, allMarked := map[uint32][]Sighting{}, true
 	for _, d := range t.Dumps {
-		polling, marked, own := 0, 0, t.Of != nil && slices.ContainsFunc(d.Threads, func(th snapshot.Thread) bool { return th.ClientID != "" && th.ClientID == t.Of.ClientID })
+		polling, marked, own := 0, 0, t.Of != nil && hasThreadOf(d, t.Of)
 		for i := range d.Threads {
-			if thread := &d.Threads[i]; !own || !thread.Polls || thread.ClientID == t.Of.ClientID {
-				if earlier := byID[thread.ID]; len(earlier) == 0 || earlier[len(earlier)-1].Dump != d {
-					byID[thread.ID] = append(earlier, Sighting{Thread: thread, Dump: d})
-				}
-				if thread.In == snapshot.InPoll {
-					polling++
-				}
-				if thread.Polls {
-					marked++
-				}
+			thread := &d.Threads[i]
+			if pollsForAnother := own && thread.Polls && thread.ClientID != t.Of.ClientID; pollsForAnother {
+				continue
+			}
+			if earlier := byID[thread.ID]; len(earlier) == 0 || earlier[len(earlier)-1].Dump != d {
+				byID[thread.ID] = append(earlier, Sighting{Thread: thread, Dump: d})
+			}
+			if thread.In == snapshot.InPoll {
+				polling++
+			}
+			if thread.Polls {
+				marked++
 			}
 		}
-		t.Polling, t.AllPolling = max(t.Polling, polling), t.AllPolling && polling > 0 && (own || polling >= d.Consumers)
-		allMarked = allMarked && (own || !d.MayHaveConsumer() || marked >= max(1, d.Consumers))
+		eachPolls := polling > 0 && (own || polling >= d.Consumers)
+		eachMarked := own || !d.MayHaveConsumer() || marked >= max(1, d.Consumers)
+		t.Polling, t.AllPolling, allMarked = max(t.Polling, polling), t.AllPolling && eachPolls, allMarked && eachMarked
 	}
 	for _, sightings := range byID {
 		switch s := mostTelling(sightings); {
@@ -141,11 +144,14 @@ func (g *Group) ThreadsOf(members ...*snapshot.Member) Threads {
 	return t
 }
 
+// hasThreadOf reports whether the name of a thread gives away a member's client id.
+func hasThreadOf(d *snapshot.Dump, m *snapshot.Member) bool {
+	return m.ClientID != "" && slices.ContainsFunc(d.Threads, func(t snapshot.Thread) bool { return t.ClientID == m.ClientID })
+}
+
 // whose finds which of the members a dump is of. Foreign says that it is another member's.
 func (g *Group) whose(d *snapshot.Dump, members []*snapshot.Member) (of *snapshot.Member, foreign bool) {
-	hasThread := func(m *snapshot.Member) bool {
-		return m.ClientID != "" && slices.ContainsFunc(d.Threads, func(t snapshot.Thread) bool { return t.ClientID == m.ClientID })
-	}
+	hasThread := func(m *snapshot.Member) bool { return hasThreadOf(d, m) }
 	// Members that share a client id have threads of the same name.
 	namesake := func(m *snapshot.Member) bool {
 		return slices.ContainsFunc(g.Members, func(other *Member) bool { return other.ClientID == m.ClientID && other.Host != m.Host })

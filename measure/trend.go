@@ -117,12 +117,13 @@ func (g *Group) trendOf(a *Assignment) Trend {
 		jitter = fineJitter
 	}
 	t := c.compare(troughs, max(caughtUpWithin, shareOf(a.CommitInterval.Usual, jitter)))
+	keptUpAtFirst := troughs[0].lag <= tolerance
 	switch turned := g.turned(c, troughs, t); {
 	case turned.Direction == Shrinking:
 		return turned
 	case t.Direction == Growing && g.usualBurst(c, times, troughs, tolerance):
 		t.Direction, t.Proven, t.UsualBurst = Steady, true, true
-	case t.Direction == Growing && troughs[0].lag <= tolerance && g.Ago(c.behindSince(troughs[0].at, g.Now)) < TrendProof:
+	case t.Direction == Growing && keptUpAtFirst && g.Ago(c.behindSince(troughs[0].at, g.Now)) < TrendProof:
 		return Trend{} // so far it is a burst
 	case t.Direction == Growing:
 		// Past log ends are interpolated, which makes a burst that has just come look like the end of a long rise.

@@ -144,21 +144,23 @@ func (c partitionSet) compare(troughs []trough, jitter time.Duration) Trend {
 	noise := int64(max(leastRecords, whole.Produce*max(leastRise*whole.Span.Seconds(), jitter.Seconds())))
 	slight := noise / slightParts
 	recent := c.measure(Shrinking, middle[len(middle)-1].at, last.at)
-	rose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag &&
-		low(late).lag-low(middle).lag >= slight && high(late).lag > high(middle).lag
+	lowsRose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag && low(late).lag-low(middle).lag >= slight
+	rose := lowsRose && high(late).lag > high(middle).lag
+	fell := max(high(early).lag, high(middle).lag, high(late).lag)-last.lag >= noise && last.lag <= low(late).lag+slight
 
 	switch {
 	case rose && recent.Produce > quietShare*whole.Produce:
 		t := c.measure(Growing, low(early).at, last.at)
 		t.Proven = whole.Span >= TrendProof && len(troughs) > 2
 		return t
-	case recent.Growth() < 0 && max(high(early).lag, high(middle).lag, high(late).lag)-last.lag >= noise && last.lag <= low(late).lag+slight:
+	case fell && recent.Growth() < 0:
 		recent.Proven = whole.Span >= fallProof
 		return recent
 	}
 	// After a rise, lag must have been level for as long as it takes to prove one.
 	rise := last.lag - low(troughs).lag
-	whole.Proven = recent.Span >= TrendProof || (whole.Span >= TrendProof && rise < noise) || (whole.Span >= calmProof && rise < slight)
+	levelThroughout := (whole.Span >= TrendProof && rise < noise) || (whole.Span >= calmProof && rise < slight)
+	whole.Proven = recent.Span >= TrendProof || levelThroughout
 	if !whole.Proven {
 		whole.Direction = Undecided
 	}
