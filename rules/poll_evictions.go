@@ -68,9 +68,11 @@ func judgeEvictions(in Input) Outcome {
 			pendingIf(severity < report.Critical || costsMayShow)
 	}
 	// The next eviction, or the calm in its place, tells a loop from one that has ended.
-	mayHaveEnded := !e.blocked && e.Last < in.Started()
-	return found(f).pendingIf(in.endsWithinReach(e.Episode) && (severity < report.Critical || mayHaveEnded))
+	return found(f).pendingIf(in.endsWithinReach(e.Episode) && (severity < report.Critical || in.calmSinceWatched(e)))
 }
+
+// calmSinceWatched reports whether no member has been blocked or evicted since the first sample. It needs a cluster.
+func (in Input) calmSinceWatched(e evicted) bool { return !e.blocked && e.Last < in.Started() }
 
 // evicted is the departures that fit a blocked poll loop.
 type evicted struct {
