@@ -35,6 +35,7 @@ const (
 // client. It writes their history itself, in bulk and for the past too, which
 // package embedded cannot.
 type fleet struct {
+	cluster *kfake.Cluster
 	client  *kgo.Client
 	topicID [16]byte
 	members []string
@@ -49,13 +50,17 @@ func historyRecord(group string, key, value []byte, at time.Time) *kgo.Record {
 	return &kgo.Record{Topic: history.Topic, Partition: int32(history.PartitionOf(group, offsetsPartitions)), Key: key, Value: value, Timestamp: at}
 }
 
-// startFleet forms the groups, with the hour of history that a running cluster has.
-func startFleet(t *testing.T, cluster *kfake.Cluster) *fleet {
+// startFleet starts the cluster and forms the groups, with the hour of history that a running cluster has.
+func startFleet(t *testing.T) *fleet {
+	lab.Binary(t) // Built later, it would leave a gap in the commits.
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(fleetPartitions, "orders"), kfake.GroupMaxSessionTimeout(time.Hour))
+	lab.Must(t, err)
+	t.Cleanup(cluster.Close)
 	lab.Must(t, cluster.CreateTopic(history.Topic, offsetsPartitions, map[string]string{"kfake.is_internal": "true"}))
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite())
 	lab.Must(t, err)
 	t.Cleanup(client.Close)
-	f := &fleet{client: client, topicID: cluster.TopicInfo("orders").TopicID}
+	f := &fleet{cluster: cluster, client: client, topicID: cluster.TopicInfo("orders").TopicID}
 
 	born := time.Now().Add(-scaled(since))
 	var generations []*kgo.Record
@@ -66,7 +71,17 @@ func startFleet(t *testing.T, cluster *kfake.Cluster) *fleet {
 	for at, now := born, time.Now(); at.Before(now); at = at.Add(scaled(commitEvery)) {
 		f.advance(t, at)
 	}
+	f.step(t)
 	return f
+}
+
+// onSample calls a function as each sample of a watch of all groups begins.
+func (f *fleet) onSample(began func()) {
+	f.cluster.ControlKey(int16(kmsg.ListGroups), func(kmsg.Request) (kmsg.Response, error, bool) {
+		f.cluster.KeepControl()
+		began()
+		return nil, nil, false
+	})
 }
 
 // join forms a group and returns its record for the history.
@@ -151,19 +166,10 @@ func TestWatchMemory(t *testing.T) {
 	if *soak == 0 {
 		t.Skip("give -soak a duration, such as 65m")
 	}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(fleetPartitions, "orders"), kfake.GroupMaxSessionTimeout(time.Hour))
-	lab.Must(t, err)
-	defer cluster.Close()
-	lab.Binary(t)
-	f := startFleet(t, cluster)
-	f.step(t)
+	f := startFleet(t)
 	var samples atomic.Int64
-	cluster.ControlKey(int16(kmsg.ListGroups), func(kmsg.Request) (kmsg.Response, error, bool) {
-		cluster.KeepControl()
-		samples.Add(1)
-		return nil, nil, false
-	})
-	w := startWatch(t, cluster.ListenAddrs()[0], "--all", "--interval", scaled(5*time.Second).String(),
+	f.onSample(func() { samples.Add(1) })
+	w := startWatch(t, f.cluster.ListenAddrs()[0], "--all", "--interval", scaled(5*time.Second).String(),
 		"--window", scaled(window).String(), "--since", scaled(since).String(), "--hold", scaled(time.Minute).String())
 
 	// A scrape of this many series takes a while, so there are only so many.

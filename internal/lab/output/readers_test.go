@@ -11,11 +11,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/kdoctor/kdoctor/internal/lab"
 )
 
 var readFor = flag.Duration("readers", 0, "how long TestReadersDelayNoSample has pages read, after a third of that without; 0 skips it")
@@ -43,22 +38,15 @@ func TestReadersDelayNoSample(t *testing.T) {
 	if *readFor == 0 {
 		t.Skip("give -readers a duration, such as 3m")
 	}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(fleetPartitions, "orders"), kfake.GroupMaxSessionTimeout(time.Hour))
-	lab.Must(t, err)
-	defer cluster.Close()
-	lab.Binary(t)
-	f := startFleet(t, cluster)
-	f.step(t)
+	f := startFleet(t)
 	var mu sync.Mutex
 	var starts []time.Time
-	cluster.ControlKey(int16(kmsg.ListGroups), func(kmsg.Request) (kmsg.Response, error, bool) {
-		cluster.KeepControl()
+	f.onSample(func() {
 		mu.Lock()
 		defer mu.Unlock()
 		starts = append(starts, time.Now())
-		return nil, nil, false
 	})
-	w := startWatch(t, cluster.ListenAddrs()[0], "--all", "--pages", "--window", "30s")
+	w := startWatch(t, f.cluster.ListenAddrs()[0], "--all", "--pages", "--window", "30s")
 
 	// run gives the times from the start of one sample to that of the next, in order of length, and the resident memory after each.
 	run := func(span time.Duration, readers int) (periods []time.Duration, resident []float64) {
