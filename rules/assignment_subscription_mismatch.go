@@ -19,12 +19,13 @@ var assignmentSubscriptionMismatch = Rule{
 	Worst:    report.Warning,
 	Needs:    Membership,
 	Reads:    []Source{Cluster, History},
-	Why: "This is usually two services, or two listeners, that share a group id. A restart of either rebalances both, " +
-		"a topic's partitions go only to its subscribers, and where the two read the same topic each sees only part of it. " +
-		"A reader that calls assign() is no member, and its commits are refused from the moment that one joins; history shows that.",
+	Why: "This is usually two services, or two listeners, that share a group id. A restart of either rebalances both, a " +
+		"topic's partitions go only to its subscribers, and where the two read the same topic each sees only part of it. A " +
+		"reader that calls assign() is no member, and its commits are refused from the moment that one joins.",
 	Cure: "Give each service or listener its own group id. Before the moved one starts, copy its offsets to the new " +
 		"group with kafka-consumer-groups --reset-offsets, or it begins at its auto.offset.reset.",
-	Judge: func(in Input) Outcome { return merged(judgeSubscriptions(in), judgeDisplacedReaders(in)) },
+	Detection: "kdoctor compares the members' subscriptions. Only history shows a reader that calls assign().",
+	Judge:     func(in Input) Outcome { return merged(judgeSubscriptions(in), judgeDisplacedReaders(in)) },
 }
 
 // subscription is a set of topics and the members that ask for exactly those.

@@ -17,12 +17,12 @@ var assignmentUnowned = Rule{
 	Needs:    Membership | Offsets,
 	Reads:    []Source{Cluster, History},
 	Why: "Nobody reads a partition that the assignment leaves out, and the group still shows Stable. It happens when " +
-		"partitions were added and the leader has not refreshed its metadata, when an assignor is faulty, and when a " +
-		"static member has left and its partitions are held for it. Between the two rounds of a cooperative rebalance " +
-		"it is normal, so it must last before it counts. A group whose topic was deleted, or whose topics do not exist, " +
-		"is reported here too.",
+		"partitions were added and the leader has not refreshed its metadata, when an assignor is faulty, and when a static " +
+		"member has left and its partitions are held for it.",
 	Cure: "Restart one member, which makes the group assign again. If partitions were just added, the members notice " +
 		"within metadata.max.age.ms, five minutes by default. If it comes back, suspect a custom assignor.",
+	Detection: "A partition has no owner between the two rounds of a cooperative rebalance too, so that must last before it counts. " +
+		"A group whose topic was deleted, or whose topics do not exist, is also reported by this rule.",
 	Judge: judgeUnowned,
 }
 

@@ -12,12 +12,14 @@ var configIgnoredKey = Rule{
 	Worst:    report.Warning,
 	Needs:    Config,
 	Reads:    []Source{ConsumerConfig},
-	Why: "Frameworks and clients drop a key that they do not know, so the consumer runs on the default and nothing says " +
-		"so. Spring Boot has no typed key for the session timeout or the assignors, and its relaxed spelling does not " +
-		"apply under properties. A connector needs consumer.override before the key. Java takes a byte order mark for " +
-		"part of the first key. It is a warning because an application may read such a key itself.",
+	Why: "Frameworks and clients drop a key that they do not know, so the consumer runs on the default and nothing says so. " +
+		"Spring Boot has no typed key for the session timeout or the assignors, and its relaxed spelling does not apply under " +
+		"properties. A connector needs consumer.override before the key. Java takes a byte order mark for part of the first " +
+		"key.",
 	Cure: "Use the spelling that the finding gives. The setting then takes effect for the first time, so check that its " +
 		"value is still what you want. If your code reads the key, waive the finding in the policy file.",
+	Detection: "kdoctor reads the config files, and not the code. It is only a warning because an application may read such a key " +
+		"itself.",
 	Judge: func(in Input) Outcome {
 		s := in.shipped()
 		if out, open := s.open(); open {

@@ -16,15 +16,15 @@ var groupFencedInstance = Rule{
 	Severity: "critical; warning without a log, as a crash loop looks the same; info once it has ended",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, ConsumerConfig, Log},
-	Why: "A group has one place for each group.instance.id. In a classic group the newcomer takes it and the other " +
-		"process is fenced: its consumer fails for good, and if it is restarted the two take turns, each handling again " +
-		"what the other had not committed. A KIP-848 group refuses the newcomer instead. Both cases are in the clients' " +
-		"and the coordinator's logs. History shows only the first: one instance id that gets a new member id again and " +
-		"again, which one process in a crash loop would cause too. A manifest shows it before a deploy: several " +
-		"replicas, and one literal id.",
+	Why: "A group has one place for each group.instance.id. In a classic group the newcomer takes it and the other process is " +
+		"fenced: its consumer fails for good, and if it is restarted the two take turns, each handling again what the other " +
+		"had not committed. A KIP-848 group refuses the newcomer instead.",
 	Cure: "Give each consumer an id of its own that survives its restart, such as a StatefulSet's pod name, with a " +
 		"suffix for each consumer in the process. Stop the old process before its successor starts. Where no such " +
 		"name exists, remove group.instance.id.",
+	Detection: "Both cases are in the clients' and the coordinator's logs. History shows only the classic one, as an instance id " +
+		"that gets a new member id again and again, which one process in a crash loop would cause too. A manifest shows it " +
+		"before a deploy: several replicas, and one literal id.",
 	Judge: func(in Input) Outcome {
 		return merged(onClusterOrLog(Membership, judgeFenced)(in), judgeSharedInstanceID(in))
 	},

@@ -15,12 +15,13 @@ var lagBehind = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "A group that is exactly as fast as its traffic never works off a backlog, so every record is as late as the oldest, " +
-		"and the lag looks steady. This rule judges only that harm, whatever the cause. Where another finding names the cause, " +
-		"it makes that finding as severe as the harm. A group that holds its records on purpose, such as the reader of a delay " +
-		"topic, looks the same, except that it never kept up.",
+	Why: "A group that is no faster than its traffic never works off a backlog. The lag may look steady, but every record is " +
+		"handled as late as the oldest one that waits now.",
 	Cure: "Add members or make the handler faster, until the group is faster than its traffic. If the group is meant to be " +
 		"behind, set its max_behind in .kdoctor.yaml: lag/too-old then judges it instead.",
+	Detection: "This rule judges only how long records wait, whatever the cause. Where another finding names the cause, it raises " +
+		"the severity of that finding instead. A group that holds its records on purpose, such as the reader of a delay " +
+		"topic, looks the same, except that it never kept up.",
 	Judge: judgeBehind,
 }
 

@@ -13,11 +13,11 @@ var lagLeftoverTopic = Rule{
 	Worst:    report.Info,
 	Needs:    Membership | Offsets,
 	Reads:    []Source{Cluster},
-	Why: "Commits outlive a subscription by up to offsets.retention.minutes, and lag monitors keep counting them. " +
-		"kdoctor lists those partitions and leaves them out of the total. It can also mean that the only members " +
-		"that read the topic have gone.",
+	Why: "Commits outlive a subscription by up to offsets.retention.minutes, and lag monitors keep counting them. It can also " +
+		"mean that the only members that read the topic have gone.",
 	Cure: "If the topic was dropped on purpose, remove its offsets with kafka-consumer-groups --delete-offsets. If not, " +
 		"start the consumers that read it.",
+	Detection: "kdoctor lists the partitions that have a commit and no subscriber, and leaves them out of the total lag.",
 	Judge: func(in Input) Outcome {
 		leftovers := filter(in.leftoverTopics(), func(topic []*measure.Partition) bool { return in.displacedAt(topic) == 0 })
 		return found(mapped(leftovers, func(topic []*measure.Partition) Finding {

@@ -16,11 +16,11 @@ var lagSkipped = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "A reset to the log end makes lag vanish, and with it every sign that records were never handled. kdoctor looks " +
-		"for a commit that moved forward while the group had no members, or that began further on after it had been deleted. " +
-		"A running consumer that seeks forward leaves the commits of one that reads fast, and is not seen.",
+	Why:      "A reset to the log end makes lag vanish, and with it every sign that records were never handled.",
 	Cure: "If the records matter, stop the group and reset it to the offsets that the finding gives, while they are still in " +
 		"the log. What it has handled since is then handled again.",
+	Detection: "kdoctor looks for a commit that moved forward while the group had no members, or that began further on after it had " +
+		"been deleted. A running consumer that seeks forward leaves the same commits as one that reads fast, and is not seen.",
 	Judge: judgeSkipped,
 }
 

@@ -15,11 +15,12 @@ var lagTooOld = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster},
-	Why: "Only its owner knows how far behind a group may be, and says so with max_behind in .kdoctor.yaml. The limit " +
-		"holds whichever way the lag is going. A record counts as unread until it is committed, so the limit must be " +
-		"longer than the time between the group's commits.",
+	Why: "The group's owner has said how far behind it may be, with max_behind in .kdoctor.yaml, and records have waited for " +
+		"longer.",
 	Cure: "Where another finding names the cause, this one folds under it. Otherwise the group is working off a backlog, " +
 		"or commits too seldom for the limit: add members, commit more often, or raise max_behind.",
+	Detection: "The limit holds whichever way the lag is going. A record counts as unread until it is committed, so the limit must " +
+		"be longer than the time between the group's commits.",
 	Judge: judgeTooOld,
 }
 

@@ -17,13 +17,14 @@ var partitionStuck = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "A record that fails for ever, or a pause that is never lifted, stops one partition while the poll loop keeps " +
-		"turning, so nothing is evicted and the lag hides in the total. A partition that only waits for its turn, or is " +
-		"paused briefly for backpressure, is not stuck. A record that blocks, crashes or closes its consumer does so to each " +
-		"member that inherits the partition; their stalls, evictions and restarts fold under it.",
+	Why: "A record that fails for ever, or a pause that is never lifted, stops one partition while the member keeps polling, " +
+		"so nothing is evicted and the total lag hardly shows it. A record that blocks, crashes or closes its consumer does " +
+		"so to each member that inherits the partition.",
 	Cure: "Read the owner's log for an error that repeats, and look at the record at the committed offset (with librdkafka, the one before). Fix the " +
 		"handler or send that record to a dead-letter topic. Skipping it by resetting the offset loses it, and needs " +
 		"the group stopped. A restart helps only if the cause is a pause that was never lifted.",
+	Detection: "A partition that only waits for its turn, or is paused briefly for backpressure, is not stuck. Where one record " +
+		"stops each owner in turn, their stalls, evictions and restarts are listed as its symptoms.",
 	Judge: judgeStuck,
 }
 

@@ -20,14 +20,15 @@ var pollEvictions = Rule{
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
 	Why: "A Java, librdkafka or kafka-python member that does not poll within max.poll.interval.ms leaves its group, and " +
-		"rejoins under a new member id when its handler returns. That is two rebalances, and its uncommitted batch is " +
-		"handled twice. No broker record gives the reason for a departure, so kdoctor reads it from the quiet before: " +
-		"a member that is shut down commits to the end, one that dies is quiet for a session timeout, and one that is " +
-		"evicted for a poll interval. Where the two timeouts are alike, or history is closed, it names both.",
+		"rejoins under a new member id when its handler returns. That is two rebalances, and its uncommitted batch is handled " +
+		"twice.",
 	Cure: "Find what blocks the handler, from a thread dump taken while the member is silent. Then keep polling and " +
 		"pause the partitions whose work is backed up. If the handler is only slow, take smaller batches. Raising " +
 		"max.poll.interval.ms hides the stall and lets one member hold up a rebalance for that long; raising " +
 		"session.timeout.ms does nothing.",
+	Detection: "No broker record gives the reason for a departure, so kdoctor infers it from the time since the member's last " +
+		"commit: none if it was shut down, a session timeout if it died, and a poll interval if it was evicted. Where the two " +
+		"timeouts are alike, or history cannot be read, it names both causes.",
 	Judge: onClusterOrLog(Membership, judgeEvictions),
 }
 

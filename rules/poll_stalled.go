@@ -17,14 +17,15 @@ var pollStalled = Rule{
 	Worst:    report.Critical,
 	Needs:    Members | Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "Heartbeats come from a background thread, so a member whose handler never returns stays in a Stable group " +
-		"and keeps its partitions. The topic's total still moves, which hides it. A member that polls without progress " +
-		"looks the same: it is paused, retries a record, rolls back or cannot fetch. Only a blocked one is evicted at its " +
-		"poll limit. One long batch after a burst, and a Kafka Streams task that restores its state, are no stall.",
+	Why: "Heartbeats come from a background thread, so a member whose handler never returns stays in a Stable group and keeps " +
+		"its partitions. The topic's total still moves, which hides it. A member that polls without progress looks the same: " +
+		"it is paused, retries a record, rolls back or cannot fetch. Only a blocked one is evicted at its poll limit.",
 	Cure: "Dump the member's threads. If its handler is blocked, find what it waits for: a full queue, a lock, a call " +
 		"without a timeout. A restart frees its partitions until the next time, and holds up the group for a session timeout. " +
 		"For good, keep polling and pause the partitions whose work is backed up. If it is inside the client's poll, read its " +
 		"log for an error that repeats. A longer session timeout changes nothing, because heartbeats never stopped.",
+	Detection: "kdoctor compares how long a member's records have waited with how often it commits. One long batch after a burst, " +
+		"and a Kafka Streams task that restores its state, are no stall.",
 	Judge: judgeStalled,
 }
 

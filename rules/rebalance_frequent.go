@@ -17,13 +17,16 @@ var rebalanceFrequent = Rule{
 	Severity: "warning; critical in a storm; info for a deploy, or once they have ended",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
-	Why: "Every rebalance stops commits, and under an eager assignor consumption too. A count alone proves little, since " +
-		"a rolling deploy of eight members costs sixteen. kdoctor looks for what a deploy does not explain: a third member " +
-		"in turn that replaced another and left, rounds in which nobody came or went, members that come and go within one rebalance, and a member whose log shows that it was put out. The run is over once the calm " +
-		"has lasted twice its usual gap. Without history the count is a lower bound, over the time watched.",
+	Why: "Every rebalance stops commits, and under an eager assignor consumption too. Records that were handled and not yet " +
+		"committed may be handled again by the next owner.",
 	Cure: "Find out why the named member keeps leaving: a crash, an out-of-memory kill, a failing liveness probe, an " +
 		"autoscaler without a cool-down, or code that makes a new consumer for each task. Static membership " +
 		"(group.instance.id) lets a member restart without a rebalance; a cooperative assignor makes each one cheaper.",
+	Detection: "A count alone proves little, since a rolling deploy of eight members costs sixteen rebalances. kdoctor looks for " +
+		"what a deploy does not explain: a third member in turn that replaced another and left, rounds in which nobody came " +
+		"or went, members that come and go within one rebalance, and a member whose log shows that it was put out. The " +
+		"trouble counts as over once no rebalance has come for twice the usual time between them. Without history the count " +
+		"is a lower bound, over the time watched.",
 	Judge: onClusterOrLog(Members, judgeFrequentOrLogged),
 }
 

@@ -15,14 +15,15 @@ var rebalanceStuck = Rule{
 	Severity: "critical; warning while a long batch or a dead member's session could still explain it; info for one in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
-	Why: "A classic rebalance waits for every member to rejoin, up to the largest rebalance timeout among them, and a " +
-		"member rejoins only when it polls. Meanwhile nobody can commit, so the waiting members are not to blame. " +
-		"History shows whose commits stopped first. In a KIP-848 group only the partitions that must move wait, and " +
-		"the member that has not given them up keeps its old epoch. A log shows the wait too, and the log of the member " +
-		"that holds it up says at each heartbeat that the group is rebalancing.",
+	Why: "A classic rebalance waits for every member to rejoin, up to the largest rebalance timeout among them, and a member " +
+		"rejoins only when it polls. Meanwhile nobody can commit, so the waiting members are not to blame. In a KIP-848 group " +
+		"only the partitions that must move wait.",
 	Cure: "Dump the threads of the member that holds it up, then restart that member: the rebalance ends as soon as it " +
 		"is gone. Keep max.poll.interval.ms no longer than a batch needs, because it is also how long one member can " +
 		"make all the others wait.",
+	Detection: "History shows whose commits stopped first. In a KIP-848 group, the member that has not given up its partitions keeps " +
+		"its old epoch. A log shows the wait too, and the log of the member that holds it up says at each heartbeat that the " +
+		"group is rebalancing.",
 	Judge: judgeStuckOrLogged,
 }
 

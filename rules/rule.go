@@ -28,9 +28,11 @@ type Rule struct {
 	Needs Need
 	// Reads lists the sources that it uses, for the reference and for --gate config.
 	Reads []Source
-	// Why and Cure are paragraphs for `kdoctor explain`: what it costs and how
-	// it is recognised, and what to do about it.
+	// Why and Cure are paragraphs for the person on call, which `kdoctor explain`
+	// prints: what is happening and what it costs, and what to do about it.
 	Why, Cure string
+	// Detection says how the rule decides and what it leaves out, where Title does not.
+	Detection string
 
 	Judge func(Input) Outcome
 }

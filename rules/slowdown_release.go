@@ -16,11 +16,12 @@ var slowdownRelease = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "The group kept up until its members were replaced, and the new ones do not manage what the old ones did. It " +
-		"needs no baseline, but history, or a watch that ran through the deploy. A broker shows that members were " +
-		"replaced and not what they run, so new settings, limits or hosts look the same as new code.",
+	Why: "The group kept up until its members were replaced, and the new ones do not manage what the old ones did. The cause " +
+		"may be new code, or new settings, limits or hosts.",
 	Cure: "Roll the deploy back. Then compare the two releases: the handler's time for each record, the calls that it " +
 		"makes, and the settings and CPU limits that changed with it.",
+	Detection: "It needs no baseline, but history, or a watch that ran through the deploy. A broker shows that members were " +
+		"replaced, and not what they run.",
 	Judge: func(in Input) Outcome { return in.judgeChange(slowSinceDeploy, describeRelease) },
 }
 

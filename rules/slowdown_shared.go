@@ -16,12 +16,13 @@ var slowdownShared = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "Members that were not replaced handle less than they did, and have since the same moment. Separate processes " +
-		"do that when something that they share slows down: a database, a service, the brokers, the network or their host. " +
-		"Records that have become costlier look the same. It needs history, or a watch that ran when it began.",
+	Why: "Members that were not replaced handle less than they did, and have since the same moment. Separate processes do that " +
+		"when something that they share slows down: a database, a service, the brokers, the network or their host. Records " +
+		"that have become costlier look the same.",
 	Cure: "Look at what the handlers wait on, and at what changed there at that time. Do not add members first: if a " +
 		"database or a service is overloaded, more callers make it slower.",
-	Judge: func(in Input) Outcome { return in.judgeChange(slowedTogether, describeSharedSlowdown) },
+	Detection: "It needs history, or a watch that ran when it began.",
+	Judge:     func(in Input) Outcome { return in.judgeChange(slowedTogether, describeSharedSlowdown) },
 }
 
 func slowedTogether(in Input, ch *measure.Change) bool {

@@ -19,12 +19,13 @@ var timeoutDrift = Rule{
 	Severity: "warning; info during a deploy, and where only the given files differ from what runs",
 	Worst:    report.Warning,
 	Reads:    []Source{History, ConsumerConfig, Log},
-	Why: "Members that should be alike and are not come from a deploy that stopped half way, a forgotten host, or a mix " +
-		"of client versions. They fail differently, and the longest poll interval among them is how long every rebalance " +
-		"can be held up. Where the given files differ from what runs, kdoctor shows both: that is either the change " +
-		"about to ship, or code that overrides the file.",
+	Why: "Members that should be alike and are not come from a deploy that stopped half way, a forgotten host, or a mix of " +
+		"client versions. They fail differently, and the longest poll interval among them is how long every rebalance can be " +
+		"held up.",
 	Cure: "Find the odd members by their host and redeploy them. Brokers before 3.3.2 keep showing the old timeouts of a " +
 		"static member that was restarted.",
+	Detection: "Where the given files differ from what runs, kdoctor shows both: that is either the change about to ship, or code " +
+		"that overrides the file.",
 	Judge: func(in Input) Outcome {
 		s := in.shipped()
 		if s == nil {

@@ -16,13 +16,13 @@ var timeoutHeartbeat = Rule{
 	Severity: "warning; critical at or above the session timeout",
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, Log},
-	Why: "A member is removed when a session timeout passes without a heartbeat. With three heartbeats to a session, one " +
-		"can be lost and another late; with fewer, one pause or dropped connection costs two rebalances. At or above the " +
-		"session timeout the Java client refuses to start, and librdkafka starts and is removed again and again. A broker " +
-		"never shows the heartbeat, so this needs the config or a log.",
+	Why: "A member is removed when a session timeout passes without a heartbeat. With three heartbeats to a session, one can " +
+		"be lost and another late; with fewer, one pause or dropped connection costs two rebalances. At or above the session " +
+		"timeout the Java client refuses to start, and librdkafka starts and is removed again and again.",
 	Cure: "Lower heartbeat.interval.ms to a third of the session timeout or less. Heartbeats are cheap, and short ones " +
 		"also make rebalances quicker, since members learn of one through them. A rolling restart is safe.",
-	Judge: judgeHeartbeat,
+	Detection: "A broker never shows the heartbeat, so this needs the config or a log.",
+	Judge:     judgeHeartbeat,
 }
 
 const (

@@ -20,13 +20,14 @@ var timeoutPollInterval = Rule{
 	Severity: "warning; critical if a batch would overrun it",
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, Cluster, History, Log},
-	Why: "A member must work through max.poll.records within max.poll.interval.ms, or it leaves the group and the batch " +
-		"is handled again. Batches are full only while there is a backlog, so a config can pass for months and fail in " +
-		"the first catch-up. kdoctor takes the speed from members that are behind: one that keeps up shows only that it " +
-		"is at least as fast as its traffic. A very long interval has the opposite fault. It is also the rebalance " +
-		"timeout, so one blocked member can hold the whole group for that long.",
+	Why: "A member must work through max.poll.records within max.poll.interval.ms, or it leaves the group and the batch is " +
+		"handled again. Batches are full only while there is a backlog, so a config can work for months and fail in the first " +
+		"catch-up. A very long interval has the opposite fault. It is also the rebalance timeout, so one blocked member can " +
+		"hold the whole group for that long.",
 	Cure: "Lower max.poll.records until a batch takes a third of the interval or less; that costs almost no throughput. " +
 		"Raise the interval only if a single record needs it. A rolling restart is safe.",
+	Detection: "kdoctor takes the speed from members that are behind: one that keeps up shows only that it is at least as fast as " +
+		"its traffic.",
 	Judge: judgePollInterval,
 }
 

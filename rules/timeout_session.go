@@ -18,12 +18,13 @@ var timeoutSession = Rule{
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, BrokerConfig, History, Log},
 	Why: "A broker refuses a member whose session timeout is outside group.min.session.timeout.ms and " +
-		"group.max.session.timeout.ms, and keeps no trace of it. Inside them, the timeout is how long the partitions of " +
-		"a killed member go unread. It is often raised against rebalances that come from a slow poll loop, on which it " +
-		"has no effect. Where the broker's bounds cannot be read, a value outside Kafka's defaults makes the run " +
-		"inconclusive, and so does one above 5 minutes on a service that has no such settings, as Redpanda and Event Hubs do not.",
+		"group.max.session.timeout.ms, and keeps no trace of it. Inside them, the timeout is how long the partitions of a " +
+		"killed member go unread. It is often raised against rebalances that come from a slow poll loop, on which it has no " +
+		"effect.",
 	Cure: "Use a value inside the bounds; 45 s suits most groups. Go higher only for static members, which are meant to " +
 		"outlast a restart. A rolling restart is safe.",
+	Detection: "Where the broker's bounds cannot be read, a value outside Kafka's defaults makes the run inconclusive. So does one " +
+		"above 5 minutes on a service that has no such settings, such as Redpanda or Event Hubs.",
 	Judge: judgeSession,
 }
 

@@ -17,11 +17,12 @@ var trafficStopped = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster},
-	Why: "When a producer stops, lag falls to 0 and the group looks healthier than ever. A topic that has had no record " +
-		"for ten minutes is held against its own past: the last day of its traffic, and the same time on each day of " +
-		"the week before. So hourly and nightly loads, and weekends that the log still shows, are no finding.",
+	Why:      "When a producer stops, lag falls to 0 and the group looks healthier than ever, while nothing reaches it.",
 	Cure: "Find the topic's producers: they have stopped, cannot reach the cluster, are refused, or get no input " +
 		"themselves. The consumers are not the cause. If the topic is out of use, remove it from the subscription.",
+	Detection: "A topic that has had no record for ten minutes is compared with its own past: the last day of its traffic, and the " +
+		"same time on each day of the week before. So hourly and nightly loads, and weekends that the log still shows, are no " +
+		"finding.",
 	Judge: judgeTrafficStopped,
 }
 

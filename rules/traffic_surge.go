@@ -15,11 +15,12 @@ var trafficSurge = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "The members are no slower, and would keep up with the traffic that they had before, so a restart or a rollback " +
-		"does not help. Record timestamps give the past traffic, also without history. A surge that the members handle, " +
-		"or a burst like those that they have worked off before, is no finding.",
+	Why: "The members are no slower, and would keep up with the traffic that they had before, so a restart or a rollback does " +
+		"not help.",
 	Cure: "Find out whether the traffic is meant: a backfill or a producer that retries in a loop can be slowed or " +
 		"stopped. If it is, add the members that the finding asks for.",
+	Detection: "Record timestamps give the past traffic, also without history. A surge that the members handle, or a burst like " +
+		"those that they have worked off before, is no finding.",
 	Judge: func(in Input) Outcome { return in.judgeChange(surged, describeSurge) },
 }
 

@@ -40,6 +40,9 @@ func newExplainCommand(env Environment) *cobra.Command {
 			switch remedy, ok := remedies.For(rule.ID, stack); {
 			case !ok:
 				offerRemedies(p, rule, client.text)
+				if rule.Detection != "" {
+					p.Hang(render.Faint("  Detection "), render.Plain(rule.Detection))
+				}
 			case slices.Equal(remedy.Files, printed):
 				p.Hang(codeLabel(), "The same as above.")
 			default:

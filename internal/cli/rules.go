@@ -69,17 +69,18 @@ func listRules(p *render.Printer, all []*rules.Rule) error {
 
 func listRulesAsJSON(w io.Writer, all []*rules.Rule) error {
 	type entry struct {
-		Rule     string         `json:"rule"`
-		Title    string         `json:"title"`
-		Severity string         `json:"severity"`
-		Worst    string         `json:"worst"`
-		Sources  []rules.Source `json:"sources"`
-		Why      string         `json:"why"`
-		Fix      string         `json:"fix"`
+		Rule      string         `json:"rule"`
+		Title     string         `json:"title"`
+		Severity  string         `json:"severity"`
+		Worst     string         `json:"worst"`
+		Sources   []rules.Source `json:"sources"`
+		Why       string         `json:"why"`
+		Fix       string         `json:"fix"`
+		Detection string         `json:"detection,omitempty"`
 	}
 	entries := make([]entry, len(all))
 	for i, r := range all {
-		entries[i] = entry{r.ID, r.Title, r.Severity, r.Worst.String(), r.Reads, r.Why, r.Cure}
+		entries[i] = entry{r.ID, r.Title, r.Severity, r.Worst.String(), r.Reads, r.Why, r.Cure, r.Detection}
 	}
 	return render.JSONLine(w, entries)
 }
@@ -96,7 +97,11 @@ func writeReference(w io.Writer, all []*rules.Rule) error {
 		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s |\n", r.ID, strings.ReplaceAll(r.ID, "/", ""), prose(r.Title), r.Severity)
 	}
 	for _, r := range all {
-		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n%s\n\n**Fix.** %s\n\nReads: %s.\n", r.ID, prose(r.Title), prose(r.Why), prose(r.Cure), strings.Join(asStrings(r.Reads), ", "))
+		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n%s\n\n**Fix.** %s\n\n", r.ID, prose(r.Title), prose(r.Why), prose(r.Cure))
+		if r.Detection != "" {
+			fmt.Fprintf(&page, "**Detection.** %s\n\n", prose(r.Detection))
+		}
+		fmt.Fprintf(&page, "Reads: %s.\n", strings.Join(asStrings(r.Reads), ", "))
 	}
 	_, err := io.WriteString(w, page.String())
 	return err
