@@ -56,8 +56,9 @@ func playBlockedPoll(p *performance) error {
 	if err != nil {
 		return err
 	}
-	before, err := p.diagnose(orders, b)
-	if err != nil {
+	// The fixed group runs for as long, so the time that the check takes is no part of it.
+	before := since(orders.began)
+	if err := p.diagnose(orders, b); err != nil {
 		return err
 	}
 
@@ -80,7 +81,7 @@ func playBlockedPoll(p *performance) error {
 	p.expect(b.Recheck.Verdict == report.Pass, "The second check did not pass.")
 
 	p.step("Accounting for every record")
-	orders.setFault(false)
+	orders.takeFaultOut()
 	orders.producer.stop()
 	if err := orders.group.awaitEnd(); err != nil {
 		return err
@@ -108,7 +109,8 @@ func (p *performance) showFault(heading string) (*Orders, error) {
 		return nil, err
 	}
 	p.liveStep("Waiting for "+words.Count(patternEvictions, "eviction"), orders.figuresSince(orders.began))
-	return orders, orders.sicken(patternEvictions)
+	orders.letFaultIn()
+	return orders, orders.awaitEvictions(patternEvictions)
 }
 
 func (o *Orders) figuresSince(from time.Time) func() string {

@@ -12,29 +12,28 @@ import (
 	"github.com/kdoctor/kdoctor/words"
 )
 
-// mostAttempts bounds the checks of the sick group. One is enough, except on a
-// machine so starved that healthy members miss their timeouts too: there the
-// fault needs longer to stand out.
-const mostAttempts = 4
+// mostAttempts bounds the checks of the sick group. One is nearly always enough. A symptom can
+// take one more eviction to show, and on a machine so starved that healthy members miss their
+// timeouts too, the fault needs several to stand out.
+const mostAttempts = 10
 
 // symptoms are the findings that belong beneath the blocked poll loop.
 var symptoms = []string{"rebalance/frequent", "assignor/eager", "lag/growing"}
 
-// diagnose checks the sick group, and returns the span for which it had run.
-func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err error) {
-	err = b.examine(func() (*report.Report, error) {
-		before = since(orders.began)
+// diagnose checks the sick group.
+func (p *performance) diagnose(orders *Orders, b *BlockedPoll) error {
+	err := b.examine(func() (*report.Report, error) {
 		dumps, err := orders.faultyThreads()
 		if err != nil {
 			return nil, err
 		}
 		return p.check(orders.Group(), dumps...)
-	}, func(evictions int) error {
+	}, func() error {
 		p.liveStep("Letting the fault run for longer", orders.figuresSince(orders.began))
-		return orders.sicken(evictions)
+		return orders.awaitEvictions(1)
 	})
 	if err != nil {
-		return before, err
+		return err
 	}
 
 	g := b.Diagnosis.Groups[0]
@@ -45,12 +44,12 @@ func (p *performance) diagnose(orders *Orders, b *BlockedPoll) (before span, err
 	p.showCheck(heading, b.Diagnosis, "--threads", dumpFile)
 	p.expect(blamesTheFault(g), "The first check did not lead with the blocked poll loop of %s.", FaultyMember)
 	p.expect(blamesTheFault(g) || hasHistory(g), "It could not read history, and without that so short a stall can look like a restart.")
-	return before, nil
+	return nil
 }
 
-// examine checks until the whole fault shows, and waits for more evictions
+// examine checks until the whole fault shows, and waits for the next eviction
 // before each further check.
-func (b *BlockedPoll) examine(check func() (*report.Report, error), sicken func(evictions int) error) (err error) {
+func (b *BlockedPoll) examine(check func() (*report.Report, error), awaitEviction func() error) (err error) {
 	for b.Attempts = 1; ; b.Attempts++ {
 		if b.Diagnosis, err = check(); err != nil {
 			return err
@@ -60,7 +59,7 @@ func (b *BlockedPoll) examine(check func() (*report.Report, error), sicken func(
 		if (blamesTheFault(g) && hasSymptoms(g)) || !hasHistory(g) || b.Attempts == mostAttempts {
 			return nil
 		}
-		if err := sicken((b.Attempts + 1) * patternEvictions); err != nil {
+		if err := awaitEviction(); err != nil {
 			return err
 		}
 	}

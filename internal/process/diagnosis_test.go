@@ -18,30 +18,27 @@ func TestTheCheckIsRepeatedWhileALaterOneCouldShowMore(t *testing.T) {
 	read, denied := report.Source{Source: "history", Status: "ok"}, report.Source{Source: "history", Status: "denied"}
 	whole, partial, wrong := blaming(FaultyMember, symptoms, read), blaming(FaultyMember, symptoms[1:], read), blaming("orders-1", symptoms, read)
 
-	for name, c := range map[string]struct {
-		checks    []*report.Report
-		evictions []int
-	}{
-		"the whole fault":    {[]*report.Report{whole}, nil},
-		"a symptom is late":  {[]*report.Report{partial, whole}, []int{6}},
-		"another is blamed":  {[]*report.Report{wrong, partial, whole}, []int{6, 9}},
-		"it never shows":     {[]*report.Report{wrong, wrong, wrong, partial}, []int{6, 9, 12}},
-		"history is refused": {[]*report.Report{blaming("orders-1", nil, denied)}, nil},
+	for name, checks := range map[string][]*report.Report{
+		"the whole fault":    {whole},
+		"a symptom is late":  {partial, whole},
+		"another is blamed":  {wrong, partial, whole},
+		"it never shows":     append(slices.Repeat([]*report.Report{wrong}, mostAttempts-1), partial),
+		"history is refused": {blaming("orders-1", nil, denied)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var b BlockedPoll
-			var awaited []int
+			evictions := 0
 			err := b.examine(func() (*report.Report, error) {
-				if len(awaited) == len(c.checks) {
+				if evictions == len(checks) {
 					t.Fatal("one check too many")
 				}
-				return c.checks[len(awaited)], nil
-			}, func(evictions int) error {
-				awaited = append(awaited, evictions)
+				return checks[evictions], nil
+			}, func() error {
+				evictions++
 				return nil
 			})
-			if err != nil || b.Attempts != len(c.checks) || b.Diagnosis != c.checks[len(c.checks)-1] || !slices.Equal(awaited, c.evictions) {
-				t.Errorf("%d attempts after %v evictions, with error %v", b.Attempts, awaited, err)
+			if err != nil || b.Attempts != len(checks) || b.Diagnosis != checks[len(checks)-1] || evictions != len(checks)-1 {
+				t.Errorf("%d attempts after %d more evictions, with error %v", b.Attempts, evictions, err)
 			}
 		})
 	}

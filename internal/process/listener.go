@@ -63,7 +63,7 @@ func listener(workers int, evicted func(member, dump string)) consumer {
 		run := m.group.stage.ctx // a member that is stopped still ends its batch properly
 		for ctx.Err() == nil {
 			records := client.PollRecords(ctx, pollRecords).Records()
-			overrun := time.AfterFunc(pollLimit, func() {
+			stopTimer := startPollTimer(pollLimit, func() {
 				if blocked := dump(); leave(run, client, m.group.name) == nil {
 					evicted(m.id, blocked)
 				}
@@ -71,12 +71,28 @@ func listener(workers int, evicted func(member, dump string)) consumer {
 			for _, r := range records {
 				put(queues, r)
 			}
-			overrun.Stop()
+			stopTimer()
 			// The commit fails after an eviction, and the next owner repeats the batch.
 			_ = client.CommitRecords(kgo.PreCommitFnContext(run, withoutMetadata), records...)
 			client.AllowRebalance()
 		}
 		return nil
+	}
+}
+
+// startPollTimer calls overrun unless stop is called within the limit. Once overrun has begun, stop
+// waits for it to end. A leave that came later would remove the member in the middle of its next
+// join, which the embedded cluster then never answers: the member would stand still for 11 s.
+func startPollTimer(limit time.Duration, overrun func()) (stop func()) {
+	ended := make(chan struct{})
+	timer := time.AfterFunc(limit, func() {
+		defer close(ended)
+		overrun()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-ended
+		}
 	}
 }
 

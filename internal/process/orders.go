@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -45,8 +46,9 @@ type Orders struct {
 	// began is when the traffic did.
 	began time.Time
 
-	mu        sync.Mutex
-	faulty    bool
+	mu sync.Mutex
+	// fault is open for as long as calls hang, and nil otherwise.
+	fault     chan struct{}
 	hangs     []time.Time
 	evictions map[string][]time.Time // by member
 	// dump is from the latest eviction of FaultyMember.
@@ -108,32 +110,54 @@ func (o *Orders) deploy(kind consumer) error {
 		o.members.stop()
 	}
 	o.members = stage.newCrew()
+	running := o.members.ctx
 	for n := 1; n <= orderMembers; n++ {
 		id := fmt.Sprint("orders-", n)
 		o.members.join(member{
 			group: o.group, id: id,
-			work: func() { _ = sleep(stage.ctx, o.callTime(id)) },
+			work: func() { o.call(running, id) },
 			load: func() { _ = sleep(stage.ctx, loadTime) },
 		}, kind)
 	}
 	return stage.await("the members of "+o.Group()+" to join", func() bool { return o.group.balanced(orderMembers) })
 }
 
-// callTime is how long a member's next call takes.
-func (o *Orders) callTime(member string) time.Duration {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.faulty || member != FaultyMember || len(o.hangs) > 0 && time.Since(o.hangs[len(o.hangs)-1]) < hangEvery {
-		return handlerTime
+// call is a member's work on one record. A call that hangs is let go when its
+// member is told to stop, or the fault is taken out.
+func (o *Orders) call(running context.Context, member string) {
+	fault, hangs := o.beginCall(member)
+	_ = sleep(o.group.stage.ctx, handlerTime)
+	if hangs {
+		select {
+		case <-time.After(hangTime - handlerTime):
+		case <-running.Done():
+		case <-fault:
+		}
 	}
-	o.hangs = append(o.hangs, time.Now())
-	return hangTime
 }
 
-func (o *Orders) setFault(on bool) {
+// beginCall reports whether a member's next call hangs, and on which fault.
+func (o *Orders) beginCall(member string) (fault <-chan struct{}, hangs bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.faulty = on
+	if o.fault == nil || member != FaultyMember || len(o.hangs) > 0 && time.Since(o.hangs[len(o.hangs)-1]) < hangEvery {
+		return nil, false
+	}
+	o.hangs = append(o.hangs, time.Now())
+	return o.fault, true
+}
+
+func (o *Orders) letFaultIn() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.fault = make(chan struct{})
+}
+
+func (o *Orders) takeFaultOut() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	close(o.fault)
+	o.fault = nil
 }
 
 // faultsIn counts the calls that began to hang in a span, and the evictions.
@@ -146,12 +170,13 @@ func (o *Orders) faultsIn(s span) (hangs, evictions int) {
 	return s.count(o.hangs), evictions
 }
 
-// sicken lets the fault in, and waits until it has caused that many evictions.
-func (o *Orders) sicken(evictions int) error {
-	o.setFault(true)
-	return o.group.stage.await(FaultyMember+" to be evicted", func() bool {
+// awaitEvictions waits until the fault has caused that many more evictions.
+func (o *Orders) awaitEvictions(more int) error {
+	count := func() int {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		return len(o.evictions[FaultyMember]) >= evictions
-	})
+		return len(o.evictions[FaultyMember])
+	}
+	want := count() + more
+	return o.group.stage.await(FaultyMember+" to be evicted", func() bool { return count() >= want })
 }
