@@ -56,17 +56,25 @@ func (in Input) expectedToRun() bool {
 	switch last := in.Timeline.LastRebalance(); {
 	case in.meantToStop():
 		return in.Kind == measure.SelfManaged && in.Ago(unowned.Moved) <= unowned.CommitInterval.WellPast()
-	case in.Named, in.Churn.Job != nil, in.RanWithoutBreak() && in.recordsKeepArriving():
+	case in.Named, in.Churn.Job != nil, in.wasService():
 		return true
 	case in.Kind == measure.SelfManaged && (unowned.Committed != 0 || in.Timeline.Long):
-		return unowned.Moved > recent || (unowned.CommitInterval.Basis == measure.Own && unowned.Committed > recent)
+		commitsOnTimer := unowned.CommitInterval.Basis == measure.Own && unowned.Committed > recent
+		return unowned.Moved > recent || commitsOnTimer
 	case last != 0:
 		return last > recent
 	}
-	return slices.ContainsFunc(unowned.Partitions, func(p *measure.Partition) bool {
-		return p.LagKnown() && p.KnownFrom() < p.Log.End[0].At && p.Committed > p.EndAt(recent)
-	})
+	return slices.ContainsFunc(unowned.Partitions, func(p *measure.Partition) bool { return readRecordsAfter(p, recent) })
 }
+
+// readRecordsAfter reports whether a partition's commit covers a record that was written after a time.
+// Without timestamps the log end of that time is taken to be the first one seen, which proves nothing.
+func readRecordsAfter(p *measure.Partition, t snapshot.Time) bool {
+	return p.LagKnown() && p.KnownFrom() < p.Log.End[0].At && p.Committed > p.EndAt(t)
+}
+
+// wasService reports whether the group never paused until it stopped, and is still being sent records.
+func (in Input) wasService() bool { return in.RanWithoutBreak() && in.recordsKeepArriving() }
 
 // recordsKeepArriving reports whether records that nobody has read came within the last hour.
 func (in Input) recordsKeepArriving() bool {

@@ -49,7 +49,8 @@ func judgeHotPartition(in Input) Outcome {
 		traffic := func(p *measure.Partition) int64 { return p.ProducedSince(from) }
 		hot := slices.MaxFunc(topic, func(a, b *measure.Partition) int { return cmp.Compare(traffic(a), traffic(b)) })
 		own, all := traffic(hot), total(topic, traffic)
-		if len(topic) < 2 || own < leastTraffic || float64(own)*float64(len(topic)-1) < in.Thresholds.HotRatio*float64(all-own) {
+		withinShare := float64(own)*float64(len(topic)-1) < in.Thresholds.HotRatio*float64(all-own)
+		if len(topic) < 2 || own < leastTraffic || withinShare {
 			continue
 		}
 		share := float64(own) / float64(all)
@@ -87,9 +88,11 @@ func judgeHotPartition(in Input) Outcome {
 // far behind with no trend to show, while most of the other members keep up.
 func (in Input) lagsAlone(p *measure.Partition) bool {
 	behind := func(m *measure.Member) bool {
-		return m.Trend.Direction == measure.Growing || (m.Trend.Direction == measure.Undecided && slices.ContainsFunc(m.Partitions, leftFarBehind))
+		behindWithoutTrend := m.Trend.Direction == measure.Undecided && slices.ContainsFunc(m.Partitions, leftFarBehind)
+		return m.Trend.Direction == measure.Growing || behindWithoutTrend
 	}
-	if p.Owner == nil || !behind(p.Owner) || p.Owner.Trend.Frozen || p.Backlog == 0 || in.churning() {
+	ownerIsOutrun := p.Owner != nil && behind(p.Owner) && !p.Owner.Trend.Frozen
+	if !ownerIsOutrun || p.Backlog == 0 || in.churning() {
 		return false
 	}
 	return len(filter(in.Members, behind)) <= (len(in.Members)+1)/2
@@ -97,5 +100,6 @@ func (in Input) lagsAlone(p *measure.Partition) bool {
 
 // leftFarBehind reports whether a partition's last commit left more than a slow batch unread.
 func leftFarBehind(p *measure.Partition) bool {
-	return p.LagKnown() && p.Moved() != 0 && p.ProduceRate > 0 && float64(p.LagAt(p.Moved())-measure.FewRecords) > p.ProduceRate*measure.SlowBatch.Seconds()
+	measurable := p.LagKnown() && p.Moved() != 0 && p.ProduceRate > 0
+	return measurable && float64(p.LagAt(p.Moved())-measure.FewRecords) > p.ProduceRate*measure.SlowBatch.Seconds()
 }

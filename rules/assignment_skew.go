@@ -56,7 +56,8 @@ func held(m *measure.Member) int { return measure.Count(m.Assigned) }
 // many counts only if it leaves another holder with none.
 func (in Input) skewed(most, least, all, holders int) (fair int, skewed bool) {
 	fair = (all + holders - 1) / holders
-	return fair, float64(most) >= in.Thresholds.SkewRatio*float64(fair) && (most > fair+1 || (most > fair && least == 0))
+	overRatio, leavesOneIdle := float64(most) >= in.Thresholds.SkewRatio*float64(fair), most > fair && least == 0
+	return fair, overRatio && (most > fair+1 || leavesOneIdle)
 }
 
 func (in Input) memberSkewFinding(most *measure.Member, fair, all int) Finding {

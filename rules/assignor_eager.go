@@ -51,8 +51,9 @@ func judgeEager(in Input) Outcome {
 	default:
 		live = skip("the assignor " + in.LastAssignor() + " is not one that kdoctor knows")
 	}
-	switch {
-	case s == nil, s.logged && live.Status == report.Passed && in.Kind == measure.Consumer:
+	// A logged config is out of date once the members have moved to the consumer protocol.
+	switch runsNewProtocol := in.Kind == measure.Consumer && live.Status == report.Passed; {
+	case s == nil, s.logged && runsNewProtocol:
 		return live
 	case planned == clients.Eager:
 		configured = found(in.eagerSetup(s, modes))
@@ -72,7 +73,8 @@ func (in Input) plannedMode(s *setup) (Outcome, clients.Mode) {
 		return skip(assignorsNotInFiles), clients.ModeUnknown
 	}
 	mode := s.client.Mode(s.assignors(), in.LastAssignor())
-	if mode == clients.Eager && s.client.Facts().Mixed == clients.MixedIsRefused && slices.Contains(s.assignors(), clients.CooperativeSticky) {
+	listsBothKinds := mode == clients.Eager && slices.Contains(s.assignors(), clients.CooperativeSticky)
+	if listsBothKinds && s.client.Facts().Mixed == clients.MixedIsRefused {
 		return skip("the client refuses this list of assignors"), clients.ModeUnknown
 	}
 	if mode == clients.ModeUnknown {

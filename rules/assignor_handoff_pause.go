@@ -42,7 +42,8 @@ func judgeHandoffPause(in Input) Outcome {
 			return out
 		}
 		heartbeat := s.duration(snapshot.KeyHeartbeat)
-		if _, mode := in.plannedMode(s); mode != clients.Cooperative || s.Framework == snapshot.Streams || heartbeat < noticeablePause || s.client.Facts().HandoffHeartbeat > 0 {
+		hearsSoon := heartbeat < noticeablePause || s.client.Facts().HandoffHeartbeat > 0
+		if _, mode := in.plannedMode(s); mode != clients.Cooperative || s.Framework == snapshot.Streams || hearsSoon {
 			return pass()
 		}
 		f = s.finding(report.Info, "partitions that move in a rebalance wait about "+words.Duration(heartbeat), snapshot.KeyHeartbeat)
@@ -80,7 +81,8 @@ func (in Input) handoffPause() time.Duration {
 			break
 		}
 		first := in.Timeline.Generations[i-1]
-		if second.Steps == 1 && len(second.Joined)+len(second.Left) == 0 && len(first.Joined) > 0 && assigned(second) > assigned(first) {
+		followsJoin := len(first.Joined) > 0 && second.Steps == 1 && len(second.Joined)+len(second.Left) == 0
+		if followsJoin && assigned(second) > assigned(first) {
 			return second.At.Sub(first.At)
 		}
 	}

@@ -109,7 +109,7 @@ func (in Input) flips() (elected []string, last snapshot.Time) {
 	since := slices.Min(mapped(in.Members, func(m *measure.Member) snapshot.Time { return m.Joined }))
 	for _, round := range in.Timeline.Generations {
 		isChange := len(elected) == 0 || round.Assignor != elected[len(elected)-1]
-		if round.At >= since && round.Assignor != "" && round.Type != snapshot.TypeConsumer && isChange {
+		if round.At >= since && round.Assignor != "" && isChange { // history has no assignor for a KIP-848 epoch
 			elected, last = append(elected, round.Assignor), round.At
 		}
 	}
@@ -121,7 +121,8 @@ func (in Input) canJoin(s *setup) Outcome {
 	if out, open := s.open(snapshot.KeyGroupProtocol); open {
 		return out
 	}
-	if len(in.Members) > 0 && (!in.HasMembership() || in.Kind == measure.Streams) && s.Framework != snapshot.Streams {
+	takesNoConsumers := !in.HasMembership() || in.Kind == measure.Streams
+	if len(in.Members) > 0 && takesNoConsumers && s.Framework != snapshot.Streams {
 		return s.keptOut(snapshot.KeyGroupID, notApplicable[in.Kind], "Give the consumer a group id of its own.")
 	}
 	if s.newProtocol() {
@@ -136,10 +137,13 @@ func (in Input) canJoin(s *setup) Outcome {
 	switch running := in.running(); {
 	case len(in.RunningAssignors) > 0:
 		offered, complete = in.RunningAssignors, true
-		if elected := in.LastAssignor(); in.Kind == measure.Classic && clients.ModeOfName(elected) != clients.ModeUnknown && !slices.Contains(offered, elected) {
+		// A custom assignor is listed by its class, and elected under a name of its own.
+		elected := in.LastAssignor()
+		electedBuiltIn := in.Kind == measure.Classic && clients.ModeOfName(elected) != clients.ModeUnknown
+		if electedBuiltIn && !slices.Contains(offered, elected) {
 			return unknown(fmt.Sprintf("--running-assignors cannot be right: the group has elected %s", elected), report.Critical)
 		}
-	case in.Snapshot.Taken == 0 && running != nil && running.sets(snapshot.KeyAssignors) && len(running.assignors()) > 0 && !running.newProtocol():
+	case in.Snapshot.Taken == 0 && running != nil && running.offersAssignors():
 		offered, complete = running.assignors(), true
 	case lacking:
 		return live
@@ -154,6 +158,11 @@ func (in Input) canJoin(s *setup) Outcome {
 		return pass()
 	}
 	return in.sharesAssignor(s, offered, complete)
+}
+
+// offersAssignors reports whether the setup has a list of its own that the consumer sends when it joins.
+func (s *setup) offersAssignors() bool {
+	return s.sets(snapshot.KeyAssignors) && len(s.assignors()) > 0 && !s.newProtocol()
 }
 
 func (in Input) sharesAssignor(s *setup, offered []string, complete bool) Outcome {
@@ -198,8 +207,8 @@ func (in Input) sharesAssignor(s *setup, offered []string, complete bool) Outcom
 	if !s.sets(snapshot.KeyAssignors) && s.Framework != snapshot.Streams {
 		f.Confidence, f.Fatal = report.Inferred, false
 		f.say("If code sets the list, this does not apply; move it into the file, where it can be checked.")
-		// The same application evidently does that today.
-		if s.client.Unfounded || (s.converted() && s.client.Family == in.LiveClient.Family) {
+		codeSetsItToday := s.converted() && s.client.Family == in.LiveClient.Family
+		if s.client.Unfounded || codeSetsItToday {
 			f.Severity, f.Summary = report.Warning, "the files do not set the assignor that the group runs"
 		}
 	}

@@ -80,7 +80,7 @@ func (f *Finding) SuspectsBroker() bool { return len(f.brokers) > 0 && !f.Blames
 func (f *Finding) FoldUnder(root *Finding) {
 	f.CausedBy = new(root.Fingerprint)
 	// Retention deletes unread records whoever is at fault, so that advice stands.
-	if !root.Cause.blamesCluster() || f.rule == &lagRetentionRisk || f.Cause.blamesCluster() {
+	if !root.Cause.blamesCluster() || f.rule == &lagRetentionRisk {
 		return
 	}
 	f.Subject.MemberID, f.Subject.ClientID, f.Subject.Host = "", "", ""

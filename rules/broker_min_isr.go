@@ -71,8 +71,8 @@ func judgeMinISR(in Input) Outcome {
 	var short []shortage
 	young, brief := false, false
 	// counts weighs a shortage. Where the setting is not known, only its effect can show one.
-	counts := func(s shortage, settings snapshot.Access, felt bool) bool {
-		if s.presumed && !felt {
+	counts := func(s shortage, settings snapshot.Access, felt func() bool) bool {
+		if s.presumed && !felt() {
 			unread = settings
 			return false
 		}
@@ -81,14 +81,15 @@ func judgeMinISR(in Input) Outcome {
 	}
 
 	stored := &in.Live.OffsetsPartition
-	if s, isShort := in.shortageOf(stored.Placements, stored.MinInSync); isShort && !in.commitsAfter(s) && counts(s, stored.Settings, in.nobodyCommits()) {
+	if s, isShort := in.shortageOf(stored.Placements, stored.MinInSync); isShort && !in.commitsAfter(s) && counts(s, stored.Settings, in.nobodyCommits) {
 		findings = append(findings, in.commitsRefusedFinding(s))
 	}
 	for _, p := range in.Whole.Partitions {
 		if !placementOf(p).UnderReplicated() {
 			continue
 		}
-		if s, isShort := in.shortageOf(p.Placements(), p.Topic.Settings.MinInSync); isShort && counts(s, p.Topic.Settings.Access, s.presumed && in.aloneSilent(p)) {
+		settings, felt := p.Topic.Settings, func() bool { return in.aloneSilent(p) }
+		if s, isShort := in.shortageOf(p.Placements(), settings.MinInSync); isShort && counts(s, settings.Access, felt) {
 			s.partition = p
 			short = append(short, s)
 		}
@@ -109,24 +110,23 @@ func judgeMinISR(in Input) Outcome {
 
 // commitsAfter reports whether the group has stored a commit in spite of a shortage.
 func (in Input) commitsAfter(s shortage) bool {
-	return slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return p.Moved() != 0 && in.after(s, p.Moved()) })
+	return slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return in.after(s, p.Moved()) })
 }
 
 // nobodyCommits reports whether records wait, and no partition has moved for longer than a commit takes.
 func (in Input) nobodyCommits() bool {
 	patience := in.CommitInterval.Allowance()
-	return len(in.Members) > 0 && len(in.Whole.Backlogged()) > 0 && in.Ago(in.CommitsFrom()) > patience &&
-		!slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return in.Ago(p.Moved()) <= patience })
+	commitIsDue := len(in.Members) > 0 && len(in.Whole.Backlogged()) > 0 && in.Ago(in.CommitsFrom()) > patience
+	return commitIsDue && !slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return in.Ago(p.Moved()) <= patience })
 }
 
 // aloneSilent reports whether a partition that had traffic has none, while one of its topic with more in-sync replicas has.
 func (in Input) aloneSilent(p *measure.Partition) bool {
 	recently := in.Now.Add(-measure.SlowBatch)
-	if p.Log == nil || p.ProducedSince(recently) > 0 || p.ProducedSince(in.Now.Add(-time.Hour)) <= measure.FewRecords {
-		return false
-	}
-	return slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
-		return other.Topic == p.Topic && other.Log != nil && len(placementOf(other).InSync) >= usualMinInSync && other.ProducedSince(recently) > measure.FewRecords
+	fellSilent := p.Log != nil && p.ProducedSince(recently) == 0 && p.ProducedSince(in.Now.Add(-time.Hour)) > measure.FewRecords
+	return fellSilent && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
+		soundSibling := other.Topic == p.Topic && len(placementOf(other).InSync) >= usualMinInSync
+		return soundSibling && other.Log != nil && other.ProducedSince(recently) > measure.FewRecords
 	})
 }
 

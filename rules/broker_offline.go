@@ -73,7 +73,8 @@ func (in Input) offlineFinding(offline []*measure.Partition, spell measure.Bound
 		f.say("The cluster lists every replica as online, and has elected none in %s.", words.Duration(spell.AtLeast))
 		f.advise("Look in the controller's log for why it elects no leader.")
 	}
-	if slices.ContainsFunc(placements, func(p snapshot.Placement) bool { return len(p.Offline) < len(p.Replicas) }) && len(down) > 0 {
+	replicaIsUp := slices.ContainsFunc(placements, func(p snapshot.Placement) bool { return len(p.Offline) < len(p.Replicas) })
+	if replicaIsUp && len(down) > 0 {
 		f.advise("Only if that cannot be done: an unclean election makes a leader of a replica that is up but behind, and loses the records that it lacks.")
 	}
 	if slices.ContainsFunc(placements, func(p snapshot.Placement) bool { return len(p.Replicas) == 1 }) {

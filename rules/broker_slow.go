@@ -40,9 +40,9 @@ func judgeSlowBroker(in Input) Outcome {
 	var slow []measure.LaggingLeader
 	early := false
 	for _, leader := range in.laggingLeaders() {
-		switch {
+		switch mayBeOneBatch := leader.Wait < measure.SlowBatch && !in.lagRises(leader); {
 		case !in.standsOut(leader), in.isOver(leader):
-		case leader.Wait < measure.SlowBatch && !in.lagRises(leader), in.newlyLed(leader), !othersMoveOften(leader):
+		case mayBeOneBatch, in.newlyLed(leader), !othersMoveOften(leader):
 			early = true
 		default:
 			slow = append(slow, leader)
@@ -69,7 +69,10 @@ func (in Input) laggingLeaders() []measure.LaggingLeader {
 			}
 		}
 	}
-	return in.LaggingLeaders(in.current(func(p *measure.Partition) bool { return !held[p] && (p.Owner != nil || !in.HasMembership()) }))
+	return in.LaggingLeaders(in.current(func(p *measure.Partition) bool {
+		hasReader := p.Owner != nil || !in.HasMembership()
+		return hasReader && !held[p]
+	}))
 }
 
 // standsOut reports whether the broker covers the backlog better than a partition, a member, a topic or the traffic does.
@@ -88,7 +91,8 @@ func (in Input) standsOut(leader measure.LaggingLeader) bool {
 func alike(leader measure.LaggingLeader) []*measure.Partition {
 	return filter(leader.KeepingUp, func(other *measure.Partition) bool {
 		return slices.ContainsFunc(leader.Behind, func(p *measure.Partition) bool {
-			return p.Topic == other.Topic && p.ProduceRate <= likeTraffic*other.ProduceRate && other.ProduceRate <= likeTraffic*p.ProduceRate
+			asBusy := p.ProduceRate <= likeTraffic*other.ProduceRate && other.ProduceRate <= likeTraffic*p.ProduceRate
+			return p.Topic == other.Topic && asBusy
 		})
 	})
 }
@@ -109,7 +113,8 @@ func ownerKeepsUpElsewhere(leader measure.LaggingLeader) []*measure.Partition {
 
 // isOver reports whether the backlog is being worked off, and no rise in lag is left to explain.
 func (in Input) isOver(leader measure.LaggingLeader) bool {
-	return len(filter(leader.Behind, in.CatchesUp)) == len(leader.Behind) || in.hasTurned(leader) && !in.lagRises(leader)
+	allCatchUp := len(filter(leader.Behind, in.CatchesUp)) == len(leader.Behind)
+	return allCatchUp || (in.hasTurned(leader) && !in.lagRises(leader))
 }
 
 // lagRises reports whether the owners of the backlog have a rising lag, which would otherwise be laid to them.

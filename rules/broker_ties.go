@@ -15,7 +15,7 @@ import (
 
 // nameBrokerToo adds the broker as a second cause, and makes ruling it out the first step of the fix.
 func (in Input) nameBrokerToo(f *Finding) {
-	if f.Severity == report.Info || f.AboutConfig || in.Live == nil {
+	if f.Severity == report.Info || in.Live == nil {
 		return
 	}
 	switch {
@@ -36,8 +36,8 @@ func (in Input) nameLeader(f *Finding) {
 		return // a member that waits for a fetch goes on polling, and is not evicted
 	}
 	broker := f.Scope[0].Leader()
-	if slices.ContainsFunc(f.Scope, func(p *measure.Partition) bool { return p.Leader() != broker }) ||
-		!slices.ContainsFunc(in.laggingLeaders(), func(l measure.LaggingLeader) bool { return l.Broker == broker }) {
+	severalLeaders := slices.ContainsFunc(f.Scope, func(p *measure.Partition) bool { return p.Leader() != broker })
+	if severalLeaders || !slices.ContainsFunc(in.laggingLeaders(), func(l measure.LaggingLeader) bool { return l.Broker == broker }) {
 		return
 	}
 	name := report.BrokerName(broker)
@@ -48,7 +48,8 @@ func (in Input) nameLeader(f *Finding) {
 
 // mayBeRefusedCommits reports whether nobody commits while the cluster is unwell, and the replicas of the offsets topic cannot be seen.
 func (in Input) mayBeRefusedCommits() bool {
-	if len(in.Live.OffsetsPartition.Placements) > 0 || !in.knowsPlacements() || !in.nobodyCommits() {
+	onlyThatTopicIsHidden := len(in.Live.OffsetsPartition.Placements) == 0 && in.knowsPlacements()
+	if !onlyThatTopicIsHidden || !in.nobodyCommits() {
 		return false
 	}
 	// Such a coordinator answers all but the request for stable offsets.
@@ -69,10 +70,11 @@ func (in Input) nameOffsetsTopic(f *Finding) {
 // members that had lost their coordinator for longer would no longer be listed.
 func (in Input) mayHaveLostCoordinator() bool {
 	waiting := filter(in.Members, func(m *measure.Member) bool { return m.SinceCommit.AtMost > 0 })
-	return in.Snapshot.Cluster.Brokers > 1 && len(waiting) > 0 && !slices.ContainsFunc(in.Members, func(m *measure.Member) bool {
-		commits := in.Ago(m.Committed) <= m.CommitInterval.Allowance()
-		return commits || m.SinceCommit.AtLeast > in.LongestDeath(&m.Member)
-	})
+	reachesCoordinator := func(m *measure.Member) bool {
+		commits, outlastsSession := in.Ago(m.Committed) <= m.CommitInterval.Allowance(), m.SinceCommit.AtLeast > in.LongestDeath(&m.Member)
+		return commits || outlastsSession
+	}
+	return in.Snapshot.Cluster.Brokers > 1 && len(waiting) > 0 && !slices.ContainsFunc(in.Members, reachesCoordinator)
 }
 
 // nameCoordinatorOfDeparted is for a group whose members are gone, unless they were seen to leave of their own accord.
@@ -82,8 +84,10 @@ func (in Input) nameCoordinatorOfDeparted(f *Finding) {
 	silent := filter(gone, func(d *measure.Departure) bool { return d.Reason == measure.Silent })
 	unexplained := filter(gone, func(d *measure.Departure) bool { return d.Reason == measure.Unexplained })
 	mayHaveExpired := len(expired)+len(silent)+len(unexplained) == len(gone)
-	atOnce := mayHaveExpired && len(gone) > 1 && len(expired) > 0
-	if !mayHaveExpired || !in.HasMembers() || !atOnce && in.Snapshot.Cluster.Brokers < 2 {
+	atOnce := len(gone) > 1 && len(expired) > 0
+	// Where the one broker answers kdoctor, it takes several sessions that expired together to suspect it.
+	suspicious := atOnce || in.Snapshot.Cluster.Brokers > 1
+	if !mayHaveExpired || !in.HasMembers() || !suspicious {
 		return
 	}
 	if atOnce {

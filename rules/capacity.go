@@ -33,12 +33,10 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	produce := total(behind, func(a *measure.Assignment) float64 { return a.Trend.Produce })
 	consume := total(behind, func(a *measure.Assignment) float64 { return a.Trend.Consume })
 	worst := measure.Oldest(mapped(behind, func(a *measure.Assignment) *measure.Partition { return measure.Oldest(a.Partitions) }))
-	working := filter(in.Members, func(m *measure.Member) bool {
-		return slices.Contains(behind, &m.Assignment) && m.Trend.Consume > 0 && !m.Trend.Frozen
-	})
+	working := filter(in.Members, func(m *measure.Member) bool { return slices.Contains(behind, &m.Assignment) && handlesRecords(m) })
 	shortHanded := slices.ContainsFunc(in.Found, func(f Finding) bool { return f.Cause == missingMembers })
-	hindered := shortHanded || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop ||
-		slices.ContainsFunc(working, func(m *measure.Member) bool { return in.stateOf(m).frozen.progress == stopped })
+	hasStuckPartition := func(m *measure.Member) bool { return in.stateOf(m).frozen.progress == stopped }
+	hindered := shortHanded || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop || slices.ContainsFunc(working, hasStuckPartition)
 	switch explained := in.explained(in.Found); {
 	case in.Kind == measure.Share && consume > 0 && len(in.Members) > 0:
 		f.advise("Scale to %d members: a share group can have more members than partitions.", int(math.Ceil(headroom*float64(len(in.Members))*produce/consume)))
@@ -58,6 +56,9 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	}
 }
 
+// handlesRecords reports whether a member's trend gives it a speed. One that is frozen has none.
+func handlesRecords(m *measure.Member) bool { return m.Trend.Consume > 0 }
+
 // adviseCapacity sizes the group from the speed of the members that are flat out.
 func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 	capacity := in.Capacity()
@@ -65,7 +66,8 @@ func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 	f.Evidence["member_rate"] = report.Number(speed)
 
 	// A member that cannot match what its peers handle with ease is the odd one out.
-	if len(saturated) < len(in.Members) && slices.ContainsFunc(in.Members, func(m *measure.Member) bool { return m.Trend.CaughtUp && m.Trend.Consume > headroom*speed }) {
+	keepsUpWithMore := func(m *measure.Member) bool { return m.Trend.CaughtUp && m.Trend.Consume > headroom*speed }
+	if len(saturated) < len(in.Members) && slices.ContainsFunc(in.Members, keepsUpWithMore) {
 		f.say("Other members keep up at a higher rate, so this is a slow member or costlier records, not a small group.")
 		f.advise("Compare %s with its peers: CPU limits, garbage collection, the host, and the records on its partitions.", words.List(memberNames(saturated)))
 		return

@@ -140,7 +140,8 @@ func (f *Finding) HoldsBack() bool {
 // from its owner. That its commit stands still is then no sign of a stall.
 func (in Input) heldBack(p *measure.Partition) bool {
 	return slices.ContainsFunc(in.Found, func(f Finding) bool {
-		return (f.Cause == throttled || f.Cause == pendingOffsets) && (slices.Contains(f.Scope, p) || slices.Contains(f.Affects, p))
+		keepsRecords := f.Cause == throttled || f.Cause == pendingOffsets
+		return keepsRecords && (slices.Contains(f.Scope, p) || slices.Contains(f.Affects, p))
 	})
 }
 
@@ -165,11 +166,12 @@ func Unexplained(g *measure.Group, found []Finding) bool {
 	apart := func(partitions []*measure.Partition) bool {
 		return !slices.ContainsFunc(partitions, func(p *measure.Partition) bool { return explained[p] })
 	}
-	return slices.ContainsFunc(g.Whole.Backlogged(), func(p *measure.Partition) bool { return p.Age > measure.SlowBatch && !explained[p] }) ||
-		slices.ContainsFunc(g.Members, func(m *measure.Member) bool { return apart(m.Partitions) && g.CommitIsLate(m) }) ||
-		slices.ContainsFunc(g.Timeline.Departures, func(d *measure.Departure) bool {
-			return g.Ago(d.At) < g.Watched && apart(g.PartitionsOf(d.Member.Assigned))
-		})
+	oldBacklog := func(p *measure.Partition) bool { return p.Age > measure.SlowBatch && !explained[p] }
+	lateCommit := func(m *measure.Member) bool { return apart(m.Partitions) && g.CommitIsLate(m) }
+	justLeft := func(d *measure.Departure) bool {
+		return g.Ago(d.At) < g.Watched && apart(g.PartitionsOf(d.Member.Assigned))
+	}
+	return slices.ContainsFunc(g.Whole.Backlogged(), oldBacklog) || slices.ContainsFunc(g.Members, lateCommit) || slices.ContainsFunc(g.Timeline.Departures, justLeft)
 }
 
 // coverage is where a rule's findings would be the symptoms of some causes.
@@ -188,7 +190,8 @@ func (c *coverage) add(cause *Finding, rule *Rule) bool {
 	if !local && !slices.Contains(s.anywhere, rule) {
 		return false
 	}
-	if c.anywhere = c.anywhere || !local || cause.Scope == nil; c.partitions == nil {
+	reachesAll := !local || cause.Scope == nil
+	if c.anywhere = c.anywhere || reachesAll; c.partitions == nil {
 		c.partitions = map[*measure.Partition]bool{}
 	}
 	for _, p := range slices.Concat(cause.Scope, cause.Affects) {
@@ -197,10 +200,13 @@ func (c *coverage) add(cause *Finding, rule *Rule) bool {
 	return true
 }
 
+// isLiveTrouble reports whether the finding is about the group as it runs, and is more than information.
+func (f *Finding) isLiveTrouble() bool { return f.Severity > report.Info && !f.AboutConfig }
+
 // explainedBy is where live trouble among the findings can cause this rule's.
 func (r *Rule) explainedBy(found []Finding) (explained coverage) {
 	for i := range found {
-		if cause := &found[i]; cause.Severity > report.Info && !cause.AboutConfig {
+		if cause := &found[i]; cause.isLiveTrouble() {
 			explained.add(cause, r)
 		}
 	}
@@ -232,7 +238,8 @@ func (f *Finding) CauseAmong(earlier []Finding) int {
 	first := -1
 	for i := range earlier {
 		cause := &earlier[i]
-		if cause.AboutConfig != f.AboutConfig || (cause.Severity == report.Info && f.Severity > report.Info) || !all.add(cause, f.rule) {
+		tooSlight := cause.Severity == report.Info && f.Severity > report.Info
+		if cause.AboutConfig != f.AboutConfig || tooSlight || !all.add(cause, f.rule) {
 			continue
 		}
 		if first < 0 && (all.anywhere || slices.ContainsFunc(f.Scope, func(p *measure.Partition) bool { return all.partitions[p] })) {
@@ -265,8 +272,9 @@ func ByEitherClock(outcomes, others []Outcome) []Outcome {
 			milder, worse = worse, milder
 		}
 		explained := slices.ContainsFunc(out.Findings, func(f Finding) bool { return f.Severity > report.Info && f.CauseAmong(doubtful) >= 0 })
-		if max(milder.Worst(), report.Info) == max(worse.Worst(), report.Info) && !explained {
-			outcomes[i].Pending = out.Pending || others[i].Pending || (out.Status == report.Unknown && others[i].Status != report.Unknown)
+		if asSevere := max(milder.Worst(), report.Info) == max(worse.Worst(), report.Info); asSevere && !explained {
+			unknownByThisClock := out.Status == report.Unknown && others[i].Status != report.Unknown
+			outcomes[i].Pending = out.Pending || others[i].Pending || unknownByThisClock
 			continue
 		}
 		doubtful = append(doubtful, worse.Findings...)

@@ -39,7 +39,8 @@ func (in Input) judgeChange(fits func(Input, *measure.Change) bool, describe fun
 func (in Input) unexplainedLag() (Finding, bool) {
 	ordered := CausesFirst(in.Found)
 	for i, f := range ordered {
-		if (f.rule == &lagGrowing || f.rule == &lagBehind) && f.Severity > report.Info && f.CauseAmong(ordered[:i]) < 0 {
+		isLag := f.rule == &lagGrowing || f.rule == &lagBehind
+		if isLag && f.Severity > report.Info && f.CauseAmong(ordered[:i]) < 0 {
 			return f, true
 		}
 	}

@@ -66,10 +66,13 @@ func (in Input) showRecords(p *measure.Partition, offset int64, count int) strin
 	return in.tool(consoleConsumer, "--topic %s --partition %d --offset %d --max-messages %d", shellWord(p.Topic.Name), p.ID, offset, count)
 }
 
+// hasOwnTools reports whether this kind of group has its own command and its own names for settings.
+func (in Input) hasOwnTools() bool { return in.Kind == measure.Share || in.Kind == measure.Streams }
+
 // groupsCommand is a command of the tool for this kind of group.
 func (in Input) groupsCommand(args string) string {
 	name := "kafka-consumer-groups"
-	if in.Kind == measure.Share || in.Kind == measure.Streams {
+	if in.hasOwnTools() {
 		name = "kafka-" + string(in.Kind) + "-groups"
 	}
 	return in.tool(name, "--group %s %s", shellWord(in.Name), args)
@@ -114,7 +117,7 @@ func (in Input) nameResetTools(f *Finding, target string) {
 	if byOffset := target == "--from-file" || strings.HasPrefix(target, "--to-offset"); in.Kind == measure.Share && byOffset {
 		release = "4.4"
 	}
-	if in.Kind == measure.Share || in.Kind == measure.Streams {
+	if in.hasOwnTools() {
 		f.Fix[len(f.Fix)-1] += " Use the tools of Kafka " + release + " or later."
 	}
 }

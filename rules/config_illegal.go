@@ -62,7 +62,8 @@ func (in Input) withTimeoutCures(s *setup, findings []Finding) []Finding {
 	for _, timeout := range cures {
 		for i := range findings {
 			f := &findings[i]
-			if f.Subject.Key == timeout.Subject.Key && len(timeout.Edits) > 0 && f.Subject.Line == timeout.Edits[0].Line {
+			rewritesItsLine := len(timeout.Edits) > 0 && f.Subject.Line == timeout.Edits[0].Line
+			if f.Subject.Key == timeout.Subject.Key && rewritesItsLine {
 				f.Fix, f.Commands, f.Edits = timeout.Fix, timeout.Commands, timeout.Edits
 			}
 		}
@@ -107,7 +108,8 @@ func (s *setup) objections(values map[string]string) []clients.Objection {
 	others := clients.Client{Family: clients.Librdkafka}.Objections(values)
 	return filter(s.client.Objections(values), func(o clients.Objection) bool {
 		seconded := slices.ContainsFunc(others, func(other clients.Objection) bool { return other.Key == o.Key })
-		return (!o.Spelling || !s.converted()) && (!s.client.Unfounded || seconded)
+		codeRespellsIt := o.Spelling && s.converted()
+		return !codeRespellsIt && (!s.client.Unfounded || seconded)
 	})
 }
 

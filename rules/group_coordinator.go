@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -72,15 +73,13 @@ func (in Input) coordinatorLosses() Outcome {
 }
 
 func (in Input) coordinatorAsSeen() Outcome {
-	if in.Live == nil || len(in.Live.Coordinators) == 0 || in.Live.Described.Status == snapshot.StatusAbsent {
-		if out, lacking := in.lacks(Membership); lacking && (in.Live == nil || !in.Live.Described.OK()) {
-			return out
-		}
-		return pass()
+	if in.Live == nil || in.Live.Described.Status == snapshot.StatusAbsent {
+		out, _ := in.lacks(Membership)
+		return out
 	}
 	seen := in.Live.Coordinators
-	if last := seen[len(seen)-1]; last.Broker == snapshot.NoCoordinator {
-		missing := max(0, in.Snapshot.Taken.Sub(last.At))
+	if n := len(seen); n > 0 && seen[n-1].Broker == snapshot.NoCoordinator {
+		missing := max(0, in.Snapshot.Taken.Sub(seen[n-1].At))
 		if missing < failoverTime && len(seen) > 1 {
 			return unknown("the coordinator had just gone when the window ended", report.Critical).pendingIf(true)
 		}
@@ -98,12 +97,8 @@ func (in Input) coordinatorAsSeen() Outcome {
 		return found(f).pendingIf(missing < failoverTime)
 	}
 
-	var brokers []string
-	for _, c := range seen {
-		if id := strconv.Itoa(int(c.Broker)); c.Broker != snapshot.NoCoordinator && (len(brokers) == 0 || brokers[len(brokers)-1] != id) {
-			brokers = append(brokers, id)
-		}
-	}
+	present := filter(seen, func(c snapshot.Coordinator) bool { return c.Broker != snapshot.NoCoordinator })
+	brokers := slices.Compact(mapped(present, func(c snapshot.Coordinator) string { return strconv.Itoa(int(c.Broker)) }))
 	if moves := len(brokers) - 1; moves >= restlessMoves {
 		f := newFinding(report.Warning, report.Observed, report.Subject{}, fmt.Sprintf("the coordinator moved %d times in %s", moves, words.Duration(in.Snapshot.Taken.Sub(seen[0].At))))
 		f.Cause = movingCoordinator

@@ -34,7 +34,9 @@ func judgeMissingMembers(in Input) Outcome {
 		f.advise("Run fewer consumers, as those beyond the number of partitions sit idle, or raise the brokers' group.max.size (group.consumer.max.size for KIP-848).")
 		return found(f)
 	}
-	if in.Expected.Where != "" && in.Config == nil && in.Live != nil && in.Live.Described.Status == snapshot.StatusAbsent {
+	// With a config, this may be the check before the group's first deploy.
+	shouldExist := in.Expected.Where != "" && in.Config == nil
+	if shouldExist && in.Live != nil && in.Live.Described.Status == snapshot.StatusAbsent {
 		f := newFinding(report.Critical, report.Observed, report.Subject{}, "the group does not exist")
 		f.say("It is expected by %s. It never started, was deleted, or was empty for so long that its offsets expired.", in.Expected.Where)
 		f.advise("Start its consumers, and check that they use this cluster and this group id. If it is no longer wanted, remove its entry.")
@@ -81,5 +83,5 @@ func (in Input) sayWhoIsGone(f *Finding, missing int) {
 
 // membersMayBeArriving goes by rebalances, since each member that arrives sets one off.
 func (in Input) membersMayBeArriving() bool {
-	return in.Rebalancing() || (in.Timeline.LastRebalance() != 0 && in.Ago(in.Timeline.LastRebalance()) < arrivalGap)
+	return in.Rebalancing() || in.Ago(in.Timeline.LastRebalance()) < arrivalGap
 }

@@ -12,18 +12,17 @@ import (
 // behindSinceMembersLeft finds a group that kept up with more members, and has been falling behind with the rest.
 func (in Input) behindSinceMembersLeft(present int) (f Finding, found bool) {
 	behind := filter(in.Members, func(m *measure.Member) bool {
-		return (m.Trend.Direction == measure.Growing || m.Harm.Hurt()) && m.Trend.Consume > 0 && !m.Trend.Frozen
+		return (m.Trend.Direction == measure.Growing || m.Harm.Hurt()) && handlesRecords(m)
 	})
-	otherCause := func(earlier Finding) bool {
-		return earlier.Cause != 0 && earlier.Severity > report.Info && !earlier.AboutConfig
-	}
+	otherCause := func(earlier Finding) bool { return earlier.Cause != 0 && earlier.isLiveTrouble() }
 	if len(behind) == 0 || len(in.Timeline.Departures) == 0 || slices.ContainsFunc(in.Found, otherCause) {
 		return f, false
 	}
 	scope := slices.Concat(mapped(behind, func(m *measure.Member) []*measure.Partition { return fallingBehind(&m.Assignment) })...)
-	onset, capacity := in.BehindSince(scope), in.Capacity()
-	before, shrank := in.HeadCountBefore(onset)
-	if onset == 0 || before <= present || float64(before)*capacity.MemberRate < capacity.ProduceRate {
+	capacity := in.Capacity()
+	before, shrank := in.HeadCountBefore(in.BehindSince(scope)) // none, if it was not seen to fall behind
+	wouldKeepUp := float64(before)*capacity.MemberRate >= capacity.ProduceRate
+	if before <= present || !wouldKeepUp {
 		return f, false
 	}
 	f = newFinding(report.Warning, report.Inferred, report.Subject{},

@@ -30,12 +30,15 @@ const emptyWatch = 10 * time.Second
 
 func judgeNoConsumers(in Input) Outcome {
 	unowned := &in.Unowned
-	switch waiting := len(unowned.Backlogged()) > 0; {
-	case !in.deserted(), !waiting && (!in.Named || in.Expected.Retired || in.Kind == measure.SelfManaged) && in.Expected.RunsEvery == 0:
+	// A job that has a schedule is late whether or not records wait.
+	nothingToDo := len(unowned.Backlogged()) == 0 && in.Expected.RunsEvery == 0
+	shouldHaveMembers := in.Named && !in.Expected.Retired && in.Kind != measure.SelfManaged
+	switch {
+	case !in.deserted(), nothingToDo && !shouldHaveMembers:
 		return pass()
 	case in.betweenRuns():
 		return found(in.idleJobFinding())
-	case !waiting && in.Expected.RunsEvery == 0:
+	case nothingToDo:
 		f := newFinding(report.Info, report.Observed, report.Subject{}, "the group has no members, and no backlog")
 		f.advise("If it should be running, start it; --expect-members makes this fail.")
 		return found(f)
@@ -60,13 +63,19 @@ func judgeNoConsumers(in Input) Outcome {
 	if in.Churn.Evictions.Ongoing() {
 		f.orElse("poll/evictions", "the members are blocked in their handlers and were evicted", "See whether their processes still run.")
 	}
-	if severity < report.Critical && !in.meantToStop() && in.Timeline.LastRebalance() == 0 && !in.Timeline.Long && !measure.Oldest(unowned.Partitions).Dated {
+	if severity < report.Critical && !in.meantToStop() && !in.lastWorkIsDated() {
 		return found(f).butUnknown("nothing dates the group's last work, so it may have stopped a moment ago; history would", report.Critical)
 	}
 	// A second commit would show that its consumers now assign partitions themselves.
 	committing := unowned.Moved > in.Started() && in.Ago(unowned.Moved) < measure.SlowBatch
 	emptyFor := in.Ago(max(in.Timeline.LastRebalance(), in.Timeline.From, unowned.Committed))
-	return found(f).pendingIf(committing || (severity == report.Critical && emptyFor < patience))
+	mayReturn := severity == report.Critical && emptyFor < patience
+	return found(f).pendingIf(committing || mayReturn)
+}
+
+// lastWorkIsDated reports whether anything shows how long a group without members has been idle at least.
+func (in Input) lastWorkIsDated() bool {
+	return in.Timeline.LastRebalance() != 0 || in.Timeline.Long || measure.Oldest(in.Unowned.Partitions).Dated
 }
 
 // absenceSeverity is that of a group which has no members, and should not be between two runs.
@@ -99,7 +108,8 @@ func (in Input) judgeSelfManaged() Outcome {
 	case s <= due:
 		return pass().pendingIf(s == due || unproven)
 	case !in.expectedToRun():
-		return found(in.desertedFinding(in.absenceSeverity())).pendingIf((s != stopped || starting) && in.Watched < interval.Longest+secondLook)
+		mayYetCommit := s != stopped || starting
+		return found(in.desertedFinding(in.absenceSeverity())).pendingIf(mayYetCommit && in.Watched < interval.Longest+secondLook)
 	case s == undecided:
 		return in.conclude(s, interval)
 	case len(filter(waiting, isMaybeAborted)) == len(waiting):

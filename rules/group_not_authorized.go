@@ -65,7 +65,7 @@ func judgeNotAuthorized(in Input) Outcome {
 		f.Subject.Topic = topics[0]
 	}
 	f.say("The broker last refused it %s, and the log does not show it recover.", in.when(last.At, last))
-	if last.Group == "" && last.ClientID == "" && !refused(snapshot.LogRefusedGroup) {
+	if namesNobody := last.Group == "" && last.ClientID == ""; namesNobody && !refused(snapshot.LogRefusedGroup) {
 		f.Confidence = report.Inferred
 		f.say("The line names no client, and a producer in the same process would log the same.")
 	}

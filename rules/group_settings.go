@@ -28,7 +28,7 @@ type groupSetting struct {
 
 func (in Input) groupSetting(key string) groupSetting {
 	setting := groupSetting{protocol: string(measure.Consumer), key: key, Range: groupBounds[key]}
-	if in.Kind == measure.Share || in.Kind == measure.Streams {
+	if in.hasOwnTools() {
 		setting.protocol = string(in.Kind)
 		return setting
 	}

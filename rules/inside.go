@@ -6,14 +6,14 @@ import (
 
 	"github.com/kdoctor/kdoctor/clients"
 	"github.com/kdoctor/kdoctor/measure"
-	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 // LookInside adds what pods and thread dumps show to findings that rest on other evidence. It changes
 // their words and their steps, and never their severity: a dump is one instant, and may be a sibling's.
 func (r *Rule) LookInside(in Input, out Outcome) Outcome {
-	if r == &pollStalled && in.Snapshot.Taken == 0 && len(in.Snapshot.Dumps) > 0 && len(out.Findings) == 0 {
+	dumpsWithoutCluster := in.Snapshot.Taken == 0 && len(in.Snapshot.Dumps) > 0
+	if r == &pollStalled && dumpsWithoutCluster && len(out.Findings) == 0 {
 		return in.judgeDumpsAlone()
 	}
 	for i := range out.Findings {
@@ -22,7 +22,7 @@ func (r *Rule) LookInside(in Input, out Outcome) Outcome {
 			in.placeSubject(f)
 			in.addRollout(r, f)
 		}
-		if f.Severity == report.Info || f.AboutConfig {
+		if !f.isLiveTrouble() {
 			continue
 		}
 		members := in.membersAtFault(f)

@@ -66,16 +66,19 @@ func (in Input) lost(p *measure.Partition) int64 {
 func (in Input) skipped(p *measure.Partition) int64 {
 	i := slices.IndexFunc(p.Moves, func(move snapshot.Point) bool { return move.Offset >= p.Start })
 	settings := p.Topic.Settings
-	if i < 1 || purged(p) || !settings.Access.OK() || !settings.Deletes || settings.Compacts || in.sizeLimitMayBind(p) {
+	onlyDeletes := settings.Deletes && !settings.Compacts // of settings that were not read, neither is set
+	if i < 1 || purged(p) || !onlyDeletes || in.sizeLimitMayBind(p) {
 		return 0
 	}
 	before, after := p.Moves[i-1], p.Moves[i]
 	emptied := slices.ContainsFunc(in.Timeline.Generations, func(g measure.Generation) bool {
 		return len(g.Members) == 0 && g.At >= before.At && g.At <= after.At
 	})
-	away := emptied || (in.CommitInterval.Known() && after.At.Sub(before.At) > measure.OverdueFactor*in.CommitInterval.Allowance())
+	gap := after.At.Sub(before.At)
+	missedCommits := in.CommitInterval.Known() && gap > measure.OverdueFactor*in.CommitInterval.Allowance()
+	away := emptied || missedCommits
 	readFirst := after.Offset == p.Start && !emptied // an application that deletes up to its own commit
-	expiredSince := settings.Retention > 0 && settings.Retention < in.Ago(before.At) && settings.Retention > after.At.Sub(before.At)
+	expiredSince := gap < settings.Retention && settings.Retention < in.Ago(before.At)
 	if !away || readFirst || expiredSince || p.Start-before.Offset <= measure.MarkerLag {
 		return 0
 	}

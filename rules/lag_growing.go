@@ -36,12 +36,14 @@ func judgeGrowing(in Input) Outcome {
 	pending := false
 	for _, a := range in.Assignments() {
 		lagging := slices.ContainsFunc(a.Partitions, func(p *measure.Partition) bool { return p.LagKnown() && p.Backlog > 0 })
-		if !lagging || (a == &in.Unowned && len(in.Members) > 0 && in.betweenRounds()) {
+		changingHands := a == &in.Unowned && len(in.Members) > 0 && in.betweenRounds()
+		if !lagging || changingHands {
 			continue
 		}
 		// Waiting is of use only if enough commits fit the window.
 		pending = pending || (!a.Trend.Proven && a.CommitInterval.Usual < withinReach)
-		switch young := measure.Oldest(a.Partitions).Dated && measure.Oldest(a.Partitions).Age <= a.CommitInterval.Allowance(); {
+		oldest := measure.Oldest(a.Partitions)
+		switch young := oldest.Dated && oldest.Age <= a.CommitInterval.Allowance(); {
 		case a.Trend.Direction == measure.Growing:
 			growing = append(growing, a)
 		case a.Trend.Direction == measure.Undecided && !young:

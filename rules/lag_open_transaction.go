@@ -37,11 +37,13 @@ func judgeOpenTransaction(in Input) Outcome {
 		p := slices.MaxFunc(topic, func(a, b *measure.Partition) int { return cmp.Compare(in.openFor(a), in.openFor(b)) })
 		// A producer that commits on checkpoints makes its readers wait that long every time.
 		open, usual := in.openFor(p), in.MoveInterval(p)
-		if usual.Basis == measure.Own && open <= usual.Allowance() && measure.OverdueFactor*usual.Longest > in.Thresholds.TransactionAfter {
+		movesSeldom := usual.Basis == measure.Own && measure.OverdueFactor*usual.Longest > in.Thresholds.TransactionAfter
+		if movesSeldom && open <= usual.Allowance() {
 			continue
 		}
 		if open < in.Thresholds.TransactionAfter {
-			pending = pending || len(p.Log.Stable) == 1 || open > briefTransaction
+			neverSeenToMove := len(p.Log.Stable) == 1
+			pending = pending || neverSeenToMove || open > briefTransaction
 			continue
 		}
 		held := total(topic, func(p *measure.Partition) int64 { return p.End - p.Stable })
@@ -97,7 +99,8 @@ func judgePendingOffsets(in Input) Outcome {
 	f.Cause, f.Scope = pendingOffsets, held.Partitions
 	for _, m := range in.Members {
 		// A member asks for the offsets of all of its partitions at once.
-		if m.Moved <= in.Now.Add(-held.For) && slices.ContainsFunc(held.Partitions, func(p *measure.Partition) bool { return p.Owner == m }) {
+		holdsOne := slices.ContainsFunc(held.Partitions, func(p *measure.Partition) bool { return p.Owner == m })
+		if holdsOne && m.Moved <= in.Now.Add(-held.For) {
 			f.Affects = append(f.Affects, m.Partitions...)
 		}
 	}

@@ -63,8 +63,9 @@ func judgeRetention(in Input) Outcome {
 // usedUp reports whether a backlog has taken the share of a limit that is worth a warning.
 func (in Input) usedUp(loss measure.Loss) bool {
 	settings, share := loss.Partition.Topic.Settings, in.Thresholds.RetentionShare
-	return (settings.Retention > 0 && loss.Partition.Age.Seconds() >= share*settings.Retention.Seconds()) ||
-		(settings.RetentionBytes > 0 && float64(loss.Bytes) >= share*float64(settings.RetentionBytes))
+	byAge := settings.Retention > 0 && loss.Partition.Age.Seconds() >= share*settings.Retention.Seconds()
+	bySize := settings.RetentionBytes > 0 && float64(loss.Bytes) >= share*float64(settings.RetentionBytes)
+	return byAge || bySize
 }
 
 // lossTime completes "retention may delete unread records ...".
@@ -115,10 +116,11 @@ func (in Input) retentionFinding(loss measure.Loss) Finding {
 func LeadWithLoss(findings []report.Finding) {
 	var root *report.Finding
 	for i := range findings {
-		switch f := &findings[i]; {
+		f := &findings[i]
+		switch lossIsNear := f.Rule == lagRetentionRisk.ID && f.Severity == report.Critical; {
 		case f.CausedBy == nil:
 			root = f
-		case root != nil && f.Rule == lagRetentionRisk.ID && f.Severity == report.Critical && f.Excused == nil:
+		case root != nil && lossIsNear && f.Excused == nil:
 			root.Summary += "; " + f.Summary
 			root.Fix, root.Commands = slices.Concat(f.Fix[:1], root.Fix), slices.Concat(f.Commands, root.Commands)
 			root = nil // the soonest loss comes first

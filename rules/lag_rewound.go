@@ -26,17 +26,17 @@ var lagRewound = Rule{
 
 func judgeRewound(in Input) Outcome {
 	// Between two of its seeks, a loop looks like an old backlog that shrinks.
-	pending := in.Ago(in.CommitsFrom()) < measure.TrendProof &&
-		slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool { return p.Backlog > 0 && p.Age > measure.SlowBatch && p.Moved() != 0 })
+	worksOnOldBacklog := func(p *measure.Partition) bool { return p.Backlog > 0 && p.Age > measure.SlowBatch && p.Moved() != 0 }
+	pending := in.Ago(in.CommitsFrom()) < measure.TrendProof && slices.ContainsFunc(in.Whole.Partitions, worksOnOldBacklog)
 	rewinds := map[*measure.Partition]measure.Rewinds{}
 	rewound := in.current(func(p *measure.Partition) bool {
 		r := in.RewindsOf(p)
 		if len(r.Jumps) == 0 {
 			return false
 		}
-		// A seek that has just come may be the first of a loop.
-		recent := r.Last().Kind == measure.Seek && in.Ago(r.Last().At) < withinReach
-		rewinds[p], pending = r, pending || (recent && !r.Loop && p.Age > in.CommitInterval.Allowance())
+		justSought := r.Last().Kind == measure.Seek && in.Ago(r.Last().At) < withinReach
+		mayStartLoop := justSought && !r.Loop && p.Age > in.CommitInterval.Allowance()
+		rewinds[p], pending = r, pending || mayStartLoop
 		return r.Matter()
 	})
 	var findings []Finding

@@ -47,7 +47,9 @@ func judgeThrottled(in Input) Outcome {
 		least, most := use.Limit*(use.Span-use.Pause).Seconds()*nearQuota/quotaDoubt, use.Limit*(use.Span+use.Pause).Seconds()*quotaDoubt
 		consumed := use.Consumed * use.Span.Seconds()
 		behind := measure.Oldest(use.Backlogged).Age >= measure.TrendProof || fallsBehind(use)
-		tight := (use.Arriving > use.Limit && consumed >= least) || use.Consumed >= atQuota*use.Limit
+		outrun := use.Arriving > use.Limit && consumed >= least
+		tight := outrun || use.Consumed >= atQuota*use.Limit
+		mayBindOnOneBroker := fallsBehind(use) && use.Consumed >= nearQuota*float64(use.Quota.BytesPerSecond)
 		switch {
 		case consumed > most:
 		case !tight && use.MayBeStarved():
@@ -56,8 +58,8 @@ func judgeThrottled(in Input) Outcome {
 			pending = pending || use.Arriving > use.Limit
 		case tight && use.Applies:
 			binding = append(binding, use)
-		case tight, fallsBehind(use) && use.Consumed >= nearQuota*float64(use.Quota.BytesPerSecond):
-			possible = append(possible, use) // a user's quota, or one that binds on the busiest broker alone
+		case tight, mayBindOnOneBroker:
+			possible = append(possible, use)
 		}
 	}
 	switch access, missing := in.QuotaAccess(); {

@@ -26,6 +26,13 @@ var lagUncommitted = Rule{
 // longFetch is how many records can keep a client on its first fetch for minutes.
 const longFetch = 1000
 
+// firstCommitMayBeSlow reports whether a partition's owner may have other work to finish before it commits there.
+func (in Input) firstCommitMayBeSlow(p *measure.Partition) bool {
+	inFirstFetch := in.LiveClient.Facts().WholeFetches && p.End-p.Start > longFetch
+	gettingStarted := (inFirstFetch || in.MayAwaitState(p)) && p.SinceProgress.AtLeast < measure.SlowestCommit
+	return gettingStarted || (p.Owner != nil && in.AwaitsTurn(p))
+}
+
 func judgeUncommitted(in Input) Outcome {
 	if in.Kind == measure.SelfManaged && in.abandoned() {
 		return skip(noMembers)
@@ -41,14 +48,11 @@ func judgeUncommitted(in Input) Outcome {
 	limit := max(in.CommitInterval.WellPast(), in.Thresholds.UnownedAfter)
 	// Records that came before the commits are known may be ones that "latest" rightly passed over.
 	fresh := in.current(func(p *measure.Partition) bool {
-		return p.Committed == snapshot.NoOffset && p.Unread != measure.AwaitingState && (p.Backlog > 0 || (p.ProduceRate > 0 && in.Ago(in.CommitsFrom()) < calmWatch))
+		justArriving := p.ProduceRate > 0 && in.Ago(in.CommitsFrom()) < calmWatch
+		return p.Committed == snapshot.NoOffset && p.Unread != measure.AwaitingState && (p.Backlog > 0 || justArriving)
 	})
 	overdue := filter(fresh, func(p *measure.Partition) bool {
-		if in.LiveClient.Facts().WholeFetches && p.End-p.Start > longFetch && p.SinceProgress.AtLeast < measure.SlowestCommit {
-			return false
-		}
-		return p.SinceProgress.Exceeds(limit) == measure.Yes && (p.Owner == nil || !in.AwaitsTurn(p)) &&
-			(!in.MayAwaitState(p) || p.SinceProgress.AtLeast > measure.SlowestCommit)
+		return p.SinceProgress.Exceeds(limit) == measure.Yes && !in.firstCommitMayBeSlow(p)
 	})
 	if len(overdue) == 0 {
 		if len(fresh) > 0 {
