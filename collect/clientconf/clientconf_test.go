@@ -257,6 +257,15 @@ func TestLimitsOfARun(t *testing.T) {
 	}
 }
 
+func TestAConnectClustersListOfConnectorsIsWithinTheLimits(t *testing.T) {
+	const connectors, otherKeys = 400, 20
+	connector := `{"name": "c%d", "config": {"connector.class": "JdbcSinkConnector", ` + lines(otherKeys, `"option%d": "%d", `) + `"topics": "t%d"}},`
+	configs, err := readStdin([]byte("[" + lines(connectors, connector) + "{}]"))
+	if err != nil || len(configs) != connectors {
+		t.Errorf("got %d consumers and %v, want %d", len(configs), err, connectors)
+	}
+}
+
 func TestALargeChartIsWithinTheLimits(t *testing.T) {
 	const services = 500
 	chart := lines(services, `---

@@ -31,8 +31,13 @@ func (v *view) connect() []*consumer {
 	var sinks []*consumer
 	for _, in := range v.blocksWith("connector.class", "spec.class") {
 		file := v.only(in.source)
-		sink := file.sink(in, worker)
-		file.claim(in.path)
+		own := file.within(in.path)
+		name := own.get(dotted(in.path, "name"))
+		if name == nil {
+			name = file.get(dotted(parentOf(in.path), "name"))
+		}
+		sink := own.sink(in, name, worker)
+		own.claim(in.path)
 		if sink == nil {
 			continue
 		}
@@ -50,8 +55,8 @@ func (v *view) connect() []*consumer {
 }
 
 // sink maps one connector, or gives nil if it is a source.
-func (v *view) sink(in block, worker *consumer) *consumer {
-	config, name := in.path, v.get(dotted(in.path, "name"), dotted(parentOf(in.path), "name"))
+func (v *view) sink(in block, name *entry, worker *consumer) *consumer {
+	config := in.path
 	if strings.HasSuffix(strings.Join(in.key.words, "."), "spec.class") {
 		config = dotted(in.path, "spec.config")
 		if !v.has(config) {

@@ -79,7 +79,7 @@ func (e *entry) setPath(path []string) {
 
 // splitKey cuts a key at dots, at Spring's brackets, at Quarkus's quotes and at .NET's colons.
 func splitKey(key string) []string {
-	return strings.FieldsFunc(key, func(r rune) bool { return strings.ContainsRune(`.[]":`, r) })
+	return strings.FieldsFunc(key, func(r rune) bool { return r == '.' || r == '[' || r == ']' || r == '"' || r == ':' })
 }
 
 // squash reduces a name to what is the same in all its spellings.

@@ -176,14 +176,14 @@ type workload struct {
 }
 
 var (
-	environmentKey = regexp.MustCompile(`^(env|environment|envVars|extraEnvs?|extraEnvVars)$`)
-	containerKeys  = []string{"envFrom", "env_file", "volumeMounts", "image"}
+	environmentKeys = []string{"env", "environment", "envVars", "extraEnv", "extraEnvs", "extraEnvVars"}
+	containerKeys   = []string{"envFrom", "env_file", "volumeMounts", "image"}
 )
 
 // isEnvironment reports whether a key holds variables. Spring Cloud Stream and some
 // applications use the same words for blocks of ordinary settings.
 func isEnvironment(path []string, key string, value *yaml.Node) bool {
-	if !environmentKey.MatchString(key) || (len(path) > 0 && path[0] == "spring") {
+	if !slices.Contains(environmentKeys, key) || (len(path) > 0 && path[0] == "spring") {
 		return false
 	}
 	for _, child := range pairs(value) {
@@ -227,7 +227,7 @@ func (t tree) findContainers(node *yaml.Node, path []string, in workload) {
 		}
 	}
 	for key, value := range pairs(node) {
-		if !isExtension(path, key.Value) {
+		if value.Kind != yaml.ScalarNode && !isExtension(path, key.Value) {
 			t.findContainers(value, append(slices.Clip(path), splitKey(key.Value)...), in)
 		}
 	}

@@ -16,7 +16,10 @@ import (
 func (t tree) countIn(node *yaml.Node, names ...string) *snapshot.Replicas {
 	for _, name := range names {
 		for key, value := range pairs(node) {
-			if n, err := strconv.Atoi(scalar(value)); key.Value == name && err == nil {
+			if key.Value != name {
+				continue
+			}
+			if n, err := strconv.Atoi(scalar(value)); err == nil {
 				return &snapshot.Replicas{Count: n, Place: t.placeOf(key)}
 			}
 		}

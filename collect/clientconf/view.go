@@ -175,6 +175,16 @@ func (v *view) only(s *source) *view {
 	return v.narrowed[s]
 }
 
+// within narrows the view to the entries under a prefix, so that each further lookup there searches only those.
+func (v *view) within(prefix string) *view {
+	narrow := *v
+	narrow.entries, narrow.narrowed = nil, map[*source]*view{}
+	for _, m := range v.under(prefix) {
+		narrow.entries = append(narrow.entries, m.entry)
+	}
+	return &narrow
+}
+
 // layer gives the position of an entry's source, so that a later file can win over an earlier.
 func (v *view) layer(e *entry) int { return slices.Index(v.sources, e.source) }
 
