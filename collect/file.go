@@ -13,13 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	legacy "github.com/goccy/go-json"
-	"github.com/goccy/go-json/jsontext"
-	quick "github.com/goccy/go-json/v2"
 
 	"github.com/kdoctor/kdoctor/files/inputfile"
 	"github.com/kdoctor/kdoctor/files/wholefile"
@@ -86,29 +82,6 @@ func Load(path string) (*snapshot.Snapshot, error) {
 		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, err)
 	}
 	return s, nil
-}
-
-// decodeOptions take what the standard library takes.
-var decodeOptions = quick.JoinOptions(
-	quick.RejectUnknownMembers(true), quick.MatchCaseInsensitiveNames(true), legacy.MatchCaseSensitiveDelimiter(true),
-	legacy.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
-)
-
-// decode takes a quarter of the standard library's time. It also stops at the first
-// mistake, where that library would go on to fill memory with a list of wrong entries.
-func decode(data []byte, s *snapshot.Snapshot) error {
-	err := quick.Unmarshal(data, s, decodeOptions)
-	mistake, ok := errors.AsType[*quick.SemanticError](err)
-	switch {
-	case !ok:
-		return err
-	case errors.Is(err, quick.ErrUnknownName):
-		return fmt.Errorf("unknown field %q", mistake.JSONPointer.LastToken())
-	}
-	kinds := map[jsontext.Kind]string{'"': "string", '0': "number", '{': "object", '[': "array", 't': "bool", 'f': "bool"}
-	return &json.UnmarshalTypeError{
-		Field: strings.Join(slices.Collect(mistake.JSONPointer.Tokens()), "."), Value: kinds[mistake.JSONKind], Type: mistake.GoType, Offset: mistake.ByteOffset + 1,
-	}
 }
 
 // readText takes no more memory than the text has, or than the limit if it has more.

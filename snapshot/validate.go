@@ -139,13 +139,22 @@ func validPartitions(list []TopicPartitions) error {
 }
 
 func validCommits(list []Commits, least int64, latest Time) error {
-	for i, c := range list {
-		if err := cmp.Or(
-			unless(i == 0 || list[i-1].Compare(c) < 0, "it is out of order"),
-			unless(c.Partition >= 0, "the partition is negative"),
-			unless(len(c.Offsets) > 0, "it has no offset"),
-			c.Offsets.validate(least, latest), c.Lag.validate(0, latest),
-		); err != nil {
+	for i := range list {
+		var err error
+		c := &list[i]
+		switch {
+		case i > 0 && list[i-1].Compare(*c) >= 0:
+			err = errors.New("it is out of order")
+		case c.Partition < 0:
+			err = errors.New("the partition is negative")
+		case len(c.Offsets) == 0:
+			err = errors.New("it has no offset")
+		default:
+			if err = c.Offsets.validate(least, latest); err == nil {
+				err = c.Lag.validate(0, latest)
+			}
+		}
+		if err != nil {
 			return within(err, "the commit on partition %d of %q", c.Partition, c.Topic)
 		}
 	}
@@ -153,10 +162,10 @@ func validCommits(list []Commits, least int64, latest Time) error {
 }
 
 func (s Series) validate(least int64, latest Time) error {
-	return cmp.Or(
-		timeline("offsets", s, latest, func(p *Point) Time { return p.At }),
-		each(s, func(p *Point) error { return unless(p.Offset >= least, "an offset is negative") }),
-	)
+	if err := timeline("offsets", s, latest, func(p *Point) Time { return p.At }); err != nil {
+		return err
+	}
+	return unless(!slices.ContainsFunc(s, func(p Point) bool { return p.Offset < least }), "an offset is negative")
 }
 
 func (t *Topic) validate(taken Time) error {

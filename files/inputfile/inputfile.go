@@ -33,8 +33,26 @@ func Read(path string, limit int) ([]byte, error) {
 }
 
 // Text drops a byte order mark, and converts UTF-16 that has one to UTF-8.
-func Text(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+func Text(r io.Reader) io.Reader { return &text{source: bufio.NewReader(r)} }
+
+// text passes large reads straight on where there is nothing to convert. A transformer would copy them in pieces of 4 KiB.
+type text struct {
+	source  *bufio.Reader
+	content io.Reader
+}
+
+func (t *text) Read(into []byte) (int, error) {
+	if t.content == nil {
+		const lowestMarkByte = 0xef
+		first, err := t.source.Peek(1)
+		if err != nil {
+			return 0, err
+		}
+		if t.content = t.source; first[0] >= lowestMarkByte {
+			t.content = transform.NewReader(t.source, unicode.BOMOverride(transform.Nop))
+		}
+	}
+	return t.content.Read(into)
 }
 
 // Decode is Text for what has been read already. It replaces what is not UTF-8,
