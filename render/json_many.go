@@ -2,12 +2,13 @@ package render
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"runtime"
 	"slices"
 	"strconv"
 	"sync"
+
+	quick "github.com/goccy/go-json"
 
 	"github.com/kdoctor/kdoctor/report"
 )
@@ -62,7 +63,7 @@ func (p *piece) encode(groups []report.Group, first bool) error {
 		partitions := g.Partitions
 		g.Partitions = nil
 		p.line.Reset()
-		if err := JSONLine(&p.line, withEmptyLists(g)); err != nil {
+		if err := quick.NewEncoder(inertJSON{&p.line}).Encode(new(withEmptyLists(g))); err != nil {
 			return err
 		}
 		inside := bytes.Index(p.line.Bytes(), noPartitions) + len(noPartitions) - 1
@@ -76,13 +77,13 @@ func (p *piece) encode(groups []report.Group, first bool) error {
 // appendPartitions writes what encoding/json would, in a fifth of the time:
 // partitions are nine tenths of a large report.
 func appendPartitions(out []byte, partitions []report.Partition) []byte {
-	names := quoted{}
+	var topics, owners quoted
 	for i := range partitions {
 		p := &partitions[i]
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = names.append(append(out, `{"topic":`...), &p.Topic)
+		out = topics.append(append(out, `{"topic":`...), &p.Topic)
 		out = strconv.AppendInt(append(out, `,"partition":`...), int64(p.Partition), 10)
 		out = appendInt(append(out, `,"committed":`...), p.Committed)
 		out = appendInt(append(out, `,"start":`...), p.Start)
@@ -93,7 +94,7 @@ func appendPartitions(out []byte, partitions []report.Partition) []byte {
 		} else {
 			out = strconv.AppendFloat(out, *p.LagSeconds, 'f', -1, 64)
 		}
-		out = names.append(append(out, `,"member_id":`...), p.MemberID)
+		out = owners.append(append(out, `,"member_id":`...), p.MemberID)
 		out = append(strconv.AppendBool(append(out, `,"leftover":`...), p.Leftover), '}')
 	}
 	return out
@@ -106,20 +107,28 @@ func appendInt(out []byte, n *int64) []byte {
 	return strconv.AppendInt(out, *n, 10)
 }
 
-// quoted remembers the JSON of names that come again and again.
-type quoted map[string][]byte
+// quoted remembers the JSON of names that come again and again, and most often several times in a row.
+type quoted struct {
+	known    map[string][]byte
+	last     string
+	lastText []byte
+}
 
-func (q quoted) append(out []byte, name *string) []byte {
+func (q *quoted) append(out []byte, name *string) []byte {
 	if name == nil {
 		return append(out, "null"...)
 	}
-	text, known := q[*name]
-	if !known {
-		var safe bytes.Buffer
-		raw, _ := json.Marshal(name) // a string always can be
-		_, _ = inertJSON{&safe}.Write(raw)
-		text = safe.Bytes()
-		q[*name] = text
+	if q.known == nil {
+		q.known = map[string][]byte{}
+	} else if *name == q.last {
+		return append(out, q.lastText...)
 	}
-	return append(out, text...)
+	if q.last, q.lastText = *name, q.known[*name]; q.lastText == nil {
+		var safe bytes.Buffer
+		raw, _ := quick.Marshal(name) // a string always can be
+		_, _ = inertJSON{&safe}.Write(raw)
+		q.lastText = safe.Bytes()
+		q.known[*name] = q.lastText
+	}
+	return append(out, q.lastText...)
 }
