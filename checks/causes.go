@@ -53,7 +53,7 @@ func fold(found []rules.Finding) []report.Finding {
 		return 2*int(root.Severity) + 1
 	}
 	slices.SortStableFunc(families, func(a, b []*rules.Finding) int { return cmp.Compare(rank(b[0]), rank(a[0])) })
-	var findings []report.Finding
+	findings := slices.Grow([]report.Finding(nil), len(found))
 	for _, f := range slices.Concat(families...) {
 		findings = append(findings, f.Finding)
 	}

@@ -23,12 +23,13 @@ const (
 func (d *diagnosis) report() report.Group {
 	g := d.group
 	times := g.PlotTimes(plotPoints)
+	plot, memberPlots := g.Plots(times)
 	group := report.Group{
 		Name: orNull(g.Name), Type: orNull(string(g.Kind)), State: orNull(string(g.State)), Assignor: orNull(g.Assignor),
 		Rebalancing: orNull(g.RebalanceProtocol().String()),
-		Generation:  orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times),
+		Generation:  orNull(g.Generation), Client: describeClient(g.Client), Lag: describeLag(g, times, plot),
 		LongestCommitIntervalSeconds: when(g.CommitInterval.Basis == measure.Peers, rounded(g.CommitInterval.Longest.Seconds())),
-		Members:                      describeMembers(g, times), Partitions: describePartitions(g), Config: describeConfig(g.Config),
+		Members:                      describeMembers(g, memberPlots), Partitions: describePartitions(g), Config: describeConfig(g.Config),
 		Timeline: timeline(g), Findings: d.findings, Sources: sources(g), Notes: append(notes(g), dumpNotes(g, d.findings)...),
 	}
 	contact := d.options.Policy.contactOf(g.Name)
@@ -74,7 +75,7 @@ func describeClient(guess measure.Guess) *report.Client {
 	})
 }
 
-func describeLag(g *measure.Group, times []snapshot.Time) report.Lag {
+func describeLag(g *measure.Group, times []snapshot.Time, plot []int64) report.Lag {
 	lag := report.Lag{
 		Records: when(g.Lag.Known, g.Lag.Records), Seconds: when(g.Lag.Dated, rounded(g.Lag.Age.Seconds())),
 		Partial: len(leftOutOfLag(g)) > 0, Trend: orNull(report.Trend(g.Lag.Direction)),
@@ -85,7 +86,7 @@ func describeLag(g *measure.Group, times []snapshot.Time) report.Lag {
 		lag.LossSeconds = seconds(loss.In.AtLeast)
 	}
 	if len(times) > 0 {
-		lag.Plot = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: g.Whole.Plot(times)}
+		lag.Plot = report.Plot{StepSeconds: times[1].Sub(times[0]).Seconds(), Records: plot}
 	}
 	return lag
 }
@@ -100,7 +101,7 @@ func leftOutOfLag(g *measure.Group) (names []string) {
 	return names
 }
 
-func describeMembers(g *measure.Group, times []snapshot.Time) []report.Member {
+func describeMembers(g *measure.Group, plots [][]int64) []report.Member {
 	members := make([]report.Member, len(g.Members))
 	for i, m := range g.Members {
 		lag, known := m.Lag()
@@ -111,7 +112,7 @@ func describeMembers(g *measure.Group, times []snapshot.Time) []report.Member {
 		}
 		members[i] = report.Member{
 			MemberID: m.ID, InstanceID: orNull(m.InstanceID), ClientID: m.ClientID, Host: m.Host, Placement: rules.PlacementOf(&m.Member), Topics: m.Topics,
-			Partitions: measure.Count(m.Assigned) + measure.Count(m.Shared), Lag: when(known, lag), LagPlot: m.Plot(times),
+			Partitions: measure.Count(m.Assigned) + measure.Count(m.Shared), Lag: when(known, lag), LagPlot: plots[i],
 			SessionTimeoutMs: orNull(session.Milliseconds()), RebalanceTimeoutMs: orNull(m.RebalanceTimeout.Milliseconds()),
 			CommitIntervalSeconds: when(m.CommitInterval.Basis == measure.Own, rounded(m.CommitInterval.Usual.Seconds())),
 		}
@@ -177,8 +178,8 @@ func countRebalances(g *measure.Group) report.Rebalances {
 
 // timeline lists the latest changes of membership. What only a log without dates shows is left out.
 func timeline(g *measure.Group) []report.Event {
-	var events []report.Event
 	t := &g.Timeline
+	events := slices.Grow([]report.Event(nil), len(t.Departures)+len(t.Joins)+len(t.Rebalances))
 	add := func(at snapshot.Time, onlyLogged *measure.LogEvent, event report.Event) {
 		if event.Time = at.UTC(); at >= t.From && (onlyLogged == nil || onlyLogged.Dated()) {
 			events = append(events, event)

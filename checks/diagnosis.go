@@ -49,7 +49,10 @@ func Groups(snap *snapshot.Snapshot) ([]measure.Subject, error) {
 func (d *Diagnosis) Sources() []report.Source { return sources(d.Group) }
 
 // Lag is the group's lag, as a report has it.
-func (d *Diagnosis) Lag() report.Lag { return describeLag(d.Group, d.Group.PlotTimes(plotPoints)) }
+func (d *Diagnosis) Lag() report.Lag {
+	times := d.Group.PlotTimes(plotPoints)
+	return describeLag(d.Group, times, d.Group.Whole.Plot(times))
+}
 
 // ClusterAccess says whether the cluster showed all of the group.
 func (d *Diagnosis) ClusterAccess() snapshot.Access { return clusterAccess(d.Group) }

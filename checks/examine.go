@@ -135,6 +135,7 @@ func undecided(snap *snapshot.Snapshot, options Options, before []string) (group
 		}
 		pending := InParallel(asked, func(i int) []string {
 			d := diagnose(snap, all[i], options)
+			defer d.release()
 			if ids := d.pending(); len(ids) > 0 && (wasOpen || slices.ContainsFunc(d.outcomes, d.leavesOpen)) {
 				return ids
 			}

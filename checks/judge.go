@@ -21,7 +21,11 @@ func Judge(snap *snapshot.Snapshot, options Options) (*report.Report, error) {
 	if err := options.Baseline.fits(snap.Cluster); err != nil {
 		return nil, err
 	}
-	return conclude(snap, options, InParallel(subjects(snap), func(s measure.Subject) report.Group { return diagnose(snap, s, options).report() }))
+	return conclude(snap, options, InParallel(subjects(snap), func(s measure.Subject) report.Group {
+		d := diagnose(snap, s, options)
+		defer d.release()
+		return d.report()
+	}))
 }
 
 // conclude makes a report of the entries for all of a snapshot's subjects.
@@ -80,6 +84,8 @@ func InParallel[T, U any](items []T, to func(T) U) []U {
 type diagnosis struct {
 	options Options
 	group   *measure.Group
+	// byOtherClocks is the same group under each further reading of the clocks.
+	byOtherClocks []*measure.Group
 	// outcomes has one entry for each of options.Rules.
 	outcomes []rules.Outcome
 	findings []report.Finding
@@ -97,9 +103,15 @@ func diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options)
 	d.outcomes = runRules(d.group, expected.Expected, options)
 	for _, reading := range d.group.Clock.Others {
 		subject.Clock = &reading
-		d.outcomes = rules.ByEitherClock(d.outcomes, runRules(measure.Derive(snap, subject), expected.Expected, options))
+		other := measure.Derive(snap, subject)
+		d.byOtherClocks = append(d.byOtherClocks, other)
+		d.outcomes = rules.ByEitherClock(d.outcomes, runRules(other, expected.Expected, options))
 	}
-	var found []rules.Finding
+	count := 0
+	for i := range d.outcomes {
+		count += len(d.outcomes[i].Findings)
+	}
+	found := make([]rules.Finding, 0, count)
 	for _, out := range d.outcomes {
 		for _, f := range out.Findings {
 			f.Fingerprint, f.Origin = fingerprint(subject.Name, &f.Finding), f.OriginIn(d.group)
@@ -112,6 +124,14 @@ func diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options)
 	d.solved = d.solved && !rules.Unexplained(d.group, found)
 	d.findings = settleEdits(fold(found))
 	return d
+}
+
+// release ends the diagnosis, so that the next can use its memory. Its report stays valid.
+func (d *diagnosis) release() {
+	d.group.Release()
+	for _, other := range d.byOtherClocks {
+		other.Release()
+	}
 }
 
 // runRules gives an outcome for each of options.Rules.

@@ -46,7 +46,7 @@ func (g *Group) neverStarted() *Member {
 	var laggard *Member
 	others := 0
 	for _, m := range g.Members {
-		committed := len(slices.DeleteFunc(slices.Clone(m.Partitions), func(p *Partition) bool { return p.Committed == snapshot.NoOffset }))
+		committed := len(m.Partitions) - len(partitionsWith(m.Partitions, func(p *Partition) bool { return p.Committed == snapshot.NoOffset }))
 		switch {
 		case committed == len(m.Partitions):
 			others += committed

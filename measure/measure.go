@@ -114,11 +114,13 @@ type Group struct {
 	// removed is when history last shows one of the Partitions lose its commit, and with it all earlier ones.
 	removed snapshot.Time
 	overrun Batches
+	room    room
 }
 
 // Derive measures one group.
 func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 	g := &Group{Name: subject.Name, Snapshot: snap, Config: subject.Config, Live: snap.Group(subject.Name), Now: snap.Taken, Earlier: subject.Earlier}
+	g.room = *freeRooms.Get().(*room)
 	if g.Live != nil {
 		g.placeMembers()
 		g.dropLaterHistory()

@@ -40,13 +40,21 @@ type Assignment struct {
 
 // Backlogged lists the partitions on which records wait.
 func (a *Assignment) Backlogged() []*Partition {
-	var waiting []*Partition
-	for _, p := range a.Partitions {
-		if p.Backlog > 0 {
-			waiting = append(waiting, p)
+	return partitionsWith(a.Partitions, func(p *Partition) bool { return p.Backlog > 0 })
+}
+
+// partitionsWith lists the partitions that pass a test. It allocates once at most.
+func partitionsWith(partitions []*Partition, passes func(*Partition) bool) (kept []*Partition) {
+	for i, p := range partitions {
+		if !passes(p) {
+			continue
 		}
+		if kept == nil {
+			kept = make([]*Partition, 0, len(partitions)-i)
+		}
+		kept = append(kept, p)
 	}
-	return waiting
+	return kept
 }
 
 // Lag sums the partitions whose lag is known, and reports whether there is any.

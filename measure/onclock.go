@@ -47,12 +47,13 @@ func (g *Group) moveLogs(e *timestampEvidence, producers ProducerClock) {
 		if p.stamped = p.Log; offset == 0 && producers.Offset == 0 {
 			continue
 		}
-		log := *p.Log
-		if offset != 0 {
+		log := &g.room.logs.take(1)[0]
+		if *log = *p.Log; offset != 0 {
 			log.Seen, log.Start, log.End, log.Stable = log.Seen.Add(offset), moved(log.Start, offset), moved(log.End, offset), moved(log.Stable, offset)
-			p.stamped = new(log)
+			p.stamped = &g.room.logs.take(1)[0]
+			*p.stamped = *log
 		}
-		log.TimeIndex = make([]snapshot.TimeIndexEntry, 0, len(log.TimeIndex))
+		log.TimeIndex = g.room.entries.take(len(log.TimeIndex))[:0]
 		for _, entry := range p.Log.TimeIndex {
 			if entry.Asked = entry.Asked.Add(-producers.Offset); entry.Stamp != 0 {
 				entry.Stamp = entry.Stamp.Add(-producers.Offset)
@@ -61,7 +62,7 @@ func (g *Group) moveLogs(e *timestampEvidence, producers ProducerClock) {
 				log.TimeIndex = append(log.TimeIndex, entry)
 			}
 		}
-		p.Log = &log
+		p.Log = log
 	}
 }
 

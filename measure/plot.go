@@ -39,23 +39,46 @@ func (g *Group) PlotTimes(n int) []snapshot.Time {
 	return times
 }
 
+// Plots gives the plot of the whole group, and that of each member.
+func (g *Group) Plots(times []snapshot.Time) (whole []int64, members [][]int64) {
+	whole, members = g.Unowned.Plot(times), make([][]int64, len(g.Members))
+	plotted := len(g.Unowned.Partitions)
+	for i, m := range g.Members {
+		members[i], plotted = m.Plot(times), plotted+len(m.Partitions)
+		for step, lag := range members[i] {
+			whole[step] += lag
+		}
+	}
+	if heldTwice := plotted != len(g.Whole.Partitions); heldTwice {
+		whole = g.Whole.Plot(times)
+	}
+	return whole, members
+}
+
 // Plot is the assignment's lag at the given times, the last of which is now.
 func (a *Assignment) Plot(times []snapshot.Time) []int64 {
 	plot := make([]int64, len(times))
+	if len(times) == 0 {
+		return plot
+	}
+	past, level := times[:len(times)-1], int64(0)
 	for _, p := range a.Partitions {
-		if !p.LagKnown() || len(times) == 0 {
+		if !p.LagKnown() {
 			continue
 		}
+		plot[len(past)] += p.Lag
 		// Most partitions of a large fleet are idle: neither the commit nor the end has moved.
-		lag, end := p.LagAt(times[0]), p.Log.End[0].Offset
-		idle := len(p.Moves) < 2 && len(p.Log.End) == 1 && (p.CommittedAt(times[0]) >= end || p.EndAt(times[0]) == end)
-		for i, t := range times[:len(times)-1] {
-			if !idle {
-				lag = p.LagAt(t)
-			}
-			plot[i] += lag
+		committed, end := p.CommittedAt(times[0]), p.Log.End[0].Offset
+		if idle := len(p.Moves) < 2 && len(p.Log.End) == 1 && (committed >= end || p.EndAt(times[0]) == end); idle {
+			level += max(0, end-committed)
+			continue
 		}
-		plot[len(times)-1] += p.Lag
+		for i, t := range past {
+			plot[i] += p.LagAt(t)
+		}
+	}
+	for i := range past {
+		plot[i] += level
 	}
 	return plot
 }

@@ -26,8 +26,10 @@ func addTopics(topics map[string]bool, m *snapshot.Member) {
 	for _, topic := range m.Topics {
 		topics[topic] = true
 	}
-	for _, t := range slices.Concat(m.Assigned, m.Target) {
-		topics[t.Topic] = true
+	for _, held := range [][]snapshot.TopicPartitions{m.Assigned, m.Target} {
+		for _, t := range held {
+			topics[t.Topic] = true
+		}
 	}
 }
 
@@ -80,7 +82,7 @@ func (g *Group) listPartitions() {
 }
 
 func (g *Group) addPartitions(topic *snapshot.Topic) {
-	block := make([]Partition, len(topic.Partitions))
+	block := g.room.partitions.take(len(topic.Partitions))
 	g.Partitions = slices.Grow(g.Partitions, len(block))
 	for i := range topic.Partitions {
 		log := &topic.Partitions[i]
@@ -115,8 +117,13 @@ func (g *Group) assignPartitions() {
 	if g.Kind == SelfManaged {
 		subscribed = g.committedTopics()
 	}
+	var topic *snapshot.Topic
+	var wanted bool
 	g.Partitions = slices.DeleteFunc(g.Partitions, func(p *Partition) bool {
-		_, wanted := slices.BinarySearch(subscribed, p.Topic.Name)
+		if p.Topic != topic {
+			topic = p.Topic
+			_, wanted = slices.BinarySearch(subscribed, topic.Name)
+		}
 		p.Leftover = !wanted && len(subscribed) > 0
 		return !wanted && p.Committed == snapshot.NoOffset
 	})
@@ -193,7 +200,17 @@ func (g *Group) joinCommits(p *Partition) {
 			p.Commits = append(p.Commits, point)
 		}
 	}
-	p.Moves = slices.CompactFunc(slices.Clone(p.Commits), func(a, b snapshot.Point) bool { return a.Offset == b.Offset })
+	p.Moves = changesOf(p.Commits)
+}
+
+// changesOf gives the first point and each that differs from the one before. It copies only a series that has repeats.
+func changesOf(series snapshot.Series) snapshot.Series {
+	for i := 1; i < len(series); i++ {
+		if series[i].Offset == series[i-1].Offset {
+			return slices.CompactFunc(slices.Clone(series), func(a, b snapshot.Point) bool { return a.Offset == b.Offset })
+		}
+	}
+	return slices.Clip(series)
 }
 
 // commitsWithoutMembers reports whether commits kept moving after the group

@@ -78,10 +78,9 @@ func (t Trend) Growth() float64 { return t.Produce - t.Consume }
 
 // follow picks the partitions that have a lag, and the times at which their commits moved.
 func (g *Group) follow(a *Assignment, from snapshot.Time) (c partitionSet, moves []snapshot.Time) {
-	for _, p := range a.Partitions {
-		if p.LagKnown() && p.Unread != InTransaction {
-			c, from = append(c, p), max(from, p.KnownFrom())
-		}
+	c = partitionsWith(a.Partitions, func(p *Partition) bool { return p.LagKnown() && p.Unread != InTransaction })
+	for _, p := range c {
+		from = max(from, p.KnownFrom())
 	}
 	for _, p := range c {
 		moves = append(moves, timesOf(p.timedMoves().From(from))...)

@@ -23,7 +23,7 @@ const (
 type partitionSet []*Partition
 
 func withLag(partitions []*Partition) partitionSet {
-	return slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return !p.LagKnown() })
+	return partitionsWith(partitions, (*Partition).LagKnown)
 }
 
 // lagAt leaves out what open transactions were seen to hold back from the consumer.

@@ -72,9 +72,11 @@ func (in Input) harmSeverity(a *measure.Assignment) report.Severity {
 // reportedAsSevere reports whether findings of at least some severity already account for the lag of some partitions.
 func (in Input) reportedAsSevere(partitions []*measure.Partition, severity report.Severity) bool {
 	explained := in.explained(filter(in.Found, func(f Finding) bool { return f.Severity >= severity }))
-	return explained.covers(filter(partitions, func(p *measure.Partition) bool {
-		return p.Age >= measure.Oldest(partitions).Age/clearlyOlder
-	}))
+	if len(partitions) == 0 {
+		return explained.covers(nil)
+	}
+	oldest := measure.Oldest(partitions).Age
+	return explained.covers(filter(partitions, func(p *measure.Partition) bool { return p.Age >= oldest/clearlyOlder }))
 }
 
 func (in Input) behindFinding(severity report.Severity, hurt []*measure.Assignment) Finding {

@@ -23,6 +23,9 @@ type standstill struct {
 // inheritedStandstills finds the partitions that stay stuck whoever owns them. early says
 // that one has had just two owners, and the second may yet get through the backlog that it inherited.
 func (in Input) inheritedStandstills() (findings []Finding, early bool) {
+	if len(in.Timeline.Generations) < 2 {
+		return nil, false
+	}
 	var standstills []standstill
 	for _, p := range in.Whole.Backlogged() {
 		s := standstill{Standstill: in.StandstillOf(p), partition: p}
