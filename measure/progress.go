@@ -54,7 +54,7 @@ func (g *Group) measureProgress() {
 				p.SinceProgress = shorter(p.SinceProgress, exactly(g.Ago(p.HeldSince)))
 			}
 			// A partition that its owner went on committing without says nothing about the owner.
-			leftOut := a.Committed != 0 && p.LagKnown() && p.SinceProgress.AtLeast > g.Ago(a.Committed)+a.CommitInterval.Allowance()
+			leftOut := p.LagKnown() && p.SinceProgress.AtLeast > g.Ago(a.Committed)+a.CommitInterval.Allowance()
 			if !leftOut {
 				a.SinceCommit = longer(a.SinceCommit, p.SinceProgress)
 			}
@@ -82,7 +82,7 @@ func (g *Group) recordWait(p *Partition, interval CommitInterval) Bounds {
 	arrived, dated := p.ArrivedAt(p.firstRecord)
 	seen := g.Ago(firstPast(p.Log.End, p.firstRecord).At)
 	switch {
-	case !dated && len(p.Log.End) > 2:
+	case !dated && len(p.Log.End) > 2 && p.ProduceRate > 0:
 		// Its timestamps were set aside, but it grows: the backlog took about this long to arrive.
 		return atLeast(max(seen, Seconds(quickestArrival*float64(p.Backlog)/p.ProduceRate)))
 	case !dated:
