@@ -116,7 +116,7 @@ func (g *Group) LoggedWaits() (waits []LoggedWait) {
 			w.Took = time.Duration(e.Times-1) * untimedHeartbeat
 		case w.Open && e.Kind == snapshot.LogRebalanceAwaited:
 			w.Took, w.Silent = w.Took+max(0, quiet), quiet > w.Took
-		case e.Kind == snapshot.LogRebalanceIgnored && quiet > OverdueFactor*heartbeat+episodeSlack:
+		case quiet > OverdueFactor*heartbeat+episodeSlack:
 			w.Open = false // it is no longer being told
 		}
 		waits = append(waits, w)

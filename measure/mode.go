@@ -63,10 +63,7 @@ func (g *Group) RebalanceProtocol() RebalanceProtocol {
 	}
 
 	// With one description only: members that were there before, and none kept anything.
-	returning := slices.DeleteFunc(slices.Clone(g.Members), func(m *Member) bool {
-		return m.Generation <= 0 || clientOf(m).Facts().Mixed != clients.MixedIsEager
-	})
-	returning = slices.DeleteFunc(returning, func(m *Member) bool { return slices.Contains(modes.Cooperative, m) })
+	returning := slices.DeleteFunc(slices.Clone(g.Members), func(m *Member) bool { return m.Generation <= 0 || slices.Contains(modes.Cooperative, m) })
 	noBetterEvidence := len(modes.Eager) == 0 && !g.History.Access.OK()
 	if noBetterEvidence && len(returning) > 1 && g.LiveClient.Facts().Mixed == clients.MixedIsEager {
 		if len(modes.Cooperative) == 0 {
@@ -95,7 +92,7 @@ type past struct {
 	// elected holds the assignors under which it was a member, so which it offers.
 	elected []string
 	// kept says that it once rejoined while it held partitions. If it never did, drops counts the
-	// times that it rejoined with none, and surely says that it had them to keep.
+	// times that it rejoined with none, and surely says that it had them to keep the last time.
 	kept, surely bool
 	drops        int
 }
@@ -120,7 +117,7 @@ func (g *Group) pasts() map[string]*past {
 			if heldJustBefore := then != nil && generation.Steps == 1 && Count(then.Assigned) > 0; heldJustBefore {
 				from := g.Timeline.Generations[i-1].At
 				p.drops++
-				p.surely = p.surely || len(before) == 1 || generation.Began.Sub(from) >= syncedWithin || g.committedBetween(then.Assigned, from, generation.At)
+				p.surely = len(before) == 1 || generation.Began.Sub(from) >= syncedWithin || g.committedBetween(then.Assigned, from, generation.At)
 			}
 		}
 		before = byID(generation.Members)

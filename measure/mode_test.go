@@ -2,7 +2,6 @@ package measure
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/kdoctor/kdoctor/clients"
@@ -126,21 +125,21 @@ func TestLastAssignorIsKeptOnlyThroughARebalance(t *testing.T) {
 func TestWhichAssignorsAllMembersOffer(t *testing.T) {
 	offered := func(g *Group) string {
 		assignors, complete := g.Offered()
-		return fmt.Sprint(strings.Join(assignors, ","), " ", complete)
+		return fmt.Sprintf("%q %t", assignors, complete)
 	}
 	checkVariants(t, stickyGroup, offered, []variant[*Group, string]{
-		{"without a log, only the elected one is known", nil, "cooperative-sticky false"},
-		{"none is elected yet", func(g *Group) { g.Assignor = "" }, " false"},
-		{"a log prefers the elected one", func(g *Group) { loggedList(g, "a", "cooperative-sticky,range") }, "cooperative-sticky,range true"},
-		{"a log prefers another, so some member differs", func(g *Group) { loggedList(g, "a", "range,cooperative-sticky") }, "cooperative-sticky false"},
+		{"without a log, only the elected one is known", nil, `["cooperative-sticky"] false`},
+		{"none is elected yet", func(g *Group) { g.Assignor = "" }, `[] false`},
+		{"a log prefers the elected one", func(g *Group) { loggedList(g, "a", "cooperative-sticky,range") }, `["cooperative-sticky" "range"] true`},
+		{"a log prefers another, so some member differs", func(g *Group) { loggedList(g, "a", "range,cooperative-sticky") }, `["cooperative-sticky"] false`},
 		{"two members log lists that differ", func(g *Group) {
 			loggedList(g, "b", "cooperative-sticky")
 			loggedList(g, "a", "cooperative-sticky,range")
-		}, "cooperative-sticky true"},
+		}, `["cooperative-sticky"] true`},
 		{"the latest config of a client could not have joined", func(g *Group) {
 			loggedList(g, "a", "cooperative-sticky,sticky")
 			loggedList(g, "a", "range")
-		}, "cooperative-sticky,sticky true"},
+		}, `["cooperative-sticky" "sticky"] true`},
 	})
 }
 

@@ -14,6 +14,24 @@ type writer struct {
 	restarts int
 }
 
+// logAround gives the answers to the lookups around a silence.
+func (w writer) logAround(partition int32, silence Period) snapshot.CommitLog {
+	log := snapshot.CommitLog{Partition: partition}
+	for _, asked := range MarkTimes(silence) {
+		mark := snapshot.Mark{Asked: asked}
+		for s := w.pauses - 600; s < 600 && mark.Stamp == 0; s += w.every {
+			if at := silence.From.Add(inSeconds(s)); at >= asked && (s <= w.pauses || s >= w.resumes) {
+				mark.Stamp = at
+			}
+			if w.restarts != 0 && s >= w.restarts {
+				mark.Epoch = 1
+			}
+		}
+		log.Marks = append(log.Marks, mark)
+	}
+	return log
+}
+
 func TestOutageIn(t *testing.T) {
 	at := func(seconds int) snapshot.Time { return snapshot.Time(1_000_000_200 + seconds*1000) }
 	silence := Period{at(0), at(90)}
@@ -39,20 +57,7 @@ func TestOutageIn(t *testing.T) {
 		g := &Group{Snapshot: &snapshot.Snapshot{}, Live: &snapshot.Group{}}
 		g.Live.OffsetsPartition.Access.Status = snapshot.StatusOK
 		for i, w := range c.writers {
-			log := snapshot.CommitLog{Partition: int32(i)} // the first is the group's own
-			for _, asked := range MarkTimes(silence) {
-				mark := snapshot.Mark{Asked: asked}
-				for s := w.pauses - 600; s < 600 && mark.Stamp == 0; s += w.every {
-					if at(s) >= asked && (s <= w.pauses || s >= w.resumes) {
-						mark.Stamp = at(s)
-					}
-					if w.restarts != 0 && s >= w.restarts {
-						mark.Epoch = 1
-					}
-				}
-				log.Marks = append(log.Marks, mark)
-			}
-			g.Snapshot.Cluster.CommitLogs = append(g.Snapshot.Cluster.CommitLogs, log)
+			g.Snapshot.Cluster.CommitLogs = append(g.Snapshot.Cluster.CommitLogs, w.logAround(int32(i), silence)) // the first is the group's own
 		}
 		if got, found := g.OutageIn(silence); found != (c.want != nil) || (found && got != *c.want) {
 			t.Errorf("%s: got %+v, %t; want %+v", name, got, found, c.want)

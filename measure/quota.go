@@ -66,7 +66,7 @@ func (g *Group) QuotaUses() (uses []QuotaUse) {
 	for i := range uses {
 		g.measureUse(&uses[i])
 	}
-	return slices.DeleteFunc(uses, func(u QuotaUse) bool { return len(u.Backlogged) == 0 || u.Arriving+u.Consumed == 0 })
+	return slices.DeleteFunc(uses, func(u QuotaUse) bool { return u.Arriving+u.Consumed == 0 })
 }
 
 func (g *Group) measureUse(u *QuotaUse) {
