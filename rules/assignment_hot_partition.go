@@ -18,11 +18,12 @@ var assignmentHotPartition = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "A partition is read by one member, so a few heavy keys can overload that member while the others idle. With " +
-		"--sample-keys kdoctor reads some of the unread records and reports the hottest key's share, which bounds what " +
-		"handling the partition concurrently by key could gain.",
+	Why: "A partition is read by one member, so a few heavy keys can overload that member while the others idle. More members " +
+		"do not help.",
 	Cure: "If the load is spread over many keys, handle the partition's records concurrently by key, as the ordered " +
 		"package does. If one key dominates, only the producer can help, with a finer key. More consumers cannot.",
+	Detection: "kdoctor compares the produce rates of a topic's partitions. With --sample-keys it reads some of the unread records " +
+		"and reports the hottest key's share, which bounds what handling the partition concurrently by key could gain.",
 	Judge: judgeHotPartition,
 }
 

@@ -16,14 +16,15 @@ var assignorEager = Rule{
 	Severity: "info; warning while rebalances keep coming or one is stuck",
 	Worst:    report.Warning,
 	Reads:    []Source{Cluster, History, ConsumerConfig, Log},
-	Why: "An eager member gives up all its partitions for every rebalance, and the slowest member decides how long that " +
-		"lasts. In a calm group it costs milliseconds; with frequent rebalances it stops everybody each time. The name " +
-		"that the broker shows does not settle it: a Java member is eager if any assignor on its own list is, so " +
-		"[CooperativeSticky, Range] is called cooperative-sticky and is eager. kdoctor tells from what members still " +
-		"hold when they rejoin, or from the config.",
+	Why: "An eager member gives up all its partitions for every rebalance, and the slowest member decides how long that lasts. " +
+		"In a calm group it costs milliseconds; with frequent rebalances it stops everybody each time. The name that the " +
+		"broker shows does not settle it: a Java member is eager if any assignor on its own list is, so [CooperativeSticky, " +
+		"Range] is called cooperative-sticky and is eager.",
 	Cure: "End the cause of the rebalances first. To go cooperative, Java and franz-go take two rolling restarts: put " +
 		"cooperative-sticky before the old assignor, then remove the old one. librdkafka and kafka-python refuse such a " +
 		"list, and need a full stop. Cooperative has a cost of its own: see assignor/handoff-pause.",
+	Detection: "kdoctor tells from the assignor's name, from the partitions that members still hold when they rejoin, or from the " +
+		"config.",
 	Judge: judgeEager,
 }
 
@@ -101,7 +102,8 @@ func (in Input) headCount() int {
 
 func (in Input) eagerGroup(modes measure.RebalanceProtocol, s *setup, planned clients.Mode) Finding {
 	assignor, stopped := in.LastAssignor(), "all members"
-	if members := in.headCount(); members > 1 {
+	// While an evicted member is away, the count would differ from that in the report's header.
+	if members := in.headCount(); members > 1 && members == len(in.Members) {
 		stopped = words.All(members, "member")
 	}
 	f := newFinding(report.Info, report.Observed, report.Subject{}, "every rebalance stops "+stopped)

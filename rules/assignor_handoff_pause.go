@@ -17,13 +17,14 @@ var assignorHandoffPause = Rule{
 	Severity: "info",
 	Worst:    report.Info,
 	Reads:    []Source{ConsumerConfig, History, Log},
-	Why: "A cooperative rebalance moves a partition in two rounds: its owner gives it up in the first, and the next owner " +
-		"gets it in the second. A member that gave nothing up hears of the second round only through its next heartbeat, " +
-		"so moved partitions wait for about one heartbeat interval, while the others never stop. A calm eager group " +
-		"pauses all partitions, but often for much less. History shows the wait as the time between the two rounds.",
+	Why: "A cooperative rebalance moves a partition in two rounds: its owner gives it up in the first, and the next owner gets " +
+		"it in the second. A member that gave nothing up hears of the second round only through its next heartbeat, so moved " +
+		"partitions wait for about one heartbeat interval, while the others never stop. A calm eager group pauses all " +
+		"partitions, but often for much less.",
 	Cure: "If a few seconds of extra latency during a deploy matter, lower heartbeat.interval.ms to 500 or so. Otherwise " +
 		"there is nothing to do. franz-go already sends an early heartbeat.",
-	Judge: judgeHandoffPause,
+	Detection: "History shows the wait as the time between the two rounds.",
+	Judge:     judgeHandoffPause,
 }
 
 const (

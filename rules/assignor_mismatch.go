@@ -20,14 +20,15 @@ var assignorMismatch = Rule{
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, BrokerConfig, ConsumerConfig, Log},
 	Why: "A consumer is let in only if it lists an assignor that every member lists. Otherwise it is refused before it is " +
-		"added: there is no rebalance and no line in the broker's log, and the group stays Stable with fewer members. A " +
-		"broker shows only the assignor that was elected, so a new list without that one fails the gate, or is inconclusive " +
-		"if the members' default list has another in common. A --log of a running member or --running-assignors settles it. " +
-		"The gate also stops a deploy into a group that is at the brokers' limit on members, and a move to " +
-		"group.protocol=consumer that the brokers or the running assignor do not allow. Members that share an assignor can " +
-		"still differ: some eager and some cooperative, with an elected name that flips as they come and go.",
+		"added: there is no rebalance and no line in the broker's log, and the group stays Stable with fewer members. Members " +
+		"that share an assignor can still differ: some eager and some cooperative, with an elected name that flips as they " +
+		"come and go.",
 	Cure: "Change assignors in two deploys: first put the new one before the old, then remove the old. Where the client " +
 		"cannot offer both, stop every member before the first new one starts. For a mixed group, finish the second deploy.",
+	Detection: "A broker shows only the assignor that was elected, so a new list without that one fails the gate, or is inconclusive " +
+		"if the members' default list has another in common. A --log of a running member or --running-assignors settles it. " +
+		"The gate also stops a deploy into a group that is at the brokers' limit on members, and a move to " +
+		"group.protocol=consumer that the brokers or the running assignor do not allow.",
 	Judge: judgeMismatch,
 }
 

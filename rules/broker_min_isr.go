@@ -18,13 +18,14 @@ var brokerMinISR = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, BrokerConfig},
-	Why: "With fewer in-sync replicas than min.insync.replicas, a partition refuses producers with acks=all. From Kafka 3.7 it also keeps " +
-		"the records of other producers from consumers, so lag is 0 while they get nothing. If it is the group's partition of __consumer_offsets, " +
-		"no commit or assignment can be stored: a classic group stays in a rebalance, and a KIP-848 group looks stalled. A replica that " +
-		"is out of sync while enough others are in sync, as in a restart or a reassignment, is not reported.",
+	Why: "With fewer in-sync replicas than min.insync.replicas, a partition refuses producers with acks=all. From Kafka 3.7 it " +
+		"also keeps the records of other producers from consumers, so lag is 0 while they get nothing. If it is the group's " +
+		"partition of __consumer_offsets, no commit or assignment can be stored: a classic group stays in a rebalance, and a " +
+		"KIP-848 group looks stalled.",
 	Cure: "This is the cluster's fault, not the consumers'. Bring back the broker that is down, or find why its replica does not catch up. " +
 		"Lowering min.insync.replicas lets records flow at once, but they are lost if the last replica fails too.",
-	Judge: judgeMinISR,
+	Detection: "A replica that is out of sync while enough others are in sync, as in a restart or a reassignment, is not reported.",
+	Judge:     judgeMinISR,
 }
 
 // usualMinInSync is presumed where the setting could not be read and the log has stopped.

@@ -16,11 +16,12 @@ var brokerOffline = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster},
-	Why: "A partition loses its leader when no replica that was in sync is left. Nothing can be written to it or read from it, and its lag " +
-		"cannot be seen, while the members go on with their other partitions. An election takes moments, so a partition that was " +
-		"seen to lose its leader, or whose brokers are all up, is given 10 seconds.",
+	Why: "A partition loses its leader when no replica that was in sync is left. Nothing can be written to it or read from it, " +
+		"and its lag cannot be seen, while the members go on with their other partitions.",
 	Cure: "This is the cluster's fault, not the consumers'. Bring back a broker that had the partition in sync. An unclean election " +
 		"makes a leader of a replica that was behind, and loses the records that it lacks. For good, give the topic three replicas.",
+	Detection: "An election takes moments, so a partition that was seen to lose its leader, or whose brokers are all up, is given 10 " +
+		"seconds.",
 	Judge: judgeOffline,
 }
 

@@ -18,12 +18,15 @@ var brokerSlow = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "A broker can be slow for the consumers, or out of their reach, and still answer kdoctor. The only sign is which partitions are " +
-		"behind: two or more that it leads have waited for 30 seconds or are falling behind, and none keeps up, while partitions of the same topic with as much " +
-		"traffic keep up on other brokers. Where one partition, one member or one topic covers the same backlog, the finding about that " +
-		"leads and names the broker as the other cause. With replica.selector.class set, members may fetch from a follower, which kdoctor cannot see.",
+	Why: "A broker can be slow for the consumers, or out of their reach, and still answer other clients. Its partitions then " +
+		"fall behind under every member, so restarting or adding members does not help.",
 	Cure: "This is not the consumers' fault. Connect to that broker from a consumer's host, at the address that it advertises. If that fails, " +
 		"look at DNS, firewalls and routes. If it works, look at the broker's disk, network and request queue.",
+	Detection: "The only sign is which partitions are behind: two or more that the broker leads have waited for 30 seconds or are " +
+		"falling behind, and none keeps up, while partitions of the same topic with as much traffic keep up on other brokers. " +
+		"Where one partition, one member or one topic covers the same backlog, the finding about that comes first and names " +
+		"the broker as the other cause. With replica.selector.class set, members may fetch from a follower, which kdoctor " +
+		"cannot see.",
 	Judge: judgeSlowBroker,
 }
 

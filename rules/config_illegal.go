@@ -16,15 +16,15 @@ var configIllegal = Rule{
 	Severity: "critical; info for one in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{ConsumerConfig, Log},
-	Why: "Clients check their settings only when a consumer is made, which is after the deploy has begun. They refuse " +
-		"values of the wrong kind or out of range, assignors that they do not have, and a session timeout, heartbeat or " +
-		"assignor beside group.protocol=consumer. librdkafka also refuses a list that mixes eager and cooperative " +
-		"assignors, a poll interval below the session timeout, and keys that only Java has. Where the files fit both " +
-		"clients, kdoctor reports only what both refuse; --client settles it.",
+	Why: "Clients check their settings only when a consumer is made, which is after the deploy has begun. They refuse values " +
+		"of the wrong kind or out of range, assignors that they do not have, and a session timeout, heartbeat or assignor " +
+		"beside group.protocol=consumer. librdkafka also refuses a list that mixes eager and cooperative assignors, a poll " +
+		"interval below the session timeout, and keys that only Java has.",
 	Cure: "Change or remove the named line. Under group.protocol=consumer the session timeout and heartbeat are settings " +
 		"of the group (consumer.session.timeout.ms and consumer.heartbeat.interval.ms, set with kafka-configs; by default within 45 to 60 s and 5 to 15 s), and " +
 		"group.remote.assignor picks the assignor.",
-	Judge: judgeIllegal,
+	Detection: "Where the files fit both Java and librdkafka, kdoctor reports only what both refuse; --client settles it.",
+	Judge:     judgeIllegal,
 }
 
 func judgeIllegal(in Input) Outcome {

@@ -17,13 +17,13 @@ var groupCoordinator = Rule{
 	Severity: "warning; critical if it is missing; info for a few losses in a log",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, Log},
-	Why: "A group's coordinator is the leader of its partition of __consumer_offsets. Without one, nobody can join, " +
-		"commit or heartbeat. Each move makes every member look for it again while it loads the partition. One move is " +
-		"a broker restart and is not reported.",
+	Why: "A group's coordinator is the leader of its partition of __consumer_offsets. Without one, nobody can join, commit or " +
+		"heartbeat. Each move makes every member look for it again while it loads the partition.",
 	Cure: "This is the cluster's fault, not the consumers'. Bring back a replica of that partition, and check that " +
 		"__consumer_offsets has a replication factor of at least 3. If it keeps moving, find the broker that keeps " +
 		"dropping out of the cluster.",
-	Judge: judgeCoordinator,
+	Detection: "One move is taken for a broker's restart and is not reported.",
+	Judge:     judgeCoordinator,
 }
 
 const (

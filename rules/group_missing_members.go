@@ -16,13 +16,14 @@ var groupMissingMembers = Rule{
 	Severity: "critical against a given count; otherwise a warning, or as severe as the lag beneath it; info for a refusal in a log that is over",
 	Worst:    report.Critical,
 	Reads:    []Source{Cluster, History, Log},
-	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the " +
-		"broker: no rebalance, no record, no log line. The group stays Stable with fewer members, and a head count is " +
-		"the only live sign of it. Give the count with --expect-members, or as members in .kdoctor.yaml. A group that is " +
-		"named there and does not exist is reported too. Without a count, the group is compared with the baseline, if there is one. " +
-		"A group that lost members and has been falling behind since is always reported.",
+	Why: "A member that the coordinator refuses, for its assignors or its session timeout, leaves no trace on the broker: no " +
+		"rebalance, no record, no log line. The group stays Stable, and the remaining members do the work of those that are " +
+		"missing.",
 	Cure: "Find the instances that are not in the member list and read their logs, or pass them with --log. Pass their " +
 		"config with --consumer-config to see whether it can join. Count one member for each consumer thread, not for each process.",
+	Detection: "Give the expected count with --expect-members, or as members in .kdoctor.yaml. A group that is named there and does " +
+		"not exist is reported too. Without a count, the group is compared with the baseline, if there is one. A group that " +
+		"lost members and has been falling behind since is always reported.",
 	Judge: judgeMissingMembers,
 }
 

@@ -15,13 +15,14 @@ var groupNoConsumers = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History, BrokerConfig},
-	Why: "A group whose members have all gone raises no error anywhere, and once it has been empty for " +
-		"offsets.retention.minutes the broker forgets its offsets. A group with no members whose commits still advance " +
-		"assigns partitions itself (Flink, Spark, assign()) and is healthy. A job that runs on a " +
-		"schedule, by its history or by runs_every in .kdoctor.yaml, is only information until its next run is late. So are a group that is " +
-		"marked retired there, what a console consumer left behind, and the first 30 seconds of a restart.",
+	Why: "A group whose members have all gone raises no error anywhere. Its records wait, and once it has been empty for " +
+		"offsets.retention.minutes the broker forgets its offsets.",
 	Cure: "Start the consumers, or find in their logs why they exit or are refused. If the group is no longer wanted, " +
 		"delete it so that it stops showing as lag.",
+	Detection: "A group with no members whose commits still advance assigns partitions itself (Flink, Spark, assign()), and is not " +
+		"reported. A job that runs on a schedule, by its history or by runs_every in .kdoctor.yaml, is only information until " +
+		"its next run is late. So are a group that is marked retired there, what a console consumer left behind, and the " +
+		"first 30 seconds of a restart.",
 	Judge: judgeNoConsumers,
 }
 

@@ -15,13 +15,13 @@ var groupNotAuthorized = Rule{
 	Severity: "critical; info once it has ended",
 	Worst:    report.Critical,
 	Reads:    []Source{Log},
-	Why: "A consumer needs the right Read on its group and on each of its topics. Without the first it cannot join or " +
-		"commit, and without the second it gets no records. Some clients then end, and others stay in the group and " +
-		"consume nothing. A group's description does not show this, so kdoctor needs the consumer's log.",
+	Why: "A consumer needs the right Read on its group and on each of its topics. Without the first it cannot join or commit, " +
+		"and without the second it gets no records. Some clients then end, and others stay in the group and consume nothing.",
 	Cure: "Give the consumer's principal Read on the group and on its topics, then restart the consumers that have ended. " +
 		"If it had those rights, look for a changed group id, topic or login, and for an ACL that denies, which beats any " +
 		"that allows. A hosted service may keep these rights in its own roles in place of ACLs.",
-	Judge: judgeNotAuthorized,
+	Detection: "A group's description does not show this, so kdoctor needs the consumer's log.",
+	Judge:     judgeNotAuthorized,
 }
 
 // askForPrincipal stands for the consumer's login, which its log does not give. While the variable is unset, a shell prints the hint and runs nothing.

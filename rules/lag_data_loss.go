@@ -17,13 +17,14 @@ var lagDataLoss = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History, BrokerConfig},
-	Why: "Records between the commit and the log start were deleted before this group read them. A consumer that " +
-		"starts there resets without an error and its lag looks fine again, so kdoctor also looks for that jump in " +
-		"history. The lost offsets are counted apart from the readable backlog. On a topic that is only compacted, " +
-		"what is missing may just have been superseded.",
+	Why: "Records between the commit and the log start were deleted before this group read them. A consumer that starts there " +
+		"resets without an error, and its lag looks fine again. On a topic that is only compacted, what is missing may just " +
+		"have been superseded.",
 	Cure: "Kafka cannot bring the records back: replay them from their source, if they matter. Before the consumers " +
 		"start, reset the group to the earliest offset, or auto.offset.reset=latest skips the readable backlog too. " +
 		"Then raise the topic's retention above the longest outage that you must survive.",
+	Detection: "kdoctor compares the commit with the log start, and looks in history for the jump of such a reset. The lost offsets " +
+		"are counted apart from the readable backlog.",
 	Judge: judgeDataLoss,
 }
 

@@ -16,14 +16,16 @@ var lagGrowing = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
-	Why: "Lag saw-tooths between commits, so kdoctor compares it only right after each commit, member by member, over " +
-		"up to ten minutes since the member last caught up. It grows if both its lows and its highs keep rising: one dip " +
-		"does not clear it, and a burst like those that it has worked off before does not count. Where another finding explains it, it " +
-		"folds under that one. Where none does, the group lacks capacity, and the finding says how much. " +
-		"A slow member that takes all that waits as one batch needs longer for each, until it is evicted; such evictions fold under it.",
+	Why: "The members handle less than arrives, so each record waits longer than the one before, until retention deletes some " +
+		"unread. Where no other finding explains it, the group lacks capacity, and the finding says how much. A slow member " +
+		"that takes all that waits as one batch needs longer for each, until it is evicted.",
 	Cure: "Add the members that the finding asks for, if the partition count allows them. If it does not, handle each " +
 		"partition's records concurrently by key, as the ordered package does, or make the handler faster. Adding " +
 		"partitions moves keys and does not spread the backlog that is already there.",
+	Detection: "Lag rises between commits and falls at each, so kdoctor compares it only right after commits, member by member, over " +
+		"up to ten minutes since the member last caught up. It grows if both its lows and its highs keep rising: one dip does " +
+		"not clear it, and a burst like those that the member has worked off before does not count. It is listed as a symptom " +
+		"of any finding that explains it, and evictions for growing batches are listed as its symptoms.",
 	Judge: judgeGrowing,
 }
 

@@ -18,11 +18,13 @@ var lagRetentionRisk = Rule{
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, BrokerConfig},
-	Why: "Retention deletes by age or size, read or not, and the consumer then jumps to its auto.offset.reset. kdoctor " +
-		"warns when a backlog that grows or stands still has used half of either limit, and is critical when the sooner one is an hour " +
-		"away, or a tenth of retention.ms. The broker deletes whole segments and shows no segment boundary, so the time is a range " +
-		"one segment wide, judged by its near end. The size limit can be judged only with Describe on the cluster.",
-	Cure:  "Buy time first: raise retention.ms or retention.bytes on the topic, which takes effect at once. Then cure the lag.",
+	Why: "Retention deletes by age or size, read or not. The consumer then jumps to its auto.offset.reset without an error, " +
+		"and the deleted records are never handled.",
+	Cure: "Buy time first: raise retention.ms or retention.bytes on the topic, which takes effect at once. Then cure the lag.",
+	Detection: "kdoctor warns when a backlog that grows or stands still has used half of either limit, and is critical when the " +
+		"sooner one is an hour away, or a tenth of retention.ms. The broker deletes whole segments and shows no segment " +
+		"boundary, so the time is a range one segment wide, judged by its near end. The size limit can be judged only with " +
+		"Describe on the cluster.",
 	Judge: judgeRetention,
 }
 

@@ -17,10 +17,11 @@ var lagRewound = Rule{
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
 	Why: "After a reset, or once its offsets have expired or were deleted, a group handles old records again, and looks like " +
-		"any group that catches up. An application that seeks back again and again never gets to the new ones. The short " +
-		"step back that a rebalance can cause does not count, nor does a commit that fell with a truncated or recreated log.",
+		"any group that catches up. An application that seeks back again and again never gets to the new ones.",
 	Cure: "If a replay was not meant, stop the group and reset it to the offsets that the finding gives. For a loop, find " +
 		"the call of seek in the error handler or the rebalance listener, and send a record that keeps failing to a dead-letter topic.",
+	Detection: "The short step back that a rebalance can cause does not count, nor does a commit that fell with a truncated or " +
+		"recreated log.",
 	Judge: judgeRewound,
 }
 

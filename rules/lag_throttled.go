@@ -20,10 +20,12 @@ var lagThrottled = Rule{
 	Needs:    Membership | Offsets,
 	Reads:    []Source{Cluster, BrokerConfig},
 	Why: "A broker ignores a client that has fetched more than its consumer_byte_rate, so its commits come in bursts, with " +
-		"pauses that look like a stall. kdoctor holds the quota against the bytes that arrive and those that are consumed, which needs Describe " +
-		"and DescribeConfigs on the cluster. No description shows a member's user, so a user's quota is only named as a possible cause.",
+		"pauses that look like a stall. The consumer itself is not at fault.",
 	Cure: "Raise the quota, or have the producers compress. All clients with one client id share its quota on each broker, whatever their group, " +
 		"so more of them do not help.",
+	Detection: "kdoctor compares the quota with the bytes that arrive and those that are consumed, which needs Describe and " +
+		"DescribeConfigs on the cluster. No description shows a member's user, so a user's quota is only named as a possible " +
+		"cause.",
 	Judge: judgeThrottled,
 }
 

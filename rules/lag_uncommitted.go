@@ -14,13 +14,13 @@ var lagUncommitted = Rule{
 	Worst:    report.Warning,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History, Log},
-	Why: "Without a commit, the next owner of the partition starts at its auto.offset.reset. With the default, latest, " +
-		"it skips whatever was not yet handled. Lag there is unknown, so no monitor sees it fall behind. A new group " +
-		"on a quiet topic has no commits either, and is not reported.",
+	Why: "Without a commit, the next owner of the partition starts at its auto.offset.reset. With the default, latest, it " +
+		"skips whatever was not yet handled. Lag there is unknown, so no monitor sees it fall behind.",
 	Cure: "If auto-commit is off, make sure that the code commits or acknowledges. If partitions were added, set " +
 		"auto.offset.reset=earliest so that their first records are not skipped. If the offsets are kept elsewhere " +
 		"on purpose, waive this rule for the group.",
-	Judge: judgeUncommitted,
+	Detection: "A new group on a quiet topic has no commits either, and is not reported.",
+	Judge:     judgeUncommitted,
 }
 
 // longFetch is how many records can keep a client on its first fetch for minutes.
