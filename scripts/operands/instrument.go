@@ -25,10 +25,9 @@ type operand struct {
 	caughtBy string
 }
 
-// switches is added to each instrumented package. With OPERANDS_OFF, the
-// operands that it lists are switched off. Without it, each condition is
-// evaluated again without each operand that stood in its way, and those that
-// change its value are printed. That needs conditions without side effects.
+// switches is added to each instrumented package. The operands that OPERANDS_OFF
+// lists are switched off. With OPERANDS_RECORD, each condition is evaluated again
+// without each operand that stood in its way, and those that change its value are printed.
 const switches = `package %s
 
 import ("os"; "strconv"; "strings")
@@ -40,7 +39,7 @@ var operandOff, operandsRecorded = func() (off [%[2]d]bool, recorded bool) {
 		id, _ := strconv.Atoi(field)
 		off[id] = true
 	}
-	return off, os.Getenv("OPERANDS_OFF") == ""
+	return off, os.Getenv("OPERANDS_RECORD") != ""
 }()
 
 func operandValue(without, id int, neutral, value bool) bool {

@@ -84,6 +84,7 @@ func testsOf(dir, match, overlay, work string) ([]test, error) {
 // record runs the test with nothing switched off, and notes its cost and the operands that decide in it.
 func (t *test) record() (subtests []string, passed bool) {
 	command := t.command(nil, 10*time.Minute, "-test.v")
+	command.Env = append(command.Env, "OPERANDS_RECORD=1")
 	out, err := command.CombinedOutput()
 	if command.ProcessState != nil {
 		t.cost = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
@@ -97,7 +98,8 @@ func (t *test) record() (subtests []string, passed bool) {
 	for _, line := range subtestLine.FindAllSubmatch(out, -1) {
 		subtests = append(subtests, string(line[1]))
 	}
-	return slices.Compact(slices.Sorted(slices.Values(subtests))), err == nil
+	// Recording evaluates conditions again, which can fail a test if one has a side effect.
+	return slices.Compact(slices.Sorted(slices.Values(subtests))), err == nil || !t.fails(nil)
 }
 
 // fails says whether the test fails, panics or hangs with these operands switched off.
