@@ -84,7 +84,7 @@ func judgeFrequent(in Input) Outcome {
 	case !t.Long:
 		out = in.onlyWatched(words.Agree(min(t.Count(), 1), words.Count(t.Count(), "rebalance"), "no rebalance"))
 	}
-	if t.Long || in.Live == nil {
+	if t.Long {
 		return out
 	}
 	if sign := in.signOfLoop(); sign != "" {

@@ -125,7 +125,7 @@ type verdictCase struct {
 	deploy
 	// want is a status, or the severity of each finding with "fatal" for a fatal one.
 	want string
-	// says is text that the findings or the reason must hold.
+	// says is text that the findings or the reason must hold. They must not hold it if it starts with "!".
 	says string
 }
 
@@ -147,7 +147,8 @@ func checkVerdicts(t *testing.T, rule *Rule, cases map[string]verdictCase) {
 			if status := string(out.Status); status != "failed" {
 				got = append(got, status)
 			}
-			if strings.Join(got, " ") != test.want || !strings.Contains(text, test.says) {
+			phrase, forbidden := strings.CutPrefix(test.says, "!")
+			if strings.Join(got, " ") != test.want || strings.Contains(text, phrase) == forbidden {
 				t.Errorf("got %q, want %q with %q:\n%s", got, test.want, test.says, text)
 			}
 		})

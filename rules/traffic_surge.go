@@ -44,7 +44,7 @@ func describeSurge(in Input, ch *measure.Change) Finding {
 			"The handler's time for each record, before and after the deploy, would show that.")
 	}
 
-	if in.HasMembership() && len(ch.Members) > 0 && in.Capacity().Shown {
+	if len(ch.Members) > 0 && in.Capacity().Shown {
 		in.adviseCapacity(&f, ch.Members)
 	} else {
 		f.advise("Add consumers, or make them faster: keeping up takes %s times their present speed.", words.Rate(ch.Traffic.After/ch.Speed.After))
