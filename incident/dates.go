@@ -53,6 +53,8 @@ func (t teller) date(then *measure.Group, f part, between measure.Period) (e epi
 	if stillStalled := traced && f.Rule == stalledRule; !t.holdsNow(f.Rule) && !stillStalled {
 		period.Until = min(period.Until, max(period.From, now-1))
 	}
+	dated := traced || f.lasted > 0
+	f.Standing = f.Severity < report.Critical && !dated && !f.holdsBack
 	f.scope = nil // it would keep the moment's measures in memory
 	return episode{Period: period, part: f, at: at, groupSize: len(then.Members), mayPass: !traced && then.Live != nil && at < t.covered.Until}, true
 }

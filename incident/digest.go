@@ -98,7 +98,8 @@ func summarise(incident *report.Incident, g *measure.Group) groupPast {
 	}
 	// A state that held all along, such as an idle member, overlaps every delay and explains none.
 	weight := func(e report.Entry) time.Duration {
-		if during(e, end).Length() > measure.OverdueFactor*delayed(e) && e.Kind == report.FindingEntry && e.Severity < report.Critical {
+		warning := e.Kind == report.FindingEntry && e.Severity < report.Critical
+		if e.Standing || warning && during(e, end).Length() > measure.OverdueFactor*delayed(e) {
 			return 0
 		}
 		return delayed(e)

@@ -47,7 +47,7 @@ func sharedCauses(groups []groupPast) []report.PastCause {
 			case groups[i].Group == nil:
 			case e.Kind == report.OutageEntry:
 				outages = append(outages, fault{e, &groups[i]})
-			case e.IsFault() && e.Rule != frequentRule && groups[i].Fate == report.Hurt:
+			case e.IsFault() && !e.Standing && e.Rule != frequentRule && groups[i].Fate == report.Hurt:
 				findings = append(findings, fault{e, &groups[i]})
 			}
 		}
@@ -130,7 +130,11 @@ func asCheckWould(faults []fault, groups []groupPast) (found []shared) {
 	findings := map[*groupPast][]report.Finding{}
 	for i, f := range faults {
 		finding := report.Finding{Rule: f.Rule, Severity: max(f.Severity, report.Warning), Subject: f.Subject, Fingerprint: strconv.Itoa(i)}
-		finding.Origin = report.Origin{Since: f.Began, Stopped: f.family() == stopped}
+		finding.Origin = report.Origin{Stopped: f.family() == stopped}
+		// What was there from the first moment of the span began at some earlier time, which is not known.
+		if !f.Began.Equal(f.group.Covered.From) {
+			finding.Origin.Since = f.Began
+		}
 		if f.Subject.Host != "" && f.Subject.Partition == nil {
 			finding.Origin.Hosts, finding.Origin.Pods = []string{f.Subject.Host}, []report.Placement{f.Subject.Placement}
 		}

@@ -87,6 +87,8 @@ type Entry struct {
 	Summary  string   `json:"summary"`
 	// AsOf is the moment that the summary's figures are of, if they changed while it lasted.
 	AsOf *time.Time `json:"as_of,omitempty"`
+	// Standing marks a warning about how the group is set up, such as unequal timeouts: it has no known start, and causes no lag.
+	Standing bool `json:"-"`
 }
 
 // IsFault reports whether the entry tells of something that was wrong, and not of its effect or of an ordinary change.
