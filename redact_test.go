@@ -107,7 +107,7 @@ func checkRedaction(t failer, dir string, evidence, excusing []string) {
 	}
 	want := findingsOf(plain, func(name string) string { return name })
 	if diff := cmp.Diff(want, findingsOf(redacted, unalias)); diff != "" {
-		t.Fatalf("--redact changed the findings:\n%s", diff)
+		t.Fatalf("--redact changed the findings; a rule may compare names and addresses, but not parse them:\n%s", diff)
 	}
 	if _, replayed, _ := runCheck("--from", in("saved")); len(excusing) == 0 && replayed != redacted {
 		t.Fatalf("the redacted snapshot gives another report:\n%s", cmp.Diff(redacted, replayed))

@@ -84,7 +84,7 @@ func TestHardSnapshots(t *testing.T) {
 			}
 			missing := slices.ContainsFunc(strings.Fields(leaders), func(rule string) bool { return rule != "-" && !slices.Contains(roots(g), rule) })
 			if !oneOf(verdict, string(g.Verdict)) || !oneOf(first, got) || missing {
-				t.Errorf("%s, led by %v; want %s, led by %s and %s. %s", g.Verdict, roots(g), verdict, first, leaders, truth)
+				t.Errorf("%s, with the causes %v; expected.tsv wants %s, with %s first and these among the causes: %s. What was staged: %s", g.Verdict, roots(g), verdict, first, leaders, truth)
 			}
 			for i := range g.Findings {
 				g.Findings[i].WontHelp = nil
