@@ -57,7 +57,7 @@ func playBlockedPoll(p *performance) error {
 		return err
 	}
 	// The fixed group runs for as long, so the time that the check takes is no part of it.
-	before := since(orders.began)
+	before := since(orders.sickSince())
 	if err := p.diagnose(orders, b); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -179,4 +180,15 @@ func (o *Orders) awaitEvictions(more int) error {
 	}
 	want := count() + more
 	return o.group.stage.await(FaultyMember+" to be evicted", func() bool { return count() >= want })
+}
+
+// sickSince is when the call began to hang that cost the first eviction. Now and then an
+// earlier one ends before a queue has been full for pollLimit, and the group keeps up.
+func (o *Orders) sickSince() time.Time {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if later, _ := slices.BinarySearchFunc(o.hangs, o.evictions[FaultyMember][0], time.Time.Compare); later > 0 {
+		return o.hangs[later-1]
+	}
+	return o.began // a starved machine got the member evicted before any call hung
 }

@@ -67,3 +67,18 @@ func TestAHungCallHoldsUpNeitherTheRolloutNorTheEnd(t *testing.T) {
 		})
 	}
 }
+
+func TestAHangThatCostNoEvictionLengthensNeitherPhase(t *testing.T) {
+	began := time.Now()
+	first, second := began.Add(time.Second), began.Add(time.Second+hangEvery)
+	for name, c := range map[string]struct{ evicted, want time.Time }{
+		"the first hang evicts":         {first.Add(pollLimit), first},
+		"only the second does":          {second.Add(pollLimit), second},
+		"an eviction precedes any hang": {first.Add(-time.Millisecond), began},
+	} {
+		o := &Orders{began: began, hangs: []time.Time{first, second}, evictions: map[string][]time.Time{FaultyMember: {c.evicted}}}
+		if got := o.sickSince(); !got.Equal(c.want) {
+			t.Errorf("%s: the sick phase begins after %v, want %v", name, got.Sub(began), c.want.Sub(began))
+		}
+	}
+}
