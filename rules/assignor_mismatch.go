@@ -228,6 +228,8 @@ func (s *setup) keptOut(key, reason, fix string) Outcome {
 	f.Evidence["reason"] = report.Text(reason)
 	if s.sets(key) {
 		f.say("%s.", s.describe(key))
+	} else if key == snapshot.KeyGroupProtocol {
+		f.say("The files do not set %s, so the consumer uses the classic protocol.", key)
 	}
 	f.advise("%s", fix)
 	return found(f)

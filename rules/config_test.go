@@ -36,6 +36,30 @@ func TestConfigIllegal(t *testing.T) {
 	})
 }
 
+func TestTheCureOfAnIllegalSetting(t *testing.T) {
+	const newProtocol, kept = "group.id=g;group.protocol=consumer;", "on the group"
+	file := func(text, client string) tweak { return givenFile(t, text, client) }
+	checkScenes(t, &configIllegal, noCluster, []sceneCase{
+		{"a miswritten heartbeat would be too slow once it is mended", file("group.id=g;heartbeat.interval.ms=30s", "java"), "critical", "heartbeat.interval.ms=3000}"},
+		{"it would not", file("group.id=g;heartbeat.interval.ms=5s", "java"), "critical", "heartbeat.interval.ms=5000} | It is set at line 2"},
+		{"the broker decides it, however slow it is", file(newProtocol+"heartbeat.interval.ms=30000", "java"), "critical", "Remove heartbeat.interval.ms | heartbeat.interval.ms is 30000 | cannot be kept"},
+		{"a miswritten session would be too long once it is mended", file("group.id=g;session.timeout.ms=10m", "java"), "critical", "session.timeout.ms=45000}"},
+		{"the heartbeat's cure is on another line", file("group.id=g;session.timeout.ms=7s", "java"), "critical", "session.timeout.ms=7000}"},
+		{"a poll interval is too short for a session that is too long", file("group.id=g;session.timeout.ms=600000", "librdkafka"), "critical", "that is settled too"},
+		{"it is too short for any session", file("group.id=g;session.timeout.ms=600000;max.poll.interval.ms=5000", "librdkafka"), "critical", "!that is settled too"},
+		{"a poll interval of 0 has no value to take its place", file("group.id=g;max.poll.interval.ms=0", "java"), "critical", "Correct max.poll.interval.ms"},
+		{"an empty value is not quoted", file("spring.kafka.properties.group.instance.id=${POD:}", ""), "critical", "It is set at line 1"},
+		{"a framework's own session is not sent under the new protocol", with(file(newProtocol, "java"), func(s *scene) {
+			s.subject.Config.Defaults = map[string]string{snapshot.KeySession: "30000"}
+		}), "passed", ""},
+
+		{"a session can be kept on the group", file(newProtocol+"session.timeout.ms=50000", "java"), "critical", "--entity-name g --add-config consumer.session.timeout.ms=50000"},
+		{"that group has no name yet", with(file(newProtocol+"session.timeout.ms=50000", "java"), groupCalled("")), "critical", kept + " with kafka-configs | !--entity-name"},
+		{"a value out of bounds cannot, whatever the group", with(file(newProtocol+"session.timeout.ms=10000", "java"), groupCalled("")), "critical", "cannot be kept"},
+		{"a list of assignors is no setting of the group", file(newProtocol+"partition.assignment.strategy=range", "java"), "critical", "!" + kept},
+	})
+}
+
 func TestConfigIgnoredKey(t *testing.T) {
 	const typed = "spring.kafka.consumer.max-poll-interval=10m"
 	checkVerdicts(t, &configIgnoredKey, map[string]verdictCase{

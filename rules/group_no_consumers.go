@@ -90,10 +90,21 @@ func (in Input) absenceSeverity() report.Severity {
 	return report.Info
 }
 
+// readersSilence is how long readers that call assign() have not committed. SinceCommit leaves out
+// the partitions that already stood still at their last commit, and so is zero if all did.
+func (in Input) readersSilence() measure.Bounds {
+	if unowned := &in.Unowned; unowned.SinceCommit.AtMost > 0 || unowned.Committed == 0 {
+		return unowned.SinceCommit
+	}
+	since := in.Ago(in.Unowned.Committed)
+	return measure.Bounds{AtLeast: since, AtMost: since}
+}
+
 // judgeSelfManaged has no members to count: only the commits tell whether it runs.
 func (in Input) judgeSelfManaged() Outcome {
 	unowned, interval := &in.Unowned, in.Unowned.CommitInterval
-	s := weigh(unowned.SinceCommit, interval, in.Thresholds.StallAfter, unowned.Moved != 0)
+	silence := in.readersSilence()
+	s := weigh(silence, interval, in.Thresholds.StallAfter, unowned.Moved != 0)
 	unproven := unowned.Moved == 0 && interval.Basis != measure.Own
 	switch {
 	case !unproven:
@@ -104,7 +115,7 @@ func (in Input) judgeSelfManaged() Outcome {
 	case s == undecided:
 		s = suspect
 	}
-	starting := unproven && in.Timeline.Long && unowned.SinceCommit.AtLeast < measure.SlowBatch
+	starting := unproven && in.Timeline.Long && silence.AtLeast < measure.SlowBatch
 	switch waiting := unowned.Backlogged(); {
 	case s <= due:
 		return pass().pendingIf(s == due || unproven)
@@ -148,7 +159,7 @@ func (in Input) desertedFinding(severity report.Severity) Finding {
 	last := in.Unowned.Committed
 	if in.Kind == measure.SelfManaged {
 		f.Confidence = report.Inferred
-		f.say("The broker shows only the group's offsets, and no members. No commit has come for %s.", lasted(in.Unowned.SinceCommit))
+		f.say("The broker shows only the group's offsets, and no members. No commit has come for %s.", lasted(in.readersSilence()))
 	} else if emptied := in.Timeline.LastRebalance(); emptied != 0 {
 		last = emptied
 		f.say("The last member left %s ago.", words.Duration(in.Ago(emptied)))
