@@ -27,7 +27,7 @@ func (p *Partition) EndAt(t snapshot.Time) int64 {
 	}
 	i := sort.Search(len(entries), func(i int) bool { return entries[i].Asked > t })
 	before := entries[max(0, i-1)]
-	if i == 0 || before.Stamp == 0 || before.Stamp > t {
+	if before.Stamp == 0 || before.Stamp > t {
 		return min(before.Offset, first.Offset)
 	}
 	next := first
@@ -99,9 +99,11 @@ func (p *Partition) produceRate() (float64, bool) {
 	if now.Sub(from) < leastRateSpan {
 		return 0, false
 	}
-	produced := p.ProducedSince(from)
-	if produced > 0 && p.EndAt(from) <= p.Start {
-		began, _ := p.ArrivedAt(p.Start)
+	first := p.EndAt(from)
+	produced := max(0, p.End-first)
+	// The first record that is counted may have been deleted since.
+	if first <= p.Start {
+		began, _ := p.ArrivedAt(first)
 		from = min(max(from, began), now.Add(-leastRateSpan))
 	}
 	return float64(produced) / now.Sub(from).Seconds(), true

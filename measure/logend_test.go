@@ -55,12 +55,15 @@ func TestWhenARecordArrived(t *testing.T) {
 }
 
 func TestThePresentProduceRate(t *testing.T) {
+	purged := lookedUp()
+	purged.Start, purged.Log.End = 600, agesAndOffsets(20, 400, 19, 410, 1, 590, 0, 600)
 	for name, c := range map[string]struct {
 		log  *Partition
 		want int
 	}{
-		"a log began with 600 records in 10 s":    {lookedUp(firstSince(120, 0, 10)), 60},
-		"an older log had 300 in the last minute": {lookedUp(firstSince(120, 300, 10)), 5},
+		"a log began with 600 records in 10 s":                        {lookedUp(firstSince(120, 0, 10)), 60},
+		"an older log had 300 in the last minute":                     {lookedUp(firstSince(120, 300, 10)), 5},
+		"a log gets 10 a second, and is purged as soon as it is read": {purged, 10},
 	} {
 		rate, _ := c.log.produceRate()
 		shouldBe(t, name, int(rate), c.want)
