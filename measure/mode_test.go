@@ -58,7 +58,7 @@ func TestRebalanceProtocolFromOneDescription(t *testing.T) {
 		{"one rejoined with nothing, as a newcomer does", func(g *Group) { g.Members[0].Generation = 4 }, "cooperative"},
 		{"both did, and history shows nothing given up", func(g *Group) { rejoined(g); g.History.Access = readable }, "cooperative"},
 		{"both did, and the log is librdkafka's", func(g *Group) { rejoined(g); g.LiveClient.Family = clients.Librdkafka }, "cooperative"},
-		{"both did, and a third kept its partition", func(g *Group) { third(g, snapshot.Member{ID: "c", Owned: ofTopicT(2)}) }, "cooperative c+ a? b?"},
+		{"both did, and a third kept its partition", func(g *Group) { third(g, snapshot.Member{ID: "c", Generation: 4, Owned: ofTopicT(2)}) }, "cooperative c+ a? b?"},
 		{"both did, and a third is of a client that is always eager", func(g *Group) { third(g, snapshot.Member{ID: "c", ClientID: "kafkajs"}) }, "eager c-"},
 		{"one member is always eager, and one never", func(g *Group) { g.Members[0].ClientID, g.Members[1].ClientID = "kafkajs", "rdkafka" }, "mixed a- b+"},
 	})

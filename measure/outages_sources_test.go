@@ -116,5 +116,12 @@ func TestTheFirstOfTwoOutagesExplainsASilence(t *testing.T) {
 	first, second := writer{5, 0, 18, 18}, writer{5, 30, 80, 80}
 	g, silence := writtenBy(90, writer{5, 0, 90, 18}, writer{every: 5}, writer{5, 0, 30, 30}, first, second, second)
 	outage, _ := g.OutageIn(silence)
-	shouldBe(t, "its start", outage.From, silence.From)
+	shouldBe(t, "two of some coordinators", outage.From, silence.From)
+
+	g, silence = writtenBy(90, writer{5, 0, 90, 0}, writer{5, 0, 30, 0}, writer{5, 0, 30, 0})
+	for _, log := range g.Snapshot.Cluster.CommitLogs[1:] {
+		log.Marks[len(log.Marks)-1].Stamp = silence.Until // they are silent again at the last probe
+	}
+	outage, _ = g.OutageIn(silence)
+	shouldBe(t, "two of the whole cluster", outage.From, silence.From)
 }

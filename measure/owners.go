@@ -45,7 +45,7 @@ func (g *Group) StandstillOf(p *Partition) (s Standstill) {
 			})
 			s.Owners = append(s.Owners, h)
 		}
-		if moved || arrived > h.From {
+		if moved {
 			break
 		}
 	}

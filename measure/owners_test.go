@@ -32,7 +32,7 @@ func TestWhichOwnersHadTheChanceToMoveAPartition(t *testing.T) {
 		"it has no owner now":                                     {altered(handedOn(180, 60), func(g *Group) { g.Partitions[0].Owner, g.Partitions[0].HeldSince = nil, 0 }), "abc"},
 		"the second moved it once":                                {altered(handedOn(180, 60), movedAt(170)), "bc"},
 		"the present owner has moved it":                          {altered(handedOn(180, 60), movedAt(50)), ""},
-		"commits are known only from the time of the second":      {altered(handedOn(180, 60), func(g *Group) { g.History.From = ago(150) }), "bc"},
+		"commits are known only from the second's last 2 s":       {altered(handedOn(180, 60), func(g *Group) { g.History.From = ago(62) }), "c"},
 		"the present owner has had it for 3 s":                    {handedOn(180, 3), "ab"},
 		"what is unread may all be aborted":                       {altered(handedOn(180, 60), func(g *Group) { g.Partitions[0].Unread = MaybeAborted }), ""},
 		"one owner has had it for all that is known":              {altered(derivedAt(300)(), func(g *Group) { g.Partitions[0].HeldSince, g.Partitions[0].Moves = 0, agesAndOffsets(300, 300) }), ""},

@@ -17,7 +17,7 @@ func (g *Group) PlotTimes(n int) []snapshot.Time {
 	}
 	from := g.Now
 	for _, p := range g.Whole.Partitions {
-		if p.LagKnown() && len(p.Moves) > 0 {
+		if p.LagKnown() {
 			from = min(from, p.Moves[0].At)
 		}
 	}

@@ -79,6 +79,7 @@ func TestAnEmptyGroupWhoseCommitsMoveAssignsItself(t *testing.T) {
 
 func TestWithoutACommitOnlyWhatHasComeSinceIsABacklog(t *testing.T) {
 	f := newFixture(0).withoutCommits().withoutHistory()
+	shouldBe(t, "a member's partition, at the first sample", f.derive().Partitions[0].Backlog, 0)
 	f.group.Views[0].Members[0].Assigned = nil
 	shouldBe(t, "a partition that nobody holds, at the first sample", f.derive().Partitions[0].Backlog, 0)
 }

@@ -19,7 +19,7 @@ func TestALogAndTheQuietTogetherGiveTheReason(t *testing.T) {
 		"a leave was sent, so the member had not died":            {Classic, java, Expired, snapshot.LogUnexplainedLeave, Unexplained},
 		"nor had one that stopped for a few seconds":              {Classic, java, Lapsed, snapshot.LogUnexplainedLeave, Unexplained},
 		"a leave without a reason may be an eviction":             {Classic, java, Evicted, snapshot.LogUnexplainedLeave, Evicted},
-		"a missed join does not rule out a death":                 {Classic, java, Expired, snapshot.LogMissedJoin, Expired},
+		"a missed join does not rule out a death":                 {Classic, snapshot.Member{ClientID: "kafkajs"}, Expired, snapshot.LogMissedJoin, Expired},
 		"a blocked Java member would have sent a leave":           {Classic, java, Silent, snapshot.LogSessionExpired, Expired},
 		"a blocked static member sends none":                      {Classic, static, Silent, snapshot.LogSessionExpired, Silent},
 		"nor may a blocked KIP-848 member":                        {Consumer, java, Silent, snapshot.LogSessionExpired, Silent},

@@ -54,7 +54,7 @@ func (g *Group) lossOn(p *Partition, ownersRates map[*Assignment]float64) Loss {
 	if course == fallsBehind {
 		rate, slip = g.slipOf(p, ownersRates)
 	}
-	recordBytes, sized := p.RecordBytes()
+	recordBytes, _ := p.RecordBytes()
 	byteRate := recordBytes * rate
 	if age, dated := g.timestampAge(p); dated && settings.Retention > 0 {
 		// A segment goes once its newest record is old enough.
@@ -65,7 +65,7 @@ func (g *Group) lossOn(p *Partition, ownersRates map[*Assignment]float64) Loss {
 		loss.Age = (age.AtLeast + age.AtMost) / 2
 		loss.ByAge = timeToFill((settings.Retention - age.AtMost).Seconds(), (settings.Retention-age.AtLeast).Seconds()+segment, slip)
 	}
-	if loss.Bytes = int64(recordBytes * float64(p.Lag)); sized && settings.RetentionBytes > 0 && byteRate > 0 {
+	if loss.Bytes = int64(recordBytes * float64(p.Lag)); settings.RetentionBytes > 0 && byteRate > 0 {
 		// A segment goes once those after it fill the limit.
 		room := float64(settings.RetentionBytes - loss.Bytes)
 		loss.BySize = timeToFill(room, room+float64(cmp.Or(settings.SegmentBytes, settings.RetentionBytes)), slip*byteRate)
@@ -101,7 +101,7 @@ func (g *Group) courseOf(p *Partition) (c course, proven bool) {
 		return keepsUp, false
 	}
 	switch a, waited := g.AssignmentOf(p), p.SinceProgress.AtLeast; {
-	case g.abandoned(a):
+	case g.abandoned():
 		return standsStill, true
 	case a.Trend.Frozen, waited >= max(longPause, g.CommitInterval.WellPast()) && (p.Owner == nil || !g.AwaitsTurn(p)):
 		// Until its own commit interval is known, it may only commit seldom.

@@ -62,6 +62,11 @@ func TestMinutesUntilRetentionDeletesUnreadRecords(t *testing.T) {
 		{"the backlog fills half of a size limit", bySize, minutes{5, 6}},
 		{"it is past that limit, and nothing arrives", func(r *retained) { bySize(r); r.settings.RetentionBytes, r.p.ProduceRate = 200_000, 0 }, never},
 		{"the log was empty when its size was read", func(r *retained) { bySize(r); r.p.Log.Size.End = 0 }, never},
+		{"the group replays what it has read before", func(r *retained) {
+			r.p.Moves = agesAndOffsets(320, 275, 310, 290, 300, 100)
+			r.p.Commits, r.p.Committed = r.p.Moves, 100
+		}, never},
+		{"the group is empty, and no job", func(r *retained) { r.Members = nil }, minutes{10, 20}},
 		{"a job runs again in a minute", job(60), never},
 		{"a job runs again in an hour", job(3600), minutes{10, 20}},
 		{"a job has missed its run", job(-3600), minutes{10, 20}},

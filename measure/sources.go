@@ -118,7 +118,7 @@ func (g *Group) dropLaterHistory() {
 // logAsSampled gives a partition's log as it stood at the group's last sample.
 func (g *Group) logAsSampled(log *snapshot.Partition) *snapshot.Partition {
 	taken := g.Live.Taken
-	if g.Staleness() == 0 || log.Seen <= taken || log.End[0].At > taken {
+	if log.Seen <= taken || log.End[0].At > taken {
 		return log
 	}
 	then := *log

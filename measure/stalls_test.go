@@ -8,10 +8,10 @@ import (
 func TestWhichLongGapsWereStalls(t *testing.T) {
 	undated := pausedUntil(100)
 	undated.log.TimeIndex = nil
-	// Each of these leaves out the commits that repeat an offset.
 	held := newFixture(0)
 	held.commits(0, func(age int) int { return map[bool]int{true: 300, false: 500 - age}[age < 200 && age > 100] })
 	flushes := newFixture(0)
+	flushes.log.TimeIndex = nil
 	flushes.group.History.Commits[0].Offsets = agesAndOffsets(242, 280, 241, 320, 240, 360, 122, 400, 121, 440, 120, 480, 2, 520, 1, 560, 0, 600)
 	for name, c := range map[string]struct {
 		run    *fixture

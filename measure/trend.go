@@ -93,7 +93,7 @@ func (g *Group) trendOf(a *Assignment) Trend {
 	switch {
 	case len(a.Backlogged()) == 0:
 		return c.caughtUp(times)
-	case g.frozen(a) || g.abandoned(a):
+	case g.frozen(a) || g.abandoned():
 		t := Trend{Direction: Steady, Proven: true, Frozen: true, Produce: c.produceRate(), Span: min(rateSpan, max(a.SinceCommit.AtLeast, time.Second))}
 		if t.Produce > 0 && slices.ContainsFunc(a.Backlogged(), func(p *Partition) bool { return p.Unread != MaybeAborted }) {
 			t.Direction = Growing
@@ -174,10 +174,8 @@ func (g *Group) trendUnderChurn() Trend {
 	return c.compare(c.troughsSinceCaughtUp(times, -1), max(churnJitter, shareOf(g.CommitInterval.Usual, roughJitter)))
 }
 
-// abandoned reports whether an assignment is that of a group whose members have all gone.
-func (g *Group) abandoned(a *Assignment) bool {
-	return a == &g.Unowned && g.HasMembers() && len(g.Members) == 0
-}
+// abandoned reports whether the group's members have all gone.
+func (g *Group) abandoned() bool { return g.HasMembers() && len(g.Members) == 0 }
 
 // trendStart leaves out what came before the last deploy or change of scale.
 func (g *Group) trendStart(a *Assignment) snapshot.Time {
