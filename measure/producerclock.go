@@ -8,6 +8,13 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
+const (
+	// secondSample is how long a group has been watched once a second sample could show its logs grow.
+	secondSample = 900 * time.Millisecond
+	// closeEnough is the widest range of offsets that counts as knowing a clock. It is less than half the age of an old backlog.
+	closeEnough = 36 * time.Second
+)
+
 // timestampEvidence is what is known of the clock of one topic's producers.
 type timestampEvidence struct {
 	partitions []*Partition
@@ -83,7 +90,7 @@ func (g *Group) producerClock(e *timestampEvidence) ProducerClock {
 	r := offsetRange{max(e.overBroker, e.againstLocal.low+local), e.againstLocal.high + local}
 	clock := ProducerClock{Topic: e.partitions[0].Topic.Name, Known: true}
 	// A second sample shows whether old timestamps are those of an idle log.
-	unsettled := r.low < min(0, local)-freshWithin && r.low >= -largestDoubt && g.Watched < leastRateSpan
+	unsettled := r.low < min(0, local)-freshWithin && r.low >= -largestDoubt && g.Watched < secondSample
 	for _, clock.Offset = range []time.Duration{min(0, local), max(0, local)} {
 		if !r.admits(clock.Offset, producerSlack) || (unsettled && g.Clock.ProducersBehind) {
 			continue
@@ -94,7 +101,7 @@ func (g *Group) producerClock(e *timestampEvidence) ProducerClock {
 		return clock
 	}
 	// The least offset that fits gives the least ages that fit.
-	near := e.newestDated || r.low == e.overBroker || r.high-r.low <= SlowBatch || unsettled
+	near := e.newestDated || r.low == e.overBroker || r.high-r.low <= closeEnough || unsettled
 	clock.Offset, clock.Known = r.low, near && r.low.Abs() <= largestError
 	return clock
 }

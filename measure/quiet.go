@@ -14,6 +14,8 @@ const (
 	// noticeDelay is how long the other members take to hear of a rebalance and
 	// finish it: a default heartbeat, and a margin.
 	noticeDelay = 4 * time.Second
+	// promptRebalance is the longest that a rebalance takes when it waits for nobody: a few heartbeats.
+	promptRebalance = 10 * time.Second
 	// shortestOverrun is the least share of its poll limit for which an evicted member was quiet.
 	shortestOverrun = 0.5
 	// shortestExpiry is the least share of its session for which a dead member was quiet,
@@ -66,7 +68,7 @@ func (g *Group) reasonByQuiet(d *Departure, before, after *Generation) Reason {
 		fits = windows[i].reason
 	}
 	// A process that was replaced was not evicted, and did not leave cleanly if the rebalance had to wait.
-	waitedFor := fits == Clean && after.At.Sub(after.Began) > longBatch
+	waitedFor := fits == Clean && after.At.Sub(after.Began) > promptRebalance
 	mayHaveDied := fits.Blocked() || fits == Lapsed || waitedFor
 	switch {
 	case fits.Blocked() && d.abandoned > 1:

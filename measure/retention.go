@@ -14,6 +14,8 @@ const (
 	ageTolerance = 0.05
 	// longPause is longer than the pauses of ordinary backpressure.
 	longPause = 40 * time.Second
+	// hungTransaction is several times the default transaction timeout, so a transaction of that age is not about to end.
+	hungTransaction = 5 * time.Minute
 )
 
 // Loss is the time until retention deletes unread records of a partition, at the present rates.
@@ -94,7 +96,7 @@ const (
 
 // courseOf also reports whether watching for longer would not change the answer.
 func (g *Group) courseOf(p *Partition) (c course, proven bool) {
-	if p.Unread == InTransaction && p.Age > SlowestCommit {
+	if p.Unread == InTransaction && p.Age > hungTransaction {
 		return standsStill, true
 	}
 	if !p.recordsFollowCommit() || p.Leftover {

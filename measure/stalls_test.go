@@ -12,7 +12,7 @@ func TestWhichLongGapsWereStalls(t *testing.T) {
 	held.commits(0, func(age int) int { return map[bool]int{true: 300, false: 500 - age}[age < 200 && age > 100] })
 	flushes := newFixture(0)
 	flushes.log.TimeIndex = nil
-	flushes.group.History.Commits[0].Offsets = agesAndOffsets(242, 280, 241, 320, 240, 360, 122, 400, 121, 440, 120, 480, 2, 520, 1, 560, 0, 600)
+	flushes.group.History.Commits[0].Offsets = agesAndOffsets(242, 340, 241, 350, 240, 360, 122, 460, 121, 470, 120, 480, 2, 580, 1, 590, 0, 600)
 	for name, c := range map[string]struct {
 		run    *fixture
 		stalls int

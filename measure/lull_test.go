@@ -1,0 +1,75 @@
+package measure
+
+import (
+	"slices"
+	"testing"
+)
+
+// longBehind is a partition that has been sent ten records a second for ten minutes, and whose backlog is 100 s old.
+// Its commits are 5 s apart and left 1,000 records, but for the last ones that are given.
+func longBehind(lastLags ...int64) *Group {
+	g := trending(5, append(slices.Repeat([]int64{1000}, 120), lastLags...)...)
+	g.Partitions[0].Dated, g.Partitions[0].Age = true, inSeconds(100)
+	return g
+}
+
+func TestATrendAgainstTheTrafficOfAnOldBacklog(t *testing.T) {
+	of := func(direction Direction, produce, consume float64) Trend {
+		return Trend{Direction: direction, Produce: produce, Consume: consume}
+	}
+	inLull, afterBurst := of(Shrinking, 2, 8), of(Steady, 30, 30)
+	backlog := func(change func(*Partition)) *Group { g := longBehind(); change(g.Partitions[0]); return g }
+	young := backlog(func(p *Partition) { p.Age = inSeconds(30) })
+	// A row that wants nothing leaves its trend as it was measured.
+	for name, c := range map[string]struct {
+		group          *Group
+		measured, want Trend
+	}{
+		"lag falls in a lull, at less than the lasting traffic": {longBehind(), inLull, Trend{Direction: Growing, Lull: true, Produce: 10, Consume: 8}},
+		"it falls in a lull, at twice that":                     {group: longBehind(), measured: of(Shrinking, 2, 20)},
+		"it falls slowly, and there is no lull":                 {group: longBehind(), measured: of(Shrinking, 10, 10.5)},
+		"it grows even in a lull":                               {group: longBehind(), measured: of(Growing, 2, 1)},
+		"its direction is not known yet":                        {group: longBehind(), measured: of(Undecided, 2, 2)},
+		"it rose only as in bursts that were worked off":        {group: longBehind(), measured: Trend{Direction: Steady, UsualBurst: true, Produce: 2, Consume: 1}},
+		"the backlog is too young to span a wave":               {group: young, measured: inLull},
+		"no timestamps show the past traffic":                   {group: backlog(func(p *Partition) { p.Dated = false }), measured: inLull},
+		"what is old is a transaction marker":                   {group: backlog(func(p *Partition) { p.Backlog = 0 }), measured: inLull},
+
+		"a level trend spans a burst, which will not last":  {longBehind(), afterBurst, of(Steady, 10, 30)},
+		"it does, and the backlog is young":                 {group: young, measured: afterBurst},
+		"a fall spans a burst, and shows the lead as it is": {group: longBehind(), measured: of(Shrinking, 30, 40)},
+		"a level trend is at about the lasting traffic":     {group: longBehind(), measured: of(Steady, 10.5, 10.5)},
+	} {
+		if c.want == (Trend{}) {
+			c.want = c.measured
+		}
+		shouldBe(t, name, c.group.allowForLull(c.measured, c.group.Partitions), c.want)
+	}
+}
+
+func TestWhenARiseOfLagHasTurned(t *testing.T) {
+	type rise struct {
+		*Group
+		whole Trend
+		ages  []int
+	}
+	// For the last 45 s, the consumer has been twice as fast as the traffic. The ages are those of its troughs.
+	base := func() *rise {
+		return &rise{longBehind(950, 900, 850, 800, 750, 700, 650, 600, 550), Trend{Direction: Growing}, []int{300, 45, 30, 15, 0}}
+	}
+	turned := func(r *rise) bool {
+		var troughs []trough
+		for _, age := range r.ages {
+			troughs = append(troughs, trough{ago(age), r.Partitions[0].LagAt(ago(age))})
+		}
+		return r.turned(r.Partitions, troughs, r.whole).Direction == Shrinking
+	}
+	checkVariants(t, base, turned, []variant[*rise, bool]{
+		{"four commits over 45 s show it", nil, true},
+		{"lag had not been growing", func(r *rise) { r.whole.Direction = Steady }, false},
+		{"no trough is older than those", func(r *rise) { r.ages = r.ages[1:] }, false},
+		{"only three commits show it", func(r *rise) { r.ages = []int{300, 45, 20, 0} }, false},
+		{"four show it, over 15 s", func(r *rise) { r.ages = []int{300, 15, 10, 5, 0} }, false},
+		{"the backlog is too young to give the lasting traffic", func(r *rise) { r.Partitions[0].Age = inSeconds(30) }, false},
+	})
+}
