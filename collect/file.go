@@ -73,19 +73,14 @@ func save(path string, s *snapshot.Snapshot) error {
 
 // Load reads a snapshot, gzipped or not, and refuses one that is not sound.
 func Load(path string) (*snapshot.Snapshot, error) {
-	data, err := readText(path)
+	s, err := load(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, inputfile.WithoutPath(err))
-	}
-	s, err := snapshot.ParseWith(data, decode)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, err)
 	}
 	return s, nil
 }
 
-// readText takes no more memory than the text has, or than the limit if it has more.
-func readText(path string) ([]byte, error) {
+func load(path string) (*snapshot.Snapshot, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -95,6 +90,36 @@ func readText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Decoding in pieces may give up, and a pipe cannot be read again.
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		if s := loadInPieces(file); s != nil {
+			return s, nil
+		}
+		if _, err := file.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+	}
+	data, err := readText(file, size)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.ParseWith(data, decode)
+}
+
+func loadInPieces(file io.Reader) *snapshot.Snapshot {
+	content, _, err := inputfile.Gunzip(bufio.NewReader(file))
+	if err != nil {
+		return nil
+	}
+	text := &io.LimitedReader{R: inputfile.Text(content), N: maxSnapshotBytes + 1}
+	if s := decodeInPieces(text); text.N > 0 {
+		return s
+	}
+	return nil
+}
+
+// readText takes no more memory than the text has, or than the limit if it has more.
+func readText(file *os.File, size int64) ([]byte, error) {
 	data, size, err := readUpTo(file, size)
 	if err != nil || size == int64(len(data)) {
 		return data, err

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -22,7 +24,7 @@ func (s *Snapshot) Validate() error {
 		each(s.Cluster.CommitLogs, (*CommitLog).validate),
 		rising("groups", s.Groups, func(g *Group) string { return g.Name }),
 		rising("topics", s.Topics, func(t *Topic) string { return t.Name }),
-		each(s.Groups, func(g *Group) error { return within(g.validate(s.Taken), "group %q", g.Name) }),
+		eachAtOnce(s.Groups, func(g *Group) error { return within(g.validate(s.Taken), "group %q", g.Name) }),
 		each(s.Topics, func(t *Topic) error { return within(t.validate(s.Taken), "topic %q", t.Name) }),
 		each(s.Consumers, (*ConsumerConfig).validate),
 		within(s.Log.validate(), "its logs"),
@@ -310,6 +312,17 @@ func each[T any](list []T, check func(*T) error) error {
 		}
 	}
 	return nil
+}
+
+// eachAtOnce is each on every core.
+func eachAtOnce[T any](list []T, check func(*T) error) error {
+	errs := make([]error, runtime.GOMAXPROCS(0))
+	var parts sync.WaitGroup
+	for i := range errs {
+		parts.Go(func() { errs[i] = each(list[len(list)*i/len(errs):len(list)*(i+1)/len(errs)], check) })
+	}
+	parts.Wait()
+	return cmp.Or(errs...)
 }
 
 func unless(ok bool, problem string) error {
