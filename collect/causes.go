@@ -72,16 +72,12 @@ func appendDelays(delays []delay, g *snapshot.Group, byTopic map[string][]*log) 
 	if g.Type == snapshot.TypeStreams || view.Assignor == streamsAssignor {
 		wait = streamsWait
 	}
-	find := func(topic string, partition int32) *log {
-		logs := byTopic[topic]
-		if i, found := slices.BinarySearchFunc(logs, partition, func(l *log, id int32) int { return cmp.Compare(l.Partition, id) }); found {
-			return logs[i]
+	var logs []*log
+	for i, commits := range g.Commits {
+		if i == 0 || g.Commits[i-1].Topic != commits.Topic {
+			logs = byTopic[commits.Topic]
 		}
-		return nil
-	}
-
-	for _, commits := range g.Commits {
-		l, offset := find(commits.Topic, commits.Partition), commits.Offsets.Last().Offset
+		l, offset := logOf(logs, commits.Partition), commits.Offsets.Last().Offset
 		// Where retention has passed the commit, how long the next record has waited says nothing.
 		if l != nil && l.start < l.end && (offset < l.start || l.hasWaited(offset, wait)) {
 			delays = append(delays, delay{log: l, group: g, from: max(offset, l.start), committed: true, standing: standsStill(g, commits, wait)})
@@ -89,17 +85,41 @@ func appendDelays(delays []delay, g *snapshot.Group, byTopic map[string][]*log) 
 	}
 	for _, member := range view.Members {
 		for _, held := range member.Assigned {
+			if hasAllCommits(g.Commits, held) {
+				continue
+			}
 			for _, partition := range held.Partitions {
 				if commitsOn(g.Commits, held.Topic, partition) != nil {
 					continue
 				}
-				if l := find(held.Topic, partition); l != nil && l.hasWaited(l.start, wait) {
+				if l := logOf(byTopic[held.Topic], partition); l != nil && l.hasWaited(l.start, wait) {
 					delays = append(delays, delay{log: l, group: g, from: l.start, standing: true})
 				}
 			}
 		}
 	}
 	return delays
+}
+
+// hasAllCommits reports whether a sorted list has a commit on each of a topic's partitions, up to the last of some.
+func hasAllCommits(list []snapshot.Commits, some snapshot.TopicPartitions) bool {
+	if len(some.Partitions) == 0 {
+		return true
+	}
+	first, _ := slices.BinarySearchFunc(list, snapshot.Commits{Topic: some.Topic}, snapshot.Commits.Compare)
+	last := snapshot.Commits{Topic: some.Topic, Partition: slices.Max(some.Partitions)}
+	return first+int(last.Partition) < len(list) && list[first+int(last.Partition)].Compare(last) == 0
+}
+
+// logOf finds a partition among the sorted logs of one topic, or returns nil. Most often none is missing.
+func logOf(logs []*log, partition int32) *log {
+	if int(partition) < len(logs) && logs[partition].Partition == partition {
+		return logs[partition]
+	}
+	if i, found := slices.BinarySearchFunc(logs, partition, func(l *log, id int32) int { return cmp.Compare(l.Partition, id) }); found {
+		return logs[i]
+	}
+	return nil
 }
 
 // hasWaited reports whether the record at an offset is known to be that old, by its

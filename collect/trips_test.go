@@ -50,7 +50,7 @@ func TestRoundTripsOfAFirstSample(t *testing.T) {
 	}{
 		"one group":  {named("group-0"), 1, 8},
 		"no history": {blind, 1, 8},
-		"all groups": {everything(), 200, 11},
+		"all groups": {everything(), 200, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -26,8 +26,8 @@ const (
 	guessedRecordBytes = 100
 	// This many partitions are read at a time.
 	parallelReads = 4
-	// This many first steps share a fetch. A quota refuses a fetch whole, so
-	// with more, partitions that it would have let through would go unread.
+	// This many first steps share a fetch at first. A quota refuses a fetch whole, so with more,
+	// partitions that it would have let through would go unread. A round that meets no quota doubles it.
 	stepsPerFetch = 4
 
 	// The wanted span is what rules count in, so it may delay a verdict.
@@ -126,16 +126,20 @@ func (r *Reader) takeFirstSteps(ctx context.Context, descents []*descent) {
 	scouts := descents[:min(len(descents), parallelReads)]
 	r.descend(ctx, scouts, unread)
 	free := !slices.ContainsFunc(scouts, func(d *descent) bool { return d.paused > 0 || unread(d) })
-	for some := range slices.Chunk(descents[len(scouts):], parallelReads*stepsPerFetch) {
+	for rest, shared := descents[len(scouts):], stepsPerFetch; len(rest) > 0; {
+		some := rest[:min(len(rest), parallelReads*shared)]
 		if free && r.backfillLeft() >= 2*int64(len(some))*firstStepBytes {
-			r.fetchAhead(ctx, some)
+			r.fetchAhead(ctx, some, shared)
 		}
 		r.descend(ctx, some, unread)
+		if rest = rest[len(some):]; !slices.ContainsFunc(some, func(d *descent) bool { return d.paused > 0 }) {
+			shared = min(2*shared, maxStepBytes/firstStepBytes)
+		}
 	}
 }
 
 // fetchAhead makes the first fetch of each descent, with one request for many partitions of a leader.
-func (r *Reader) fetchAhead(ctx context.Context, descents []*descent) {
+func (r *Reader) fetchAhead(ctx context.Context, descents []*descent, shared int) {
 	byLeader := map[int32][]*brokers.Read{}
 	for _, d := range descents {
 		if from := d.stepBack(d.stepBytes); from < d.reached {
@@ -145,7 +149,7 @@ func (r *Reader) fetchAhead(ctx context.Context, descents []*descent) {
 	}
 	var requests sync.WaitGroup
 	for _, reads := range byLeader {
-		for some := range slices.Chunk(reads, stepsPerFetch) {
+		for some := range slices.Chunk(reads, shared) {
 			var size int64
 			for _, read := range some {
 				size += int64(read.MaxBytes)
@@ -234,6 +238,11 @@ func (r *Reader) backfillLeft() int64 {
 
 func (r *Reader) readExcerpt(ctx context.Context, d *descent, from int64) (*excerpt, error) {
 	s := newExcerpt(d.newcomers, r.names, r.cutoff, from)
+	live := 0
+	for _, g := range d.newcomers {
+		live += len(g.Live.Commits)
+	}
+	s.commits = make([]commit, 0, min(int64(live), d.reached-from))
 	// Whatever a shared fetch did not bring is asked for again alone, which also names any failure.
 	if ahead := d.ahead; ahead != nil {
 		if d.ahead, d.paused = nil, max(d.paused, ahead.Paused); ahead.Err == nil && ahead.Offset == from {

@@ -69,10 +69,10 @@ func splitKey(key []byte) (kind recordType, group, rest []byte, ok bool) {
 }
 
 // decodeCommitKey reads what follows the group in a commit's key.
-func decodeCommitKey(rest []byte) (topic string, partition int32, ok bool) {
+func decodeCommitKey(rest []byte) (topic []byte, partition int32, ok bool) {
 	r := kbin.Reader{Src: rest}
-	topic, partition = r.String(), r.Int32()
-	return topic, partition, r.Ok() && topic != "" && partition >= 0
+	topic, partition = r.Span(int(r.Int16())), r.Int32()
+	return topic, partition, r.Ok() && len(topic) > 0 && partition >= 0
 }
 
 // decodeCommit gives the offset, which leads the value in every version, or

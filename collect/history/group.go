@@ -23,7 +23,8 @@ type group struct {
 	seen, missed bool
 
 	membership membership
-	series     map[string]*series // by the end of the commit's key
+	topics     map[string]*topicSeries
+	topic      *topicSeries // that of the latest commit
 	sorted     []*series
 }
 
@@ -34,24 +35,58 @@ type series struct {
 	latest  int // where the excerpt that is being read holds its last commit, if it has one
 }
 
-func (g *group) seriesOf(key []byte) *series {
-	if s := g.series[string(key)]; s != nil {
-		return s
+// topicSeries are a group's series on one topic.
+type topicSeries struct {
+	name string
+	// unbroken has partitions 0, 1, 2 and so on, for as long as the live group has commits on them. others has the rest.
+	unbroken []series
+	others   map[int32]*series
+}
+
+// expectLiveCommits makes the series of the live commits, in one array: a fleet has up to a million.
+func (g *group) expectLiveCommits() {
+	live := g.Live.Commits
+	block, points := make([]series, len(live)), make(snapshot.Series, len(live))
+	g.topics, g.sorted = map[string]*topicSeries{}, make([]*series, 0, len(live))
+	for i, commits := range live {
+		if g.topic == nil || g.topic.name != commits.Topic {
+			g.topic = &topicSeries{name: commits.Topic, unbroken: block[i:i]}
+			g.topics[commits.Topic] = g.topic
+		}
+		if t := g.topic; int(commits.Partition) == len(t.unbroken) {
+			block[i].Commits = snapshot.Commits{Topic: t.name, Partition: commits.Partition, Offsets: points[i : i : i+1]}
+			t.unbroken, g.sorted = t.unbroken[:len(t.unbroken)+1], append(g.sorted, &block[i])
+		}
 	}
+}
+
+// seriesOf finds or adds the series that the end of a commit's key names.
+func (g *group) seriesOf(key []byte) *series {
 	topic, partition, ok := decodeCommitKey(key)
 	if !ok {
 		return nil
 	}
-	if len(g.sorted) > 0 && g.sorted[len(g.sorted)-1].Topic == topic {
-		topic = g.sorted[len(g.sorted)-1].Topic // share the string
+	if g.topics == nil {
+		g.expectLiveCommits()
 	}
-	if g.series == nil {
-		g.series = map[string]*series{}
+	if g.topic == nil || g.topic.name != string(topic) {
+		if g.topic = g.topics[string(topic)]; g.topic == nil {
+			g.topic = &topicSeries{name: string(topic)}
+			g.topics[g.topic.name] = g.topic
+		}
 	}
-	s := &series{Commits: snapshot.Commits{Topic: topic, Partition: partition}}
-	g.series[string(key)] = s
-	g.sorted = append(g.sorted, s)
-	return s
+	t := g.topic
+	if int(partition) < len(t.unbroken) {
+		return &t.unbroken[partition]
+	}
+	if t.others == nil {
+		t.others = map[int32]*series{}
+	}
+	if t.others[partition] == nil {
+		t.others[partition] = &series{Commits: snapshot.Commits{Topic: t.name, Partition: partition}}
+		g.sorted = append(g.sorted, t.others[partition])
+	}
+	return t.others[partition]
 }
 
 func (s *series) add(point snapshot.Point) {
