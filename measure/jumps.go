@@ -85,6 +85,9 @@ func (g *Group) findRemoval() {
 
 // removalsOf gives the times at which a partition's commit was removed, with the offset that it had.
 func (g *Group) removalsOf(p *Partition) snapshot.Series {
+	if len(g.History.Removed)+len(g.Live.Removed) == 0 {
+		return nil
+	}
 	find := func(list []snapshot.Commits) snapshot.Series {
 		if i, found := slices.BinarySearchFunc(list, snapshot.Commits{Topic: p.Topic.Name, Partition: p.ID}, snapshot.Commits.Compare); found {
 			return list[i].Offsets

@@ -192,7 +192,7 @@ func (c *coverage) add(cause *Finding, rule *Rule) bool {
 	}
 	reachesAll := !local || cause.Scope == nil
 	if c.anywhere = c.anywhere || reachesAll; c.partitions == nil {
-		c.partitions = map[*measure.Partition]bool{}
+		c.partitions = make(map[*measure.Partition]bool, len(cause.Scope)+len(cause.Affects))
 	}
 	for _, p := range slices.Concat(cause.Scope, cause.Affects) {
 		c.partitions[p] = true
@@ -220,6 +220,7 @@ func (c *coverage) covers(scope []*measure.Partition) bool {
 // CausesFirst orders the findings of the rules in [All] so that each comes before those that it can explain.
 // Most do already. Where two can explain each other, the later one has looked at the earlier, and goes first.
 func CausesFirst(found []Finding) (ordered []Finding) {
+	ordered = slices.Grow(ordered, len(found))
 	for _, f := range found {
 		at := slices.IndexFunc(ordered, func(earlier Finding) bool { return earlier.CauseAmong([]Finding{f}) == 0 })
 		if at < 0 {
