@@ -67,42 +67,57 @@ func drawMishaps(seed int, longer time.Duration, earlier int) *life {
 // TestHarmSetsAFloor holds the verdict against how long the model's records really waited.
 func TestHarmSetsAFloor(t *testing.T) {
 	for seed := *firstLife; seed < *firstLife+*seeds; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			holds := func(ok bool, property string, l *life, sightings ...sighting) {
-				if ok {
-					return
-				}
-				var text strings.Builder
-				for _, s := range sightings {
-					_ = render.Write(&text, render.Text, s.result, render.Options{Width: 140}) // a builder takes every write
-				}
-				t.Errorf("broken: %s\n%s\nwaited %v, halted %v, lag grows by a factor of %.2f\n%s", property, l.story, l.waits[0], l.halts[0], l.growth(), &text)
-			}
-			judged := func(l *life, history bool) sighting {
-				s := l.check(t, history, nil)
-				holds(s.alarm > quiet || !l.hurt(s.watched), fmt.Sprint("a hurt group never passes; history ", history), l, s)
-				holds(s.alarm < page || !l.well(), fmt.Sprint("a group that is well is never critical; history ", history), l, s)
-				return s
-			}
-			l := drawMishaps(seed, 1, 0)
-			with, without := judged(l, true), judged(l, false)
-			holds(with.alarm > quiet || !l.farBehindByItsDelays(t), "a group whose timeline has not caught up does not pass", l, with)
-			if !l.hurt(max(with.watched, without.watched)) {
-				return
-			}
-			// The backlog ages while it is watched, so the two are compared at the same moment.
-			holds(with.alarm >= without.alarm || l.check(t, true, &without.watched).alarm >= without.alarm, "history makes a verdict no milder", l, with, without)
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { holdProperties(t, seed) })
+	}
+}
 
-			changed, property := drawMishaps(seed, 1, 1+seed/2%4), "a fault that happened before is judged no milder"
-			if seed%2 == 1 {
-				changed, property = drawMishaps(seed, 2, 0), "a fault that has lasted longer is judged no milder"
-			}
-			// The evidence must still reach a time at which the group kept up.
-			if s := judged(changed, true); changed.hurt(s.watched) && changed.keptUpWithinHistory() {
-				holds(s.alarm >= with.alarm, property, changed, s, with)
-			}
-		})
+// TestLivesThatAreHardToJudge names the lives whose kind the quick slice of seeds does not draw.
+func TestLivesThatAreHardToJudge(t *testing.T) {
+	for name, seed := range map[string]int{
+		"a member is blocked, and its peers' only commit is seen in a lull":    200231,
+		"a partition is stuck, and the only commit is an inheritor's catch-up": 209890,
+		"an old backlog rises with a wave as a usual burst would":              201442,
+		"it is 1% too slow, and the waves make its lag seem to shrink":         200872,
+		"a slow member that took long turns is paused, and repeats its commit": 208558,
+	} {
+		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })
+	}
+}
+
+func holdProperties(t *testing.T, seed int) {
+	t.Parallel()
+	holds := func(ok bool, property string, l *life, sightings ...sighting) {
+		if ok {
+			return
+		}
+		var text strings.Builder
+		for _, s := range sightings {
+			_ = render.Write(&text, render.Text, s.result, render.Options{Width: 140}) // a builder takes every write
+		}
+		t.Errorf("broken: %s\n%s\nwaited %v, halted %v, lag grows by a factor of %.2f\n%s", property, l.story, l.waits[0], l.halts[0], l.growth(), &text)
+	}
+	judged := func(l *life, history bool) sighting {
+		s := l.check(t, history, nil)
+		holds(s.alarm > quiet || !l.hurt(s.watched), fmt.Sprint("a hurt group never passes; history ", history), l, s)
+		holds(s.alarm < page || !l.well(), fmt.Sprint("a group that is well is never critical; history ", history), l, s)
+		return s
+	}
+	l := drawMishaps(seed, 1, 0)
+	with, without := judged(l, true), judged(l, false)
+	holds(with.alarm > quiet || !l.farBehindByItsDelays(t), "a group whose timeline has not caught up does not pass", l, with)
+	if !l.hurt(max(with.watched, without.watched)) {
+		return
+	}
+	// The backlog ages while it is watched, so the two are compared at the same moment.
+	holds(with.alarm >= without.alarm || l.check(t, true, &without.watched).alarm >= without.alarm, "history makes a verdict no milder", l, with, without)
+
+	changed, property := drawMishaps(seed, 1, 1+seed/2%4), "a fault that happened before is judged no milder"
+	if seed%2 == 1 {
+		changed, property = drawMishaps(seed, 2, 0), "a fault that has lasted longer is judged no milder"
+	}
+	// The evidence must still reach a time at which the group kept up.
+	if s := judged(changed, true); changed.hurt(s.watched) && changed.keptUpWithinHistory() {
+		holds(s.alarm >= with.alarm, property, changed, s, with)
 	}
 }
 

@@ -135,7 +135,7 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 		return 0
 	}
 	speed = max(speed, (lag-inHand)/max(oldest.Age, m.SinceCommit.AtLeast).Seconds())
-	return min(withJitter(Seconds(inHand/speed)), SlowestCommit)
+	return min(withJitter(Seconds(inHand/speed)), speedSpread*min(g.longestPeerBatch(m), SlowestCommit), SlowestCommit)
 }
 
 // Overrun gives the batches that have grown so long that members are evicted for them,

@@ -33,7 +33,7 @@ func (g *Group) usualBurst(c partitionSet, commits []snapshot.Time, rise []troug
 			return false
 		}
 	}
-	if g.Ago(began) > briefSpan || g.outrunForLong(c, busy.Consume) || c.measure(Steady, from, g.Now).Produce >= busy.Consume {
+	if Oldest(c).Age > briefSpan || g.outrunForLong(c, busy.Consume) || c.measure(Steady, from, g.Now).Produce >= busy.Consume {
 		return false
 	}
 	for t := from; t.Add(burstStep) < began; t = t.Add(burstStep) {

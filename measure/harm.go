@@ -27,6 +27,9 @@ type Harm struct {
 	MayBeLate bool
 	// CatchingUp says whether it is faster than its traffic. It and KeptUp are set only if records are late.
 	CatchingUp Answer
+	// MayCatchUp says that lag falls in a lull, or that the consumer is faster than its usual traffic.
+	// Whether it does catch up then depends on the traffic to come.
+	MayCatchUp bool
 	// KeptUp says that it was seen to commit records promptly before.
 	KeptUp bool
 }
@@ -59,6 +62,7 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 			h.MayBeLate = a.Trend.Direction == Steady && !a.Trend.CaughtUp && !a.Trend.Frozen
 		}
 	}
+	h.MayCatchUp = a.Trend.Lull || (h.Behind > oldBacklog && oldest.Dated && g.outpacesUsualTraffic(a))
 	if len(h.Late) > 0 {
 		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
 	}

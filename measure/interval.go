@@ -200,7 +200,9 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 	for _, p := range partitions {
 		// Only the end of that wait was seen. It took about as long as the records that the commit covers took to arrive.
 		if !joined && !interval.Known() && p.LagKnown() && p.ProduceRate > 0 && p.Moves[0].At <= start {
-			waits, whole = append(waits, Seconds(float64(p.CommittedAt(commits[first])-p.CommittedAt(start)-MarkerLag)/p.ProduceRate)), true
+			if took := p.timeToArrive(start, commits[first]); took <= SlowestCommit {
+				waits, whole = append(waits, took), true
+			}
 		}
 	}
 	if len(waits) == 0 || (!interval.Known() && !whole) {
@@ -215,6 +217,16 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 		interval.Longest = max(interval.Longest, wait)
 	}
 	return interval
+}
+
+// timeToArrive is how long the records that were committed between two times took to arrive. At the present
+// traffic that comes out too long in a lull, and by their timestamps too long in a replay.
+func (p *Partition) timeToArrive(from, until snapshot.Time) time.Duration {
+	took := Seconds(float64(p.CommittedAt(until)-p.CommittedAt(from)-MarkerLag) / p.ProduceRate)
+	if arrived, dated := p.ArrivedAt(p.CommittedAt(from)); dated {
+		return min(took, until.Sub(arrived))
+	}
+	return took
 }
 
 func timesOf(points snapshot.Series) []snapshot.Time {

@@ -32,6 +32,8 @@ const (
 	longestRun, longestFirstRun = 2.0 / 3, 0.25
 	// guessedGrace allows for a period that was measured on few runs, and declaredGrace for a scheduler's delay.
 	guessedGrace, declaredGrace = 0.5, 0.1
+	// runSpread is the share of its length by which a run of a fixed time differs from the next.
+	runSpread = 0.05
 )
 
 // run is the time for which a group had members. Its start is 0 if that is before the timeline.
@@ -76,8 +78,28 @@ func (g *Group) findJob() *Job {
 	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed || service {
 		return nil
 	}
-	long := slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shortestService })
-	return &Job{Period: period, Next: last.start.Add(period), Grace: grace, Doubtful: len(periods) == 1 && long}
+	doubtful := len(periods) == 1 && slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shortestService })
+	if doubtful && !g.endedAsJobsDo(g.spanOf(runs[0]), g.spanOf(last)) {
+		return nil
+	}
+	return &Job{Period: period, Next: last.start.Add(period), Grace: grace, Doubtful: doubtful}
+}
+
+// endedAsJobsDo reports whether two runs ended after a fixed time, or else when their work was done.
+func (g *Group) endedAsJobsDo(first, second Period) bool {
+	fixedTime := (first.Length() - second.Length()).Abs() <= shareOf(first.Length(), runSpread)
+	// read reports whether what had arrived by one time was committed by another.
+	read := func(arrived, committed snapshot.Time) bool {
+		return !slices.ContainsFunc(withLag(g.Whole.Partitions), func(p *Partition) bool {
+			return p.CommittedAt(committed)+MarkerLag < p.EndAt(arrived)
+		})
+	}
+	margin := promptWait(g.CommitInterval)
+	stayedOn := func(r Period) bool {
+		early := r.Until.Add(-shortestService)
+		return r.From < early && read(early.Add(-margin), early)
+	}
+	return fixedTime || (read(second.From.Add(-margin), second.Until) && !stayedOn(first) && !stayedOn(second))
 }
 
 // declaredJob takes the user's word for a schedule. The last run ended when the group emptied, or else

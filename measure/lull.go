@@ -10,6 +10,10 @@ const (
 	trafficParts = 5
 	// mostlyRecurring is the share of the mean traffic that the usual part of a wave can be as low as.
 	mostlyRecurring = 0.8
+	// A burst is traffic of over burstFactor times a consumer's speed, in one of burstParts parts of the past.
+	burstFactor, burstParts = 3, 20
+	// chanceBursts is how many bursts can come by chance, and mostlyCalm the share of the time that they leave.
+	chanceBursts, mostlyCalm = 2, 0.6
 	// turnProof is how far back the commits are taken that show a rise of lag to have ended.
 	turnProof = 45 * time.Second
 	// tooSlowFor is the share of the lasting traffic under which the error of two rates does not explain a consumer's speed.
@@ -27,7 +31,8 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 	if t.Direction == Steady && lasting > 0 && t.Consume > clearLead*max(lasting, c.produceRate()) {
 		t.Produce = max(lasting, c.produceRate())
 	}
-	if lasting <= t.Produce*(1+leastRise) || t.Consume > clearLead*lasting {
+	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= lasting*(1+leastRise)
+	if !(trafficIsLow || barelyFaster) || t.Consume > clearLead*lasting {
 		return t
 	}
 	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; t.Consume < tooSlowFor*lasting {
@@ -45,11 +50,7 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 		return 0
 	}
 	overLast := func(span time.Duration) float64 { return c.measure(Steady, g.Now.Add(-span), g.Now).Produce }
-	from := g.Now.Add(-max(trendSpan, 2*oldest.Age))
-	for _, p := range c {
-		written, _ := p.ArrivedAt(min(p.Start, p.End-1))
-		from = max(from, p.KnownFrom(), min(written, g.Now.Add(-oldest.Age)))
-	}
+	from := g.aroundBacklog(c).From
 	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
 	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from)))), overLast(min(trendSpan, g.Ago(from))))
@@ -57,6 +58,40 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 		return recurring
 	}
 	return mean
+}
+
+// aroundBacklog is the time in which a backlog has waited, and as long again before that, as far as the traffic is known.
+func (g *Group) aroundBacklog(c partitionSet) Period {
+	age := Oldest(c).Age
+	from := g.Now.Add(-max(trendSpan, 2*age))
+	for _, p := range c {
+		written, _ := p.ArrivedAt(min(p.Start, p.End-1))
+		from = max(from, p.KnownFrom(), min(written, g.Now.Add(-age)))
+	}
+	return Period{from, g.Now}
+}
+
+// outpacesUsualTraffic reports whether a consumer is clearly faster than the traffic around its backlog, once a
+// burst or two that have ended are left out. It then catches up unless they recur, even if its lag grows at present.
+func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
+	c, speed := withLag(a.Partitions), a.Trend.Consume
+	if speed == 0 {
+		return false
+	}
+	var usual, parts float64
+	bursts, inBurst := 0, false
+	times := g.aroundBacklog(c).Steps(burstParts + 1)
+	for i, end := range times[1:] {
+		rate := c.measure(Steady, times[i], end).Produce
+		switch burst := rate > burstFactor*speed; {
+		case !burst:
+			usual, parts, inBurst = usual+rate, parts+1, false
+		case !inBurst:
+			bursts, inBurst = bursts+1, true
+		}
+	}
+	rare := bursts <= chanceBursts && parts > mostlyCalm*burstParts
+	return rare && !inBurst && speed > clearLead*usual/parts
 }
 
 // trafficIn gives the records a second in each part of a period, the least first.

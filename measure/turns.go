@@ -41,7 +41,16 @@ func (g *Group) AwaitsTurn(p *Partition) bool {
 		turning := owner.CommitInterval.overdue()
 		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
 	})
-	return busy && !offered && (inArrivalOrder(p, others, wait) || !g.passedOver(owner.CommitInterval, others, wait))
+	return busy && !offered && g.stillMoves(owner) && (inArrivalOrder(p, others, wait) || !g.passedOver(owner.CommitInterval, others, wait))
+}
+
+// stillMoves reports whether a consumer has moved some partition within the time that its moves are apart.
+func (g *Group) stillMoves(a *Assignment) bool {
+	if g.Ago(a.Moved) <= oldBacklog {
+		return true
+	}
+	c, moves := g.follow(a, g.CommitsFrom())
+	return g.Ago(a.Moved) <= g.intervalBetween(moves, c).WellPast()
 }
 
 // inArrivalOrder reports whether what the owner has handled during a partition's wait is little,

@@ -20,9 +20,9 @@ func (in Input) farBehind(a *measure.Assignment) bool {
 	return a.Harm.Behind >= in.Thresholds.FarBehind
 }
 
-// severityBehind is that of an assignment that is not catching up. A lull may also be the end of the traffic that it fell behind on.
+// severityBehind is that of an assignment that is not catching up.
 func (in Input) severityBehind(a *measure.Assignment) report.Severity {
-	if in.farBehind(a) && !a.Trend.Lull {
+	if in.farBehind(a) && !a.Harm.MayCatchUp {
 		return report.Critical
 	}
 	return report.Warning

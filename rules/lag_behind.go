@@ -11,7 +11,7 @@ import (
 var lagBehind = Rule{
 	ID:       "lag/behind",
 	Title:    "The group is far behind and not catching up, and no other finding says why",
-	Severity: "critical past far_behind if it kept up before; warning if only one of the two holds; otherwise info",
+	Severity: "critical past far_behind if it kept up before; info if neither holds and history shows it level; otherwise warning",
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
@@ -60,10 +60,12 @@ func judgeBehind(in Input) Outcome {
 
 // harmSeverity is the least that the verdict on a hurt assignment can be.
 func (in Input) harmSeverity(a *measure.Assignment) report.Severity {
+	// Only history can show that a backlog has stayed level, and so is held on purpose.
+	heldOnPurpose := in.Timeline.Long && a.Harm.CatchingUp == measure.No
 	switch far, keptUp := in.farBehind(a), a.Harm.KeptUp; {
 	case far && keptUp && a.Harm.CatchingUp == measure.No:
 		return in.severityBehind(a)
-	case far, keptUp, a.Harm.CatchingUp == measure.NotYetKnown:
+	case far, keptUp, !heldOnPurpose:
 		return report.Warning
 	}
 	return report.Info

@@ -197,6 +197,8 @@ func (in Input) owedProgress(p *measure.Partition) bool {
 // frozen is the partitions that stand still under a consumer that still commits.
 type frozen struct {
 	partitions []*measure.Partition
+	// lateTurns may only be waiting for their owner to work off its other partitions, but have done so for unusually long.
+	lateTurns []*measure.Partition
 	// progress and interval are those of its worst partition, frozen or not.
 	progress progress
 	interval measure.CommitInterval
@@ -215,7 +217,11 @@ func (in Input) frozenOf(a *measure.Assignment) (f frozen) {
 			continue
 		}
 		if in.AwaitsTurn(p) {
-			if turnIsInDoubt(p, backlogged, limit) {
+			late := in.TurnIsLate(p)
+			if late {
+				f.lateTurns = append(f.lateTurns, p)
+			}
+			if late || turnIsInDoubt(p, backlogged, limit) {
 				f.progress = max(f.progress, due)
 			}
 			continue

@@ -68,6 +68,9 @@ func (in Input) concludeFrozen(consumers []frozen, known []Finding) Outcome {
 	findings, worst, interval := known, moving, in.CommitInterval
 	var unsure []*measure.Partition
 	for _, frozen := range consumers {
+		if late := filter(frozen.lateTurns, func(p *measure.Partition) bool { return !isKnown(p) }); len(late) > 0 {
+			findings = append(findings, in.stuckFinding(late, suspect))
+		}
 		stuck := filter(frozen.partitions, func(p *measure.Partition) bool { return !isMaybeAborted(p) && !isKnown(p) })
 		if unsure = append(unsure, filter(frozen.partitions, isMaybeAborted)...); len(stuck) == 0 && len(frozen.partitions) > 0 {
 			continue
@@ -117,6 +120,9 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 		f.say("So many at once suggest a pause that is never lifted, or workers that are all blocked.")
 	} else {
 		f.say("Either the record there fails every time (a poison record), or the partition was paused and never resumed.")
+	}
+	if in.AwaitsTurn(p) {
+		f.say("It may instead be waiting for its turn while the others are worked off, but no other turn has taken half as long.")
 	}
 	if p.Owner == nil {
 		f.orElse("group/no-consumers", "the consumers assign partitions themselves, and the one that read "+namePartitions(stuck)+" has stopped", "See whether each of its processes or tasks still runs.")
