@@ -23,7 +23,7 @@ const (
 // allowForLull holds the speed of a consumer with an old backlog against the traffic over that
 // backlog's whole span. Lag also falls between two waves of traffic, and that is not catching up.
 func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
-	if t.Direction == Growing || t.Direction == Undecided || t.CaughtUp || t.Frozen || t.UsualBurst || len(c) == 0 {
+	if t.Direction == Growing || t.Direction == Undecided || t.UsualBurst {
 		return t
 	}
 	lasting := g.lastingTraffic(c)

@@ -47,6 +47,36 @@ func TestATrendAgainstTheTrafficOfAnOldBacklog(t *testing.T) {
 	}
 }
 
+func TestAFallWithinTheErrorOfTwoRatesIsLevel(t *testing.T) {
+	g := longBehind()
+	shouldBe(t, "a hundredth faster", g.allowForLull(Trend{Direction: Shrinking, Produce: 10, Consume: 10.1}, g.Partitions).Direction, Steady)
+	shouldBe(t, "level, by commits that look slow", g.allowForLull(Trend{Direction: Steady, Produce: 10, Consume: 9}, g.Partitions).Direction, Steady)
+}
+
+func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
+	// Each sign is 30 s of traffic: a dot is 10 records a second, and a bar is 100.
+	for name, c := range map[string]struct {
+		traffic string
+		speed   float64
+		want    bool
+	}{
+		"twice as fast, but for two bursts":      {"...|.......|........", 20, true},
+		"a third burst is no chance":             {"...|.......|....|...", 20, false},
+		"one burst took nearly half of the time": {"...|||||||||........", 20, false},
+		"a burst has not ended":                  {"...................|", 20, false},
+		"it only matches the usual traffic":      {"...|................", 10, false},
+	} {
+		g := longBehind()
+		log := g.Partitions[0].Log
+		log.End, g.Members[0].Trend.Consume = agesAndOffsets(600, 1), c.speed
+		for i, sign := range c.traffic {
+			rate := map[rune]int{'.': 10, '|': 100}[sign]
+			log.End = append(log.End, agesAndOffsets(570-30*i, int(log.End.Last().Offset)+30*rate)...)
+		}
+		shouldBe(t, name, g.outpacesUsualTraffic(&g.Members[0].Assignment), c.want)
+	}
+}
+
 func TestWhenARiseOfLagHasTurned(t *testing.T) {
 	type rise struct {
 		*Group

@@ -65,6 +65,10 @@ func TestWhetherAPartitionAwaitsItsTurnBehindBacklogs(t *testing.T) {
 		{"its owner works through one other backlog", func(c *turnTaker) { c.worksOn(1000, throughout...) }, true},
 		{"it has read more of that than one fetch holds", func(c *turnTaker) { c.worksOn(20_000, throughout...) }, false},
 		{"it last moved that one before the wait", func(c *turnTaker) { c.worksOn(1000, 70) }, false},
+		{"it moved that one every 5 s, until it stopped 100 s ago", func(c *turnTaker) {
+			c.waiting.SinceProgress, c.waiting.Commits = exactly(3*time.Minute), nil
+			c.worksOn(1000, 125, 120, 115, 110, 105, 100)
+		}, false},
 		{"it keeps within a second of the other's end", func(c *turnTaker) { c.trails(100, throughout...) }, false},
 		{"it read the other to its end in the midst of the wait", func(c *turnTaker) { c.alsoHolds(100, 80_000, 35, endOfBusyLog(35), 5, endOfBusyLog(34)) }, false},
 
