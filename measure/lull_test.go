@@ -26,6 +26,7 @@ func TestATrendAgainstTheTrafficOfAnOldBacklog(t *testing.T) {
 		measured, want Trend
 	}{
 		"lag falls in a lull, at less than the lasting traffic": {longBehind(), inLull, Trend{Direction: Growing, Lull: true, Produce: 10, Consume: 8}},
+		"it is level in a lull, at less than that":              {longBehind(), of(Steady, 2, 2), of(Growing, 10, 2)},
 		"it falls in a lull, at twice that":                     {group: longBehind(), measured: of(Shrinking, 2, 20)},
 		"it falls slowly, and there is no lull":                 {group: longBehind(), measured: of(Shrinking, 10, 10.5)},
 		"it grows even in a lull":                               {group: longBehind(), measured: of(Growing, 2, 1)},
