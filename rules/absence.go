@@ -16,6 +16,8 @@ const (
 	lately = 15 * time.Minute
 	// longestRestart is how long records wait while all members of a group are restarted.
 	longestRestart = 30 * time.Second
+	// recentTraffic is how recently a partition must have had records to count as in use.
+	recentTraffic = time.Hour
 )
 
 // deserted reports whether the group has no members.
@@ -78,5 +80,5 @@ func (in Input) wasService() bool { return in.RanWithoutBreak() && in.recordsKee
 
 // recordsKeepArriving reports whether records that nobody has read came within the last hour.
 func (in Input) recordsKeepArriving() bool {
-	return slices.ContainsFunc(in.Unowned.Backlogged(), func(p *measure.Partition) bool { return p.ProducedSince(in.Now.Add(-time.Hour)) > 0 })
+	return slices.ContainsFunc(in.Unowned.Backlogged(), func(p *measure.Partition) bool { return p.ProducedSince(in.Now.Add(-recentTraffic)) > 0 })
 }

@@ -55,6 +55,7 @@ func TestWhatASampleOfKeysSays(t *testing.T) {
 
 func TestIdleMembers(t *testing.T) {
 	checkScenes(t, &assignmentIdleMembers, asItIs, []sceneCase{
+		{"every member holds some", asItIs, "passed", ""},
 		{"a fourth member holds nothing", members(600, "a:0,1 b:2,3 c:4,5 d:"), "info", "1 of 4 members holds no partition"},
 		{"it is about to get the partition that another gave up", members(1, "a:0,1 b:2,3 c:4 d:"), "passed", ""},
 	})

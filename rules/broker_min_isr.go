@@ -28,8 +28,16 @@ var brokerMinISR = Rule{
 	Judge:     judgeMinISR,
 }
 
-// usualMinInSync is presumed where the setting could not be read and the log has stopped.
-const usualMinInSync = 2
+const (
+	// usualMinInSync is presumed where the setting could not be read and the log has stopped.
+	usualMinInSync = 2
+	// replicaCatchUp is how long a replica that has dropped out is given to come back into sync.
+	replicaCatchUp = 10 * time.Second
+	// placementDelay is how far apart the placements and the offsets of one sample may have been read.
+	placementDelay = time.Second
+	// silentPartition is how long a partition must have had no record, while others of its topic had some, to have stopped.
+	silentPartition = 36 * time.Second
+)
 
 // A shortage is a partition that has a leader and too few in-sync replicas.
 type shortage struct {
@@ -53,11 +61,11 @@ func (in Input) shortageOf(placements snapshot.Placements, minInSync int) (s sho
 }
 
 // young reports whether the shortage was seen to begin, so lately that a replica may only be catching up.
-func (s shortage) young() bool { return s.spell.AtMost < failoverTime }
+func (s shortage) young() bool { return s.spell.AtMost < replicaCatchUp }
 
 // after reports whether something happened, on the broker's clock, clearly after the shortage was first seen.
 func (in Input) after(s shortage, t snapshot.Time) bool {
-	return in.Ago(t)+secondLook < s.spell.AtLeast
+	return in.Ago(t)+placementDelay < s.spell.AtLeast
 }
 
 func judgeMinISR(in Input) Outcome {
@@ -67,31 +75,15 @@ func judgeMinISR(in Input) Outcome {
 	case in.abandoned():
 		return skip(noMembers)
 	}
+	all, unread := in.shortages()
 	var findings []Finding
-	var unread snapshot.Access
 	var short []shortage
-	young, brief := false, false
-	// counts weighs a shortage. Where the setting is not known, only its effect can show one.
-	counts := func(s shortage, settings snapshot.Access, felt func() bool) bool {
-		if s.presumed && !felt() {
-			unread = settings
-			return false
-		}
-		young, brief = young || s.young(), brief || s.spell.AtLeast < failoverTime
-		return !s.young()
-	}
-
-	stored := &in.Live.OffsetsPartition
-	if s, isShort := in.shortageOf(stored.Placements, stored.MinInSync); isShort && !in.commitsAfter(s) && counts(s, stored.Settings, in.nobodyCommits) {
-		findings = append(findings, in.commitsRefusedFinding(s))
-	}
-	for _, p := range in.Whole.Partitions {
-		if !placementOf(p).UnderReplicated() {
-			continue
-		}
-		settings, felt := p.Topic.Settings, func() bool { return in.aloneSilent(p) }
-		if s, isShort := in.shortageOf(p.Placements(), settings.MinInSync); isShort && counts(s, settings.Access, felt) {
-			s.partition = p
+	for _, s := range all {
+		switch {
+		case s.young():
+		case s.partition == nil:
+			findings = append(findings, in.commitsRefusedFinding(s))
+		default:
 			short = append(short, s)
 		}
 	}
@@ -100,13 +92,40 @@ func judgeMinISR(in Input) Outcome {
 	}
 	switch {
 	case len(findings) > 0:
-		return found(findings...).pendingIf(brief)
-	case young:
+		return found(findings...).pendingIf(slices.ContainsFunc(all, func(s shortage) bool { return s.spell.AtLeast < replicaCatchUp }))
+	case len(all) > 0:
 		return unknown("a partition had just lost an in-sync replica that it needs when the window ended", report.Critical).pendingIf(true)
 	case unread.Reason != "":
 		return skip("a partition has only one in-sync replica, and min.insync.replicas is not known: " + unread.Reason)
 	}
 	return pass()
+}
+
+// shortages lists those that bear on the group. Where min.insync.replicas is not known only its effect
+// can show one, and unread says why the setting is missing for one that has none.
+func (in Input) shortages() (all []shortage, unread snapshot.Access) {
+	stored := &in.Live.OffsetsPartition
+	switch s, isShort := in.shortageOf(stored.Placements, stored.MinInSync); {
+	case !isShort, in.commitsAfter(s):
+	case s.presumed && !in.nobodyCommits():
+		unread = stored.Settings
+	default:
+		all = append(all, s)
+	}
+	for _, p := range in.Whole.Partitions {
+		if !placementOf(p).UnderReplicated() {
+			continue
+		}
+		switch s, isShort := in.shortageOf(p.Placements(), p.Topic.Settings.MinInSync); {
+		case !isShort:
+		case s.presumed && !in.aloneSilent(p):
+			unread = p.Topic.Settings.Access
+		default:
+			s.partition = p
+			all = append(all, s)
+		}
+	}
+	return all, unread
 }
 
 // commitsAfter reports whether the group has stored a commit in spite of a shortage.
@@ -123,8 +142,8 @@ func (in Input) nobodyCommits() bool {
 
 // aloneSilent reports whether a partition that had traffic has none, while one of its topic with more in-sync replicas has.
 func (in Input) aloneSilent(p *measure.Partition) bool {
-	recently := in.Now.Add(-measure.SlowBatch)
-	fellSilent := p.Log != nil && p.ProducedSince(recently) == 0 && p.ProducedSince(in.Now.Add(-time.Hour)) > measure.FewRecords
+	recently := in.Now.Add(-silentPartition)
+	fellSilent := p.Log != nil && p.ProducedSince(recently) == 0 && p.ProducedSince(in.Now.Add(-recentTraffic)) > measure.FewRecords
 	return fellSilent && slices.ContainsFunc(in.Whole.Partitions, func(other *measure.Partition) bool {
 		soundSibling := other.Topic == p.Topic && len(placementOf(other).InSync) >= usualMinInSync
 		return soundSibling && other.Log != nil && other.ProducedSince(recently) > measure.FewRecords

@@ -18,6 +18,7 @@ func TestSlowBroker(t *testing.T) {
 	checkScenes(t, &brokerSlow, handled(120, 2, 0, 3), []sceneCase{
 		{"its two partitions are behind under two owners", asItIs, "warning", "the partitions of broker 1 are behind | scope=[orders-0 orders-3] | The same consumers keep up | Run on 10.0.0.1 | !are all"},
 		{"they have stopped", handled(120, 0, 0, 3), "critical", "have stopped"},
+		{"it also leads an idle one, and records are in flight elsewhere", with(ledBy(1, 1), sent(900, 0, 1), lastCommit(1, 4, 5)), "warning", "scope=[orders-0 orders-3]"},
 		{"they are far behind", handled(900, 2, 0, 3), "critical", "are behind"},
 		{"the members' hosts are not known", inMembers(func(m *snapshot.Member) { m.Host = "" }), "warning", "Run on a consumer's host"},
 		{"its readers call assign()", selfManaged, "warning", "Run on a consumer's host | !are all"},

@@ -17,6 +17,7 @@ func TestTheAdviceOnLag(t *testing.T) {
 		{"a partition's lag is not known", with(outrun, inMeasures(func(in *Input) { in.Lag.Known = false })), "warning", scale + " | !they would catch up"},
 		{"one member for each partition would only keep level", with(sent(200, 20), handled(200, 10)), "warning", "Scale to 6 members. | !they would catch up"},
 		{"they have all become slower", handled(200, 5), "warning", "Find out why before you add any"},
+		{"they have since a deploy", with(members(200, "a2 b2 c2"), handled(200, 5)), "warning", "Find out why before you add any"},
 		{"they have since members left", with(handled(200, 5), afterFinding(&groupMissingMembers, report.Warning, missingMembers)), "warning", cureIt},
 		{"they are being evicted", with(outrun, evictionsGoOn), "warning", findWhat},
 		{"a quota holds them back", with(outrun, afterFinding(&lagThrottled, report.Warning, throttled, 0, 1, 2, 3, 4, 5)), "warning", cureIt},

@@ -58,8 +58,8 @@ func TestWhatASymptomFoldsUnder(t *testing.T) {
 		earlier Finding
 		want    bool
 	}{"a stall": {stall(here), true}, "a past stall": {slight(stall(here)), false}, "a config": {planned(stall(here)), false}} {
-		if explained := lagGrowing.explainedBy([]Finding{test.earlier}); explained.covers(here) != test.want {
-			t.Errorf("%s explains lag: want %t", name, test.want)
+		if explained := lagGrowing.explainedBy([]Finding{test.earlier}); explained.covers(here) != test.want || explained.covers(nil) {
+			t.Errorf("%s on one partition: want %t for the lag there, and false for that of the whole group", name, test.want)
 		}
 	}
 }

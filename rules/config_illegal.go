@@ -137,7 +137,7 @@ func (in Input) illegalFinding(s *setup, o clients.Objection) Finding {
 	default:
 		f.advise("Correct %s, or remove it to get the default.", o.Key)
 	}
-	if _, onGroup := groupBounds[o.Key]; onGroup && o.Remove && s.newProtocol() {
+	if _, onGroup := groupBounds[o.Key]; onGroup && o.Remove { // only the new protocol has these removed
 		in.adviseKeepingOnGroup(&f, o.Key, s.duration(o.Key))
 	}
 	return f

@@ -41,9 +41,15 @@ func TestTheCureOfAnIllegalSetting(t *testing.T) {
 	file := func(text, client string) tweak { return givenFile(t, text, client) }
 	checkScenes(t, &configIllegal, noCluster, []sceneCase{
 		{"a miswritten heartbeat would be too slow once it is mended", file("group.id=g;heartbeat.interval.ms=30s", "java"), "critical", "heartbeat.interval.ms=3000}"},
-		{"it would not", file("group.id=g;heartbeat.interval.ms=5s", "java"), "critical", "heartbeat.interval.ms=5000} | It is set at line 2"},
+		{"it would not", file("group.id=g;heartbeat.interval.ms=5s", "java"), "critical", "heartbeat.interval.ms=5000} | It is set at line 2 | !" + kept},
+		{"its cure is not that of a mistake on the same line of another file", with(file("group.id=g;heartbeat.interval.ms=30000;max.poll.records=0", "java"), func(s *scene) {
+			setting := s.subject.Config.Settings[snapshot.KeyPollRecords]
+			setting.File, setting.Line = "other.properties", 2
+			s.subject.Config.Settings[snapshot.KeyPollRecords] = setting
+		}), "critical", "Correct max.poll.records"},
+		{"no code makes a number out of range legal", file("KAFKA_GROUP_ID=g;KAFKA_MAX_POLL_RECORDS=0", "java"), "critical", "max.poll.records"},
 		{"the broker decides it, however slow it is", file(newProtocol+"heartbeat.interval.ms=30000", "java"), "critical", "Remove heartbeat.interval.ms | heartbeat.interval.ms is 30000 | cannot be kept"},
-		{"a miswritten session would be too long once it is mended", file("group.id=g;session.timeout.ms=10m", "java"), "critical", "session.timeout.ms=45000}"},
+		{"a miswritten session would be too long once it is mended", file("group.id=g;session.timeout.ms=10m", "java"), "critical", "session.timeout.ms=45000} | !that is settled too"},
 		{"the heartbeat's cure is on another line", file("group.id=g;session.timeout.ms=7s", "java"), "critical", "session.timeout.ms=7000}"},
 		{"a poll interval is too short for a session that is too long", file("group.id=g;session.timeout.ms=600000", "librdkafka"), "critical", "that is settled too"},
 		{"it is too short for any session", file("group.id=g;session.timeout.ms=600000;max.poll.interval.ms=5000", "librdkafka"), "critical", "!that is settled too"},

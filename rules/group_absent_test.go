@@ -45,6 +45,7 @@ func TestAGroupWithoutMembers(t *testing.T) {
 		{"nothing dates its last work", blind, "info unknown", undated},
 		{"it is retired", with(blind, isRetired), "info", ""},
 		{"it was asked for by name, and may only be restarting", with(blind, named, watchedFor(35)), "critical", ""},
+		{"it was, and a commit has just come", with(blind, named, watchedFor(35), committed(10), unownedBasis(measure.OneCommit)), "critical pending", ""},
 		{"its members were seen to leave", with(blind, inMeasures(func(in *Input) { in.Timeline.Generations[0].Steps, in.Timeline.Generations[0].At = 1, sceneAgo(3000) })), "info", ""},
 		{"a long timeline shows no work", with(blind, inMeasures(func(in *Input) { in.Timeline.Long = true })), "info", ""},
 
@@ -71,6 +72,10 @@ func TestReadersThatCallAssign(t *testing.T) {
 		{"they stopped two minutes ago", lastCommit(120), "critical", "nobody consumes | No commit has come for 2m"},
 		{"they stopped half a minute ago", lastCommit(30), "warning unknown pending", unseen},
 		{"their commits repeat one offset on a timer", with(sent(5000, 0), sent(3, 10), lastCommit(1)), "passed", ""},
+		{"they commit only when records come, and some just have", with(sent(600, 0), lastCommit(590), sent(3, 10)), "passed", ""},
+		{"their first commit that moved has just come", with(lastCommit(1), unownedBasis(measure.OneCommit)), "passed", ""},
+		{"the policy calls half a minute a stall", with(lastCommit(30), inMeasures(func(in *Input) { in.Thresholds.StallAfter = 20 * time.Second })), "critical", ""},
+		{"the first record came with the last sample", with(watched(3), sent(600, 0), lastCommit(590), sent(1, 10)), "passed pending", ""},
 		{"one sample shows new records, and no commit", with(withoutHistory, lastCommit(1)), "passed pending", ""},
 
 		{"the offsets were set once, long ago", with(setOnce(600), named), "critical", ""},

@@ -115,7 +115,7 @@ func (in Input) judgeSelfManaged() Outcome {
 	case s == undecided:
 		s = suspect
 	}
-	starting := unproven && in.Timeline.Long && silence.AtLeast < measure.SlowBatch
+	starting := unproven && silence.AtLeast < measure.SlowBatch
 	switch waiting := unowned.Backlogged(); {
 	case s <= due:
 		return pass().pendingIf(s == due || unproven)

@@ -52,7 +52,7 @@ func judgeNotAuthorized(in Input) Outcome {
 	}
 	// An exception names no client, where the lines before it do.
 	for _, e := range refusals {
-		if e.ClientID != "" || last.ClientID == "" {
+		if e.ClientID != "" {
 			last = e
 		}
 	}

@@ -26,7 +26,7 @@ func TestTheCoordinatorAsSeen(t *testing.T) {
 	lost := snapshot.LogEvent{Kind: snapshot.LogCoordinatorLost}
 	described := func(access snapshot.Access) tweak { return inGroup(func(g *snapshot.Group) { g.Described = access }) }
 	checkScenes(t, &groupCoordinator, asItIs, []sceneCase{
-		{"it has been missing from the start", movedThrough(2, none), "critical pending", "no coordinator | !is down"},
+		{"it has been missing from the start", movedThrough(2, none), "critical pending", "no coordinator | !no coordinator:"},
 		{"it went two seconds ago", movedThrough(2, 1, none), "unknown pending", "had just gone"},
 		{"it went fifteen seconds ago", movedThrough(15, 1, none), "critical", ""},
 		{"its partition's broker is down", with(movedThrough(15, none), stored(snapshot.NoLeader, 2)), "critical", "broker 2 is down"},

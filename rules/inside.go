@@ -13,7 +13,7 @@ import (
 // their words and their steps, and never their severity: a dump is one instant, and may be a sibling's.
 func (r *Rule) LookInside(in Input, out Outcome) Outcome {
 	dumpsWithoutCluster := in.Snapshot.Taken == 0 && len(in.Snapshot.Dumps) > 0
-	if r == &pollStalled && dumpsWithoutCluster && len(out.Findings) == 0 {
+	if r == &pollStalled && dumpsWithoutCluster {
 		return in.judgeDumpsAlone()
 	}
 	for i := range out.Findings {

@@ -32,15 +32,12 @@ var lagDataLoss = Rule{
 const nearSizeLimit = 0.5
 
 func judgeDataLoss(in Input) Outcome {
-	var findings []Finding
-	pending := false
 	lossy := in.current(func(p *measure.Partition) bool { return p.LagKnown() && (in.lost(p) > 0 || in.skipped(p) > 0) })
-	for _, topic := range measure.ByTopic(lossy) {
-		findings = append(findings, in.lossFinding(topic))
-		// The log start may have been moved, on purpose, just after the commit was read.
-		pending = pending || (in.Watched < secondLook && !in.deserted())
+	if len(lossy) == 0 {
+		return pass()
 	}
-	return found(findings...).pendingIf(pending)
+	// The log start may have been moved, on purpose, just after the commit was read.
+	return found(mapped(measure.ByTopic(lossy), in.lossFinding)...).pendingIf(in.Watched < secondLook && !in.deserted())
 }
 
 // purged reports whether Kafka Streams deletes this topic's records once it has read them.

@@ -49,7 +49,7 @@ func TestWhenARewindIsWorthWatching(t *testing.T) {
 		{"a loop", seeksBack(30, 0), "critical", "again and again"},
 		{"one seek has just come", jumpsBy(10, -3000, 0), "warning pending", ""},
 		{"a later partition's came long ago", with(jumpsBy(10, -3000, 0), jumpsBy(120, -3000, 1)), "warning pending", ""},
-		{"it came two minutes ago", jumpsBy(120, -3000, 0), "warning", ""},
+		{"it came two minutes ago", jumpsBy(120, -3000, 0), "warning", "went back over 2,950 records"},
 		{"the consumer has caught up since", with(jumpsBy(30, -3000, 0), jumpsBy(10, 3000, 0)), "info", "The replay has ended"},
 		{"the offsets were deleted just now, which nobody repeats", with(offsetsDeleted(0, 100), inGroup(func(g *snapshot.Group) { g.History.Removed[0].Offsets[0].At = sceneAgo(10) })), "warning", "expired or were deleted"},
 

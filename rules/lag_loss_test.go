@@ -77,6 +77,7 @@ func TestACommitPastTheLogEnd(t *testing.T) {
 		{"it has had the time to", watchedFor(3), "critical", ""},
 		{"nobody runs the group", longAbandoned, "info", ""},
 	})
+	checkScenes(t, &lagOffsetAhead, asItIs, []sceneCase{{"a commit at the log end needs no second look", asItIs, "passed", ""}})
 }
 
 func TestRetentionThatNearsUnreadRecords(t *testing.T) {

@@ -75,7 +75,7 @@ func judgeOpenTransaction(in Input) Outcome {
 // count only where they can be believed, or a still commit bears them out.
 func (in Input) openFor(p *measure.Partition) time.Duration {
 	watched := min(p.Age, in.Ago(p.Log.Stable.Last().At))
-	if !p.Dated || len(p.Log.Stable) > 1 {
+	if len(p.Log.Stable) > 1 {
 		return watched
 	}
 	opened, _ := p.ArrivedAt(p.Stable)

@@ -20,6 +20,7 @@ func TestGrowingLag(t *testing.T) {
 		{"a member falls behind meanwhile", with(slow, members(10, "a:0,1 b:2,3 c:"), trending(0, measure.Trend{Direction: measure.Growing, Proven: true})), "warning", "member=a"},
 		{"all members left two minutes ago", members(120, ""), "warning", ""},
 		{"a member has never committed", with(lastCommit(sceneBorn, 0, 1), noTrend), "passed", ""},
+		{"a member keeps level with an old backlog", with(slow, trending(0, measure.Trend{Direction: measure.Steady, Proven: true})), "passed", ""},
 		{"a member without a trend has nothing waiting", noTrend, "passed", ""},
 
 		{"an old backlog has no trend yet", with(slow, noTrend), "unknown pending", tooFew},
@@ -27,6 +28,27 @@ func TestGrowingLag(t *testing.T) {
 		{"its commits are too rare to wait for", with(slow, noTrend, seldom), "unknown", tooFew},
 		{"its backlog is younger than a commit", with(lastCommit(1, 0, 1), noTrend), "passed pending", ""},
 		{"nothing says how old it is", with(lastCommit(1, 0, 1), noTrend, undatedLogs()), "unknown pending", tooFew},
+	})
+}
+
+func TestLagThatIsNotCaughtUpWith(t *testing.T) {
+	const keptUp, onPurpose, tooFew = "It kept up until", "may hold its records on purpose", "Too few commits have been seen"
+	// Member a stood still for so many seconds long ago, and has been exactly as fast as its traffic since.
+	lost := func(seconds int) tweak { return with(handled(880, 0, 0, 1), handled(880-seconds, 10, 0, 1)) }
+	harm := func(adjust func(*measure.Harm)) tweak {
+		return ofMember(0, func(m *measure.Member) { adjust(&m.Harm) })
+	}
+	noSpeed, delayed := harm(func(h *measure.Harm) { h.CatchingUp = measure.NotYetKnown }), jumpsBy(5000, -6000, 0, 1)
+	checkScenes(t, &lagBehind, asItIs, []sceneCase{
+		{"it kept up, and is now seven minutes behind", lost(420), "critical", keptUp},
+		{"it is two minutes behind", lost(120), "warning", keptUp},
+		{"it has been ten minutes behind all along", delayed, "warning", onPurpose + " | !" + keptUp},
+		{"it fell behind without having been seen to keep up", with(lost(420), harm(func(h *measure.Harm) { h.KeptUp = false })), "warning", onPurpose},
+		{"it kept up once, at a time that history does not show", with(delayed, harm(func(h *measure.Harm) { h.KeptUp = true })), "critical", "!" + keptUp},
+		{"its speed is not known yet", with(lost(420), noSpeed), "warning pending", tooFew},
+		{"that of a later member is", with(lost(420), jumpsBy(5000, -6000, 2, 3), noSpeed), "warning pending", ""},
+		{"it has only just taken the backlog over", with(lost(420), members(3, "a2 b c"), noSpeed), "unknown pending", "only just taken over"},
+		{"it has, and is known to be no faster", with(lost(420), members(3, "a2 b c"), harm(func(h *measure.Harm) { h.CatchingUp = measure.No })), "critical", ""},
 	})
 }
 
