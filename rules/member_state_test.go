@@ -18,6 +18,8 @@ func stateOfB(in Input) memberState { return in.stateOf(memberWithID(in, "b")) }
 
 func TestWhatAMemberMayBeDoing(t *testing.T) {
 	checkAnswers(t, func(in Input) string { return fmt.Sprint(stateOfB(in).may) }, asItIs, []answerCase[string]{
+		{"it commits all that arrives", asItIs, "[keeping-up]"},
+		{"it commits half of that", handled(120, 5, 2, 3), "[slow]"},
 		{"it has been silent for less than its session", bStopped(30), "[blocked polling gone]"},
 		{"for longer than its session", bStopped(120), "[blocked polling]"},
 		{"for longer than its poll limit", bStopped(400), "[polling]"},
@@ -56,6 +58,7 @@ func TestHowFarAMemberHasStopped(t *testing.T) {
 		{"its commit is below the log start of an idle topic", with(bStopped(600), watchedFor(40), sent(500, 0), startsAt(66_500, 2, 3)), moving},
 		{"records keep arriving there", with(bStopped(600), startsAt(66_500, 2, 3)), stopped},
 		{"the topic is idle, and its records are still there", with(bStopped(600), watchedFor(40), sent(500, 0)), stopped},
+		{"it is idle, and the member has never committed what came", with(members(300, "a:0,1 b:2,3 c:4,5"), members(sceneBorn, "a c"), bStopped(sceneBorn), watchedFor(40), sent(200, 0), intervalFrom(measure.Own, "b")), stopped},
 		{"a quota holds its records back", with(bStopped(120), afterFinding(&lagThrottled, report.Warning, throttled, 2, 3)), moving},
 		{"it holds back all that it has waiting", with(bStopped(120), sent(200, 0, 3), afterFinding(&lagThrottled, report.Warning, throttled, 2)), moving},
 	})

@@ -42,7 +42,7 @@ func TestCommandsForAStalledMembersPod(t *testing.T) {
 		{"nothing would replace it", lastPod(func(pod *snapshot.Pod) { pod.Controlled = false }), "critical", "!kubectl delete"},
 		{"no restart is advised", limitedTo(60, 45), "critical", "kubectl logs | !kubectl delete"},
 		{"there is no dump of Node.js to take", runningAs("kafkajs"), "critical", "!kubectl exec"},
-		{"nor a command for Go", runningAs(franzGoID), "critical", "kubectl logs"},
+		{"a stored dump is of a runtime that this release does not know", with(dumpOf("b", pollThread("")), inDump(func(d *snapshot.Dump) { d.Runtime = "ruby" })), "critical", "!kubectl exec"},
 		{"a dump has been given", dumpOf("b", pollThread(snapshot.WaitQueue)), "critical", "!kubectl exec"},
 
 		{"it restarted lately", exited(600, 1, 1), "critical", "has restarted once | --previous"},

@@ -14,7 +14,8 @@ var plainEvictions = limitedTo(90, 45)
 func TestEvictionsAreAsSevereAsTheyArePresent(t *testing.T) {
 	checkScenes(t, &pollEvictions, plainEvictions, []sceneCase{
 		{"one, and the member is back at work", bReturns(90, 60), "warning", "That silence fits its max.poll.interval.ms of 1m30s | !has not come back"},
-		{"one that will soon count as over is waited for", bReturns(90, 160), "warning pending", ""},
+		{"one that will soon count as over is waited for", bReturns(90, 160), "warning pending", "!has not come back"},
+		{"also if it came while the group was watched, since a second would be critical", with(bReturns(90, 160), watchedFor(200)), "warning pending", ""},
 		{"one long ago", bReturns(90, 400), "info", "ended 6m40s ago"},
 		{"two in a row", bReturns(90, 200, 60), "critical", "keeps blocking"},
 		{"two in a row that will soon count as over are waited for", bReturns(90, 280, 180), "critical pending", ""},
@@ -74,6 +75,7 @@ func TestAnEvictionInAShortWindow(t *testing.T) {
 		{"the member may only commit seldom", with(bReturns(20, 30), intervalLost), "warning unknown pending", ""},
 		{"the group was calm for minutes before it", with(watchedFor(200), bReturns(20, 10)), "warning", ""},
 		{"a log says why it left", with(bReturns(20, 10), logsOfB(10, snapshot.LogPollTimeout), inMeasures(func(in *Input) { in.Timeline.From = sceneAgo(80) })), "warning", ""},
+		{"nobody left", asItIs, "skipped", "no eviction in the 1m20s"},
 		{"a broker's log does not say why a member left", logsOfB(30, snapshot.LogUnexplainedLeave), "skipped", "their own logs would"},
 		{"history shows that it committed to the end", with(func(s *scene) { s.noHistory = false }, bRestarts(30), logsOfB(30, snapshot.LogUnexplainedLeave)), "passed", ""},
 	})

@@ -81,6 +81,7 @@ func TestRebalanceFrequent(t *testing.T) {
 		{"the group is younger than its history", with(bRestarts(300, 200, 100), bornLately), "warning", "in the last 6m40s"},
 		{"a storm that will soon count as over is waited for", bRestarts(60, 40, 20), "critical pending", ""},
 		{"it went on while the group was watched", with(bRestarts(60, 40, 20), watchedFor(30)), "critical", ""},
+		{"nobody came or went", idleRounds(300, 240, 180, 120, 60), "warning", "No member was seen to come or go"},
 		{"restarts are fewer than the rounds without one", with(bRestarts(600, 550), idleRounds(500), inMeasures(func(in *Input) { in.Churn.Repeats, in.Churn.Rebalances.EndsIn = 6, time.Minute })), "warning", "No member was seen to come or go"},
 		{"the second and third to restart differ", with(bRestarts(300, 200), members(100, "a b200"), members(95, "a b200 c2"), inMeasures(func(in *Input) {
 			in.Churn.Restarts, in.Churn.Repeats = in.Timeline.Departures, 2
@@ -89,12 +90,13 @@ func TestRebalanceFrequent(t *testing.T) {
 			in.Churn.Restarts = in.Timeline.Departures
 		})), "warning", "10.0.0.2 keeps leaving"},
 
+		{"a short window has none", blindFor(60), "skipped", "no rebalance in the 1m"},
 		{"a short window has too few turns to time one", with(blindFor(200), bRestarts(150, 50)), "warning unknown pending", "whether it is evicted | 10.0.0.2 keeps leaving"},
 		{"it has enough", with(blindFor(200), bRestarts(190, 120, 50)), "warning unknown", ""},
 		{"a client without a poll limit leaves no doubt", with(blindFor(200), bRestarts(190, 120, 50), runningAs(franzGoID)), "warning", ""},
 		{"an eviction needs no timing", with(blindFor(200), bReturns(20, 150, 50), inMeasures(func(in *Input) { in.Churn.Repeats = 1 })), "warning", "Each eviction costs"},
 		{"history leaves nothing unknown", with(bRestarts(300, 200, 100), leftFor(measure.Unexplained)), "warning", "blocks its poll loop"},
-		{"nor does a long run of Connect's", with(scalesOut, asWorkers, inMeasures(func(in *Input) { in.Churn.Rebalances.First = sceneAgo(3600) })), "warning", "connectors"},
+		{"nor does a long run of Connect's, in which one worker left", with(members(400, "a b c z"), scalesOut, asWorkers, inMeasures(func(in *Input) { in.Churn.Rebalances.First = sceneAgo(3600) })), "warning", "connectors"},
 
 		{"two members came and went within this rebalance", with(halted, cameAndWent(true, 40, 20)), "warning", "came and went"},
 		{"one did", with(halted, cameAndWent(true, 20)), "passed", ""},
@@ -208,6 +210,12 @@ func TestRebalancesThatOnlyALogShows(t *testing.T) {
 		return logs(age, snapshot.LogEvent{Kind: kind, Origin: snapshot.OriginBroker, MemberID: member, Generation: 9, Reason: reason})
 	}
 	expires := func(age int) tweak { return byBroker(age, snapshot.LogSessionExpired, "b", "") }
+	newMembers := func(s *scene) {
+		for i, id := range []string{"a", "b", "c", "d", "e"} {
+			logs(301-60*i, snapshot.LogEvent{Kind: snapshot.LogRebalance, Origin: snapshot.OriginBroker, Cause: snapshot.CauseJoin, MemberID: id})(s)
+			logs(300-60*i, snapshot.LogEvent{Kind: snapshot.LogGeneration, Origin: snapshot.OriginBroker, Generation: int32(i + 1)})(s)
+		}
+	}
 	emptied := byBroker(50, snapshot.LogGeneration, "", snapshot.GroupIsEmpty)
 	checkScenes(t, &rebalanceFrequent, noCluster, []sceneCase{
 		{"four joins without a generation", logsRepeatedly(4, 20, 0, joined), "skipped", ""},
@@ -216,6 +224,7 @@ func TestRebalancesThatOnlyALogShows(t *testing.T) {
 		{"they have ended", logsRepeatedly(50, 10, 300, joined), "info", ""},
 		{"another log has the generations, and they are few", with(logsRepeatedly(5, 20, 0, joined), logs(0, joinLine)), "passed", ""},
 
+		{"the coordinator logs a new member for each", newMembers, "info", "as in a start or a deploy"},
 		{"a member keeps rejoining", rejoins(snapshot.CauseRejoin, 1), "warning", "keeps joining again while nobody comes or goes"},
 		{"it keeps giving up partitions", rejoins(snapshot.CauseRevocation, 1), "warning", "keeps joining again while nobody comes or goes"},
 		{"its topics keep changing", rejoins(snapshot.CauseMetadata, 1), "warning", "narrow the subscription | !keeps joining again"},
@@ -223,7 +232,7 @@ func TestRebalancesThatOnlyALogShows(t *testing.T) {
 		{"it gets the same generation, and says why it asks", rejoins(snapshot.CauseMetadata, 0), "warning", "the generation that it had | The log gives the reason"},
 		{"it gives no known reason", rejoins(snapshot.CauseUnknown, 0), "warning", "Read the lines before each join"},
 		{"it logs no request", with(logs(300, joinLine), logs(250, joinLine), logs(200, joinLine), logs(150, joinLine), logs(100, joinLine), logs(50, joinLine)), "warning", "Read the lines before each join"},
-		{"a worse finding stands", with(rejoins(snapshot.CauseMetadata, 0), logsOfB(30, snapshot.LogMembershipLost)), "warning", "put out of its group"},
+		{"a worse finding stands", with(rejoins(snapshot.CauseMetadata, 0), logsOfB(30, snapshot.LogMembershipLost)), "warning", "put out of its group | !the generation that it had"},
 
 		{"the last session expired", with(expires(60), emptied), "info", "the group is empty when the log ends"},
 		{"other members are left", with(expires(60), byBroker(50, snapshot.LogGeneration, "", "")), "info", "!is empty"},

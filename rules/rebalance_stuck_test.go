@@ -41,6 +41,7 @@ func TestRebalanceStuck(t *testing.T) {
 		{"a KIP-848 member keeps its old epoch", with(reconciling, atEpoch(8, "b")), "critical", "member=b"},
 		{"a static one that is away holds up nothing", with(reconciling, atEpoch(snapshot.EpochAway, "a"), atEpoch(8, "b")), "critical", "member=b"},
 	})
+	checkAnswers(t, Input.rebalanceIsStuck, asItIs, []answerCase[bool]{{"all members have stopped, in a stable group", lastCommit(100), false}})
 	checkAnswers(t, func(in Input) time.Duration { return in.rebalanceAge().Round(time.Second) }, with(watchedFor(10), rebalancingSince(100)), []answerCase[time.Duration]{
 		{"the last commits date it, to within an interval", asItIs, 95 * time.Second},
 		{"one member's silence may be its own stall", sent(300, 0, 0, 1, 4, 5), 10 * time.Second},

@@ -19,6 +19,7 @@ func TestWhatARuleDoesWithoutItsEvidence(t *testing.T) {
 	checkScenes(t, needing(Offsets), asItIs, []sceneCase{
 		{"there is no cluster", noCluster, "skipped", "needs a cluster"},
 		{"the cluster has no such group", inEvidence(func(snap *snapshot.Snapshot) { snap.Groups = nil }), "skipped", "does not exist yet"},
+		{"a log names no group, and there are no files", inMeasures(func(in *Input) { in.Name, in.Live = "", nil }), "skipped", "does not exist yet"},
 		{"the broker says so", inGroup(func(g *snapshot.Group) { g.Described.Status = snapshot.StatusAbsent }), "skipped", "does not exist yet"},
 		{"the latest description was refused", inGroup(func(g *snapshot.Group) { g.Described = denied }), "unknown", "denied"},
 		{"there is no description", inGroup(func(g *snapshot.Group) { g.Views = nil }), "unknown", ""},

@@ -59,7 +59,7 @@ func (s *setup) receive(key string) {
 			ignored.Remedy = "Remove the line: with it, librdkafka before 2.15 does not even start."
 		}
 		delete(s.Settings, key)
-	case key == snapshot.KeyPollInterval && s.bootLacksTypedPollInterval() && typedPollInterval(setting.Key):
+	case key == snapshot.KeyPollInterval && s.bootLacksTypedPollInterval() && typedPollInterval(setting):
 		ignored.Reason = "Spring Boot has this key only from 3.5, which comes with a newer client than " + s.client.Version.String()
 		delete(s.Settings, key)
 	case s.client.Family == clients.Librdkafka && setting.Malformed != "" && setting.Digits != "":
@@ -87,10 +87,10 @@ func (s *setup) bootLacksTypedPollInterval() bool {
 	return s.Framework == snapshot.SpringBoot && s.client.Before(3, 9, 0)
 }
 
-// typedPollInterval recognises spring.kafka.consumer.max-poll-interval in any spelling.
-func typedPollInterval(key string) bool {
-	key = strings.ToLower(key)
-	return strings.Contains(key, "poll") && strings.HasSuffix(key, "interval")
+// typedPollInterval tells spring.kafka.consumer.max-poll-interval, in any spelling, from Kafka's own key.
+// Any key can fill a placeholder, whether Boot knows it or not.
+func typedPollInterval(setting snapshot.Setting) bool {
+	return !setting.ByPlaceholder && strings.HasSuffix(strings.ToLower(setting.Key), "interval")
 }
 
 // running is the setup that a log shows the members to have, or nil.

@@ -20,7 +20,7 @@ func (s *setup) change(f *Finding, key, value string) {
 	setting, isSet := s.Settings[key]
 	switch place := s.Home.Place(key); {
 	case s.logged, place.Key == "":
-	case isSet && setting.WithUnit:
+	case setting.WithUnit:
 		f.replace(setting.Place, setting.Set(value+"ms"))
 	case isSet:
 		f.replace(setting.Place, setting.Set(value))

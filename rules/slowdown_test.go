@@ -67,6 +67,11 @@ func TestTrafficSurge(t *testing.T) {
 		{"it only moved between partitions", inChange(func(ch *measure.Change) { ch.Topics[0].After = ch.Topics[0].Before }), "passed", ""},
 		{"it rose only on partitions that keep up", inChange(func(ch *measure.Change) { ch.Surged = false }), "passed", ""},
 		{"there are no members to count", with(selfManaged, afterRules(&lagGrowing)), "warning", byFactor},
+		{"no member has shown its speed", inMeasures(func(in *Input) {
+			for _, m := range in.Members {
+				m.Trend = measure.Trend{}
+			}
+		}), "warning", byFactor},
 		{"those that fell behind are away", inChange(func(ch *measure.Change) { ch.Members = nil }), "warning", byFactor},
 	})
 }

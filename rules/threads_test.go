@@ -113,6 +113,7 @@ func TestWhichFindingsADumpBearsOn(t *testing.T) {
 		{"a stall", own, "critical", "a fault: blocked in"},
 		{"its log is asked for, and no dump", with(dumpOf("b", threadInPoll)), "critical", "was not blocked | " + noDump},
 	})
+	checkScenes(t, &partitionStuck, poisonSince(120), []sceneCase{{"a stuck partition's owner polls", dumpOf("b", threadInPoll), "critical", "was not blocked | Look in the log"}})
 	checkScenes(t, insideOf(tooSlow, "b", noDump), own, []sceneCase{{"a slow member", asItIs, "critical", instant}})
 	checkScenes(t, insideOf(stuckPartition, "b", noDump), own, []sceneCase{{"a stuck partition", asItIs, "critical", instant}})
 	checkScenes(t, insideOf(throttled, "b", asksForDump), own, []sceneCase{{"another finding that asks for one", asItIs, "critical", instant}})
@@ -128,6 +129,7 @@ func TestDumpsWithoutACluster(t *testing.T) {
 		{"the same call twice", with(dumpOf("", onSocket), dumpOf("", onSocket)), "warning unknown", ""},
 		{"it ran in between", ranInBetween, "info unknown", ""},
 		{"the thread is in its poll", dumpOf("", threadInPoll), "unknown", "one instant"},
+		{"a consumer that loads state is in its poll, beside a worker", dumpOf("", snapshot.Thread{In: snapshot.InPoll}, unmarkedThread(snapshot.WaitSocket)), "unknown", "one instant"},
 		{"it may be", dumpOf("", unclearThread), "unknown", "one instant"},
 		{"no thread is in the application's code", dumpOf(""), "unknown", "one instant"},
 	})

@@ -157,7 +157,7 @@ func cureFor(s measure.Sighting) string {
 	switch {
 	case s.Deadlocked():
 		return "Make every thread take those locks in the same order."
-	case s.Wait == snapshot.WaitLock && s.Holder != nil:
+	case s.Holder != nil:
 		return "Find why " + threadName(s.Holder.Name) + " keeps the lock, and hold it across no slow call."
 	}
 	return map[snapshot.Wait]string{

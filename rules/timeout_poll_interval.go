@@ -85,6 +85,9 @@ func (in Input) configuredPollInterval(s *setup) Outcome {
 
 // batch is the number of records between two polls. librdkafka hands over one at a time.
 func (s *setup) batch() int64 {
+	if s.client.Facts().Settings.BatchSize == "" {
+		return 1
+	}
 	records, _ := strconv.ParseInt(s.value(snapshot.KeyPollRecords), 10, 32)
 	return max(records, 1)
 }
@@ -155,7 +158,7 @@ func (in Input) batchFinding(s *setup, limit time.Duration, speed float64) Findi
 	in.showRunning(&f, s, snapshot.KeyPollRecords, snapshot.KeyPollInterval)
 
 	names := s.client.Facts().Settings
-	if fits := int64(speed * limit.Seconds() * comfortableBatch); fits >= 1 && names.BatchSize != "" {
+	if fits := int64(speed * limit.Seconds() * comfortableBatch); fits >= 1 {
 		f.advise("Set %s to %d, so that a batch takes a third of the interval. A rolling restart is safe.", names.BatchSize, fits)
 		s.change(&f, snapshot.KeyPollRecords, strconv.FormatInt(fits, 10))
 	} else {

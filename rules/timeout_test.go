@@ -35,12 +35,14 @@ func TestTimeoutHeartbeat(t *testing.T) {
 		"any client may read it":                    {deploy{file: slow + ";session.timeout.ms=10000"}, "critical fatal", "either refuses"},
 		"no session to hold it against":             {deploy{file: slow + ";session.timeout.ms=0", client: "java"}, "passed", ""},
 		"an application's own names":                {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_HEARTBEAT_INTERVAL_MS=5000"}, "skipped", "clients differ"},
+		"and a heartbeat that fits any client":      {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_HEARTBEAT_INTERVAL_MS=3000"}, "passed", ""},
 		"and its client is named":                   {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_HEARTBEAT_INTERVAL_MS=5000", client: "java"}, "passed", ""},
 		"and it sets the session":                   {deploy{file: "KAFKA_GROUP_ID=g;KAFKA_HEARTBEAT_INTERVAL_MS=5000;KAFKA_SESSION_TIMEOUT_MS=30000"}, "passed", ""},
 		"a number that Kafka cannot hold":           {deploy{file: "group.id=g;heartbeat.interval.ms=99999999999"}, "skipped", "no usable value"},
 		"an empty protocol":                         {deploy{file: slow + ";group.protocol="}, "skipped", "no usable value"},
 		"a log agrees with the file":                {deploy{file: slow + ";session.timeout.ms=20000", dump: "session.timeout.ms=20000"}, "warning", "!running members"},
 		"a log is not held against history":         {deploy{dump: javaList("range") + ";heartbeat.interval.ms=5000;session.timeout.ms=10000", rounds: onRange}, "warning", "!running members"},
+		"an ignored key has nothing to do with it":  {deploy{file: "spring.kafka.consumer.heartbeat-interval=20s;spring.kafka.consumer.session-timeout=30s"}, "warning", "!settled too"},
 		"an ignored key would cure it":              {deploy{file: "spring.kafka.consumer.heartbeat-interval=20s;spring.kafka.consumer.session-timeout=1m"}, "warning", "settled too"},
 		"an ignored key of unknown value would not": {deploy{file: "spring.kafka.consumer.heartbeat-interval=20s;spring.kafka.consumer.session-timeout=${S}"}, "warning", "!settled too"},
 		"nothing to read it from":                   {deploy{rounds: onRange}, "skipped", "--consumer-config"},
@@ -120,36 +122,38 @@ func TestTimeoutPollInterval(t *testing.T) {
 		"one record is too slow": {
 			deploy{rounds: onRange, client: "librdkafka", file: "group.id=g;max.poll.interval.ms=60000", adjust: working(0.01, false)}, "critical", "max.poll.interval.ms=300000",
 		},
-		"a variable":                                   {deploy{rounds: onRange, file: records + "${BATCH}"}, "skipped", "BATCH"},
-		"long in the file":                             {deploy{file: "group.id=g;max.poll.interval.ms=900000"}, "warning", "for 15m"},
-		"long in the group":                            {deploy{rounds: onRange, amend: withPollLimit(15 * time.Minute)}, "warning", "for 15m"},
-		"ten minutes":                                  {deploy{rounds: onRange, amend: withPollLimit(10 * time.Minute)}, "passed", ""},
-		"no poll limit":                                {deploy{rounds: onRange, clientID: "kgo", amend: withPollLimit(time.Hour)}, "skipped", "franz-go has no"},
-		"commits only just in time":                    {deploy{rounds: onRange, adjust: committingEvery(4 * time.Minute)}, "warning", "takes 4m"},
-		"commits slowly":                               {deploy{rounds: onRange, adjust: committingEvery(2 * time.Minute)}, "passed", ""},
-		"a member behind gives the speed":              {besideFast(measure.Trend{Consume: 1, Span: leastSpeedSpan}), "critical", ""},
-		"so does one whose trend is proven":            {besideFast(measure.Trend{Consume: 1, Proven: true}), "critical", ""},
-		"one seen for a moment does not":               {besideFast(measure.Trend{Consume: 1, Span: time.Second}), "passed", ""},
-		"nor one that has stopped":                     {besideFast(measure.Trend{Consume: 1, Proven: true, Frozen: true}), "passed", ""},
-		"nor one without a speed":                      {besideFast(measure.Trend{Proven: true}), "passed", ""},
-		"a config that ran is judged by its evictions": {deploy{rounds: onRange, dump: javaList("range") + ";max.poll.records=3000", adjust: working(10, false)}, "passed", ""},
-		"an interval of 0 is for config/illegal":       {deploy{rounds: onRange, file: "group.id=g;max.poll.interval.ms=0", adjust: working(10, false)}, "passed", ""},
-		"too short for a batch, though long":           {deploy{rounds: onRange, file: records + "30000;max.poll.interval.ms=900000", adjust: working(10, false)}, "critical", "a batch of 30,000"},
-		"one Java record is too slow":                  {deploy{rounds: onRange, file: records + "5", adjust: working(0.005, false)}, "critical", "poll one at a time"},
-		"a file for a client without one":              {deploy{file: "group.id=g;max.poll.interval.ms=900000", client: "franz-go"}, "skipped", "franz-go has no"},
-		"an unknown client may have one":               {deploy{rounds: onRange, clientID: "%s", amend: withPollLimit(time.Hour)}, "warning", "for 1h"},
-		"aiokafka does not send it":                    {deploy{rounds: onRange, client: "aiokafka", amend: withPollLimit(time.Hour)}, "skipped", "does not tell"},
-		"old Streams had no limit":                     {streams(0), "passed", ""},
-		"new Streams has":                              {streams(1), "warning", "for 1h"},
-		"an old plain consumer has too":                {deploy{rounds: onRange, amend: eachMember(func(m *snapshot.Member) { m.RebalanceTimeout, m.SubscriptionVersion = time.Hour, 0 })}, "warning", "for 1h"},
-		"just in time, with nothing waiting":           {justInTime(func(m *measure.Member) { m.Partitions = nil }), "passed", ""},
-		"just in time, and caught up":                  {justInTime(func(m *measure.Member) { m.Trend.CaughtUp = true }), "passed", ""},
-		"just in time, with no trend yet":              {justInTime(func(m *measure.Member) { m.Trend.Direction = measure.Undecided }), "passed", ""},
-		"that is the interval of its peers":            {justInTime(func(m *measure.Member) { m.CommitInterval.Basis = measure.Peers }), "passed", ""},
-		"it was once late, and not evicted":            {justInTime(func(m *measure.Member) { m.CommitInterval.Longest = 6 * time.Minute }), "passed", ""},
-		"Streams commits on a timer of its own":        {deploy{rounds: []string{"stream a"}, adjust: committingEvery(4 * time.Minute)}, "passed", ""},
-		"an unknown client may too":                    {deploy{rounds: onRange, clientID: "%s", adjust: committingEvery(4 * time.Minute)}, "passed", ""},
-		"commits on a timer":                           {deploy{rounds: onRange, amend: withPollLimit(6 * time.Second), adjust: committingEvery(5 * time.Second)}, "passed", ""},
+		"a variable":                                        {deploy{rounds: onRange, file: records + "${BATCH}"}, "skipped", "BATCH"},
+		"long in the file":                                  {deploy{file: "group.id=g;max.poll.interval.ms=900000"}, "warning", "for 15m"},
+		"long in the group":                                 {deploy{rounds: onRange, amend: withPollLimit(15 * time.Minute)}, "warning", "for 15m"},
+		"ten minutes":                                       {deploy{rounds: onRange, amend: withPollLimit(10 * time.Minute)}, "passed", ""},
+		"no poll limit":                                     {deploy{rounds: onRange, clientID: "kgo", amend: withPollLimit(time.Hour)}, "skipped", "franz-go has no"},
+		"commits only just in time":                         {deploy{rounds: onRange, adjust: committingEvery(4 * time.Minute)}, "warning", "takes 4m"},
+		"commits slowly":                                    {deploy{rounds: onRange, adjust: committingEvery(2 * time.Minute)}, "passed", ""},
+		"a member behind gives the speed":                   {besideFast(measure.Trend{Consume: 1, Span: leastSpeedSpan}), "critical", ""},
+		"so does one whose trend is proven":                 {besideFast(measure.Trend{Consume: 1, Proven: true}), "critical", ""},
+		"one seen for a moment does not":                    {besideFast(measure.Trend{Consume: 1, Span: time.Second}), "passed", ""},
+		"nor one that has stopped":                          {besideFast(measure.Trend{Consume: 1, Proven: true, Frozen: true}), "passed", ""},
+		"nor one without a speed":                           {besideFast(measure.Trend{Proven: true}), "passed", ""},
+		"a config that ran is judged by its evictions":      {deploy{rounds: onRange, dump: javaList("range") + ";max.poll.records=3000", adjust: working(10, false)}, "passed", ""},
+		"an interval of 0 is for config/illegal":            {deploy{rounds: onRange, file: "group.id=g;max.poll.interval.ms=0", adjust: working(10, false)}, "passed", ""},
+		"too short for a batch, though long":                {deploy{rounds: onRange, file: records + "30000;max.poll.interval.ms=900000", adjust: working(10, false)}, "critical", "a batch of 30,000"},
+		"librdkafka has no batches, whatever its file says": {deploy{rounds: onRange, client: "librdkafka:2.14", file: records + "3000", adjust: working(10, false)}, "passed", ""},
+		"a log of an unknown client":                        {deploy{dump: "max.poll.interval.ms=900000", adjust: func(g *measure.Group) { g.Log.Configs[0].Client = "" }}, "warning", "for 15m"},
+		"one Java record is too slow":                       {deploy{rounds: onRange, file: records + "5", adjust: working(0.005, false)}, "critical", "poll one at a time"},
+		"a file for a client without one":                   {deploy{file: "group.id=g;max.poll.interval.ms=900000", client: "franz-go"}, "skipped", "franz-go has no"},
+		"an unknown client may have one":                    {deploy{rounds: onRange, clientID: "%s", amend: withPollLimit(time.Hour)}, "warning", "for 1h"},
+		"aiokafka does not send it":                         {deploy{rounds: onRange, client: "aiokafka", amend: withPollLimit(time.Hour)}, "skipped", "does not tell"},
+		"old Streams had no limit":                          {streams(0), "passed", ""},
+		"new Streams has":                                   {streams(1), "warning", "for 1h"},
+		"an old plain consumer has too":                     {deploy{rounds: onRange, amend: eachMember(func(m *snapshot.Member) { m.RebalanceTimeout, m.SubscriptionVersion = time.Hour, 0 })}, "warning", "for 1h"},
+		"just in time, with nothing waiting":                {justInTime(func(m *measure.Member) { m.Partitions = nil }), "passed", ""},
+		"just in time, and caught up":                       {justInTime(func(m *measure.Member) { m.Trend.CaughtUp = true }), "passed", ""},
+		"just in time, with no trend yet":                   {justInTime(func(m *measure.Member) { m.Trend.Direction = measure.Undecided }), "passed", ""},
+		"that is the interval of its peers":                 {justInTime(func(m *measure.Member) { m.CommitInterval.Basis = measure.Peers }), "passed", ""},
+		"it was once late, and not evicted":                 {justInTime(func(m *measure.Member) { m.CommitInterval.Longest = 6 * time.Minute }), "passed", ""},
+		"Streams commits on a timer of its own":             {deploy{rounds: []string{"stream a"}, adjust: committingEvery(4 * time.Minute)}, "passed", ""},
+		"an unknown client may too":                         {deploy{rounds: onRange, clientID: "%s", adjust: committingEvery(4 * time.Minute)}, "passed", ""},
+		"commits on a timer":                                {deploy{rounds: onRange, amend: withPollLimit(6 * time.Second), adjust: committingEvery(5 * time.Second)}, "passed", ""},
 	})
 }
 
@@ -184,4 +188,22 @@ func TestTimeoutDrift(t *testing.T) {
 		"the file is alike":                                     {deploy{rounds: onRange, file: "group.id=g;session.timeout.ms=45000"}, "passed", ""},
 		"without history":                                       {deploy{rounds: onRange, noHistory: true}, "skipped", "only history"},
 	})
+}
+
+func TestABatchIsTimedOnlyWhileThatCanSucceed(t *testing.T) {
+	for name, test := range map[string]struct {
+		trend   measure.Trend
+		backlog int64
+		pending bool
+	}{
+		"a member has begun on a backlog": {measure.Trend{Span: time.Second}, 1000, true},
+		"it has no backlog":               {measure.Trend{Span: time.Second}, 0, false},
+		"it was seen to keep up":          {measure.Trend{Span: time.Minute, CaughtUp: true}, 1000, false},
+	} {
+		in := deploy{rounds: onRange, file: "group.id=g;max.poll.records=3000"}.input(t)
+		in.Members[0].Trend, in.Members[0].Partitions = test.trend, []*measure.Partition{{Backlog: test.backlog}}
+		if got := timeoutPollInterval.Run(in).Pending; got != test.pending {
+			t.Errorf("%s: pending is %t", name, got)
+		}
+	}
 }

@@ -134,6 +134,8 @@ type Setting struct {
 	Digits string `json:"digits,omitempty"`
 	// WithUnit says that the application reads this duration with its unit, as in "30s".
 	WithUnit bool `json:"with_unit,omitzero"`
+	// ByPlaceholder says that Place is that of another key, to which the setting's own refers.
+	ByPlaceholder bool `json:"by_placeholder,omitzero"`
 	Place
 }
 

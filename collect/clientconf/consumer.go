@@ -104,7 +104,7 @@ func (c *consumer) set(key string, e *entry, how reading) {
 			Remedy: "Leave only the name after the separator; a comment needs a line of its own.",
 		})
 	}
-	setting.Place = value.place
+	setting.Place, setting.ByPlaceholder = value.place, value.place != e.place
 	c.Settings[key], c.from[key] = setting, e
 }
 
