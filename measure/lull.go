@@ -32,7 +32,7 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 		t.Produce = max(lasting, c.produceRate())
 	}
 	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= lasting*(1+leastRise)
-	if !(trafficIsLow || barelyFaster) || t.Consume > clearLead*lasting {
+	if (!trafficIsLow && !barelyFaster) || t.Consume > clearLead*lasting {
 		return t
 	}
 	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; t.Consume < tooSlowFor*lasting {
