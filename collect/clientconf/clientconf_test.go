@@ -332,6 +332,7 @@ func TestOversizedFilesAreRefusedCheaply(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"inputs.conf": {"input {\n" + lines(12_000, "kafka { group_id => g%d_%d }\n") + "}", "too many consumers"},
 		"inputs.toml": {lines(9_000, "[[inputs.kafka_consumer]]\nconsumer_group = 'g%d_%d'\n"), "too many consumers"},
+		"sinks.json":  {"[" + lines(30_000, `{"name": "c%d", "config": {"connector.class": "Sink", "topics": "t%d"}},`), "too many consumers"},
 		"deep.py":     {"KAFKA = " + strings.Repeat(`{"a":`, 500_000) + "1" + strings.Repeat("}", 500_000), "nested more than 100"},
 		"long.py":     {"KAFKA = " + strings.Repeat(`{"a":`, 90) + "[" + strings.Repeat("1,", 50_000) + "]" + strings.Repeat("}", 90), "parts in all"},
 		"blocks.yaml": {strings.Repeat(strings.Repeat("- ", 90)+"a\n", 10_000), "lists and blocks"},

@@ -9,6 +9,9 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
+// connectorClass is the key that every connector has.
+const connectorClass = "connector.class"
+
 // connect maps sink connectors, over the consumer settings of their worker. A worker's own
 // group.id names no consumer group, and a source connector has no consumer.
 func (v *view) connect() []*consumer {
@@ -29,7 +32,7 @@ func (v *view) connect() []*consumer {
 	worker.view = v
 
 	var sinks []*consumer
-	for _, in := range v.blocksWith("connector.class", "spec.class") {
+	for _, in := range v.blocksWith(connectorClass, "spec.class") {
 		file := v.only(in.source)
 		own := file.within(in.path)
 		name := own.get(dotted(in.path, "name"))

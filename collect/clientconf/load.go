@@ -129,7 +129,8 @@ func (r *reader) load(doc document) *source {
 	if strings.Count(doc.text, "\n")+strings.Count(doc.text, ",") > maxMarks {
 		r.fail("%s: more than %d lines and commas, the limit for a config file", doc.file, maxMarks)
 	}
-	if r.err != nil {
+	// Each connector costs a pass over the keys of all, so a file of far too many need not be parsed.
+	if connectors := strings.Count(doc.text, connectorClass); !r.afford(connectors * connectors) {
 		return loaded
 	}
 	if doc.format == formatUnknown {
