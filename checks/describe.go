@@ -122,36 +122,48 @@ func describeMembers(g *measure.Group, plots [][]int64) []report.Member {
 
 func describePartitions(g *measure.Group) []report.Partition {
 	partitions := make([]report.Partition, len(g.Partitions))
-	// One block holds the figures of all partitions, of which there may be a million.
-	figures := make([]struct {
-		committed, start, end, lag int64
-		seconds                    float64
-	}, len(g.Partitions))
 	owners := make(map[*measure.Member]*string, len(g.Members))
 	for _, m := range g.Members {
 		owners[m] = new(m.ID)
 	}
+	var offsets, starts, lags figures[int64]
+	var ages figures[float64]
 	for i, p := range g.Partitions {
-		out, f := &partitions[i], &figures[i]
+		out := &partitions[i]
 		out.Topic, out.Partition, out.Leftover, out.MemberID = p.Topic.Name, p.ID, p.Leftover, owners[p.Owner]
-		f.committed, f.start, f.end, f.lag = p.Committed, p.Start, p.End, p.Lag
-		if p.Waits() {
-			f.seconds = rounded(p.Age.Seconds())
-		}
 		if p.Committed != snapshot.NoOffset {
-			out.Committed = &f.committed
+			out.Committed = offsets.point(p.Committed)
 		}
 		if p.Log != nil {
-			out.Start, out.End = &f.start, &f.end
+			out.Start, out.End = starts.point(p.Start), offsets.point(p.End)
 		}
 		if p.LagKnown() {
-			out.Lag = &f.lag
+			out.Lag = lags.point(p.Lag)
 		}
 		if p.LagKnown() && p.Dated {
-			out.LagSeconds = &f.seconds
+			age := 0.0
+			if p.Waits() {
+				age = rounded(p.Age.Seconds())
+			}
+			out.LagSeconds = ages.point(age)
 		}
 	}
 	return partitions
+}
+
+// figures holds the numbers that partitions point to, of which a fleet has millions. They are
+// allocated many at a time, and one that repeats the last, as a lag of 0 does, is held once.
+type figures[T comparable] []T
+
+func (f *figures[T]) point(figure T) *T {
+	const mostAtOnce = 64
+	if n := len(*f); n == 0 || (*f)[n-1] != figure {
+		if n == cap(*f) {
+			*f = make([]T, 0, min(4*n+1, mostAtOnce))
+		}
+		*f = append(*f, figure)
+	}
+	return &(*f)[len(*f)-1]
 }
 
 func describeConfig(config *snapshot.ConsumerConfig) map[string]report.Setting {

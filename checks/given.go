@@ -45,8 +45,8 @@ func (g Given) AddTo(snap *snapshot.Snapshot) *snapshot.Snapshot {
 // subjects lists what a report has an entry for: each consumer in the files,
 // and each group that no file describes.
 func subjects(snap *snapshot.Snapshot) []measure.Subject {
-	var all []measure.Subject
-	listed := map[string]bool{}
+	all := make([]measure.Subject, 0, len(snap.Groups))
+	listed := make(map[string]bool, len(snap.Groups))
 	for i := range snap.Consumers {
 		config := &snap.Consumers[i]
 		all, listed[config.Group] = append(all, measure.Subject{Name: config.Group, Config: config}), true

@@ -86,8 +86,10 @@ type diagnosis struct {
 	group   *measure.Group
 	// byOtherClocks is the same group under each further reading of the clocks.
 	byOtherClocks []*measure.Group
-	// outcomes has one entry for each of options.Rules.
-	outcomes []rules.Outcome
+	// outcomes has one entry for each of options.Rules, and otherOutcomes the same for the last of byOtherClocks.
+	outcomes, otherOutcomes []rules.Outcome
+	// found is memory for a list of findings, which each step uses anew.
+	found    []rules.Finding
 	findings []report.Finding
 	// solved says that a critical cause of lag is established, so that there
 	// is no point in waiting for the remaining rules.
@@ -99,19 +101,17 @@ func diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options)
 	expected := options.Policy.expectationOf(subject.Name)
 	expected.Members = cmp.Or(options.ExpectMembers, expected.Members)
 	subject.Client, subject.RunsEvery, subject.Earlier = cmp.Or(options.Client, expected.client), expected.RunsEvery, options.Baseline.earlier(subject.Name)
-	d := &diagnosis{options: options, group: measure.Derive(snap, subject)}
-	d.outcomes = runRules(d.group, expected.Expected, options)
+	d := released.Get().(*diagnosis)
+	d.options, d.group = options, measure.Derive(snap, subject)
+	d.outcomes = d.runRules(d.outcomes, d.group, expected.Expected)
 	for _, reading := range d.group.Clock.Others {
 		subject.Clock = &reading
 		other := measure.Derive(snap, subject)
 		d.byOtherClocks = append(d.byOtherClocks, other)
-		d.outcomes = rules.ByEitherClock(d.outcomes, runRules(other, expected.Expected, options))
+		d.otherOutcomes = d.runRules(d.otherOutcomes, other, expected.Expected)
+		d.outcomes = rules.ByEitherClock(d.outcomes, d.otherOutcomes)
 	}
-	count := 0
-	for i := range d.outcomes {
-		count += len(d.outcomes[i].Findings)
-	}
-	found := make([]rules.Finding, 0, count)
+	found := d.found[:0]
 	for _, out := range d.outcomes {
 		for _, f := range out.Findings {
 			f.Fingerprint, f.Origin = fingerprint(subject.Name, &f.Finding), f.OriginIn(d.group)
@@ -132,15 +132,20 @@ func (d *diagnosis) release() {
 	for _, other := range d.byOtherClocks {
 		other.Release()
 	}
+	*d = diagnosis{outcomes: d.outcomes, otherOutcomes: d.otherOutcomes, found: d.found}
+	released.Put(d)
 }
 
-// runRules gives an outcome for each of options.Rules.
-func runRules(g *measure.Group, expected rules.Expected, options Options) []rules.Outcome {
+var released = sync.Pool{New: func() any { return new(diagnosis) }}
+
+// runRules gives an outcome for each of options.Rules, in the memory of an earlier list.
+func (d *diagnosis) runRules(outcomes []rules.Outcome, g *measure.Group, expected rules.Expected) []rules.Outcome {
+	options := &d.options
 	in := rules.Input{
-		Group: g, Thresholds: options.Thresholds, Expected: expected, Shared: new(rules.Shared),
+		Group: g, Thresholds: options.Thresholds, Expected: expected, Shared: new(rules.Shared), Found: d.found[:0],
 		Named: slices.Contains(g.Snapshot.Named, g.Name) || expected.Where != "", RunningAssignors: options.RunningAssignors,
 	}
-	outcomes := make([]rules.Outcome, len(options.Rules))
+	outcomes = slices.Grow(outcomes[:0], len(options.Rules))[:len(options.Rules)]
 	for i, rule := range options.Rules {
 		outcomes[i] = rule.LookInside(in, rule.Run(in))
 		// Against a baseline, falling behind is critical, so not knowing the trend is no pass.
@@ -149,6 +154,7 @@ func runRules(g *measure.Group, expected rules.Expected, options Options) []rule
 		}
 		in.Found = append(in.Found, outcomes[i].Findings...)
 	}
+	d.found = in.Found
 	return outcomes
 }
 

@@ -120,6 +120,8 @@ func (c Client) Facts() Facts {
 	return f
 }
 
+var usualAssignors = []string{Range, RoundRobin, Sticky, CooperativeSticky}
+
 // newest describes the latest release of a family.
 func newest(family Family) Facts {
 	const second = time.Second
@@ -127,7 +129,7 @@ func newest(family Family) Facts {
 		Session: "session.timeout.ms", Heartbeat: "heartbeat.interval.ms", PollLimit: "max.poll.interval.ms",
 		BatchSize: "max.poll.records", Assignors: "partition.assignment.strategy",
 	}
-	all := []string{Range, RoundRobin, Sticky, CooperativeSticky}
+	all := usualAssignors
 	switch family {
 	case Java:
 		return Facts{

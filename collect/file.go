@@ -133,6 +133,20 @@ func readText(file *os.File, size int64) ([]byte, error) {
 	return data, err
 }
 
+// TextSize is how much text a saved snapshot says that it holds, or 0 if that cannot be told beforehand.
+func TextSize(path string) int64 {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	size, _ := expectedSize(file) // Load says what is wrong
+	return size
+}
+
 // expectedSize is how much text a file says that it holds. For a pipe it is the limit: memory costs nothing until it is written to.
 func expectedSize(file *os.File) (int64, error) {
 	info, err := file.Stat()

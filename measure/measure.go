@@ -119,8 +119,8 @@ type Group struct {
 
 // Derive measures one group.
 func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
-	g := &Group{Name: subject.Name, Snapshot: snap, Config: subject.Config, Live: snap.Group(subject.Name), Now: snap.Taken, Earlier: subject.Earlier}
-	g.room = *freeRooms.Get().(*room)
+	g := released.Get().(*Group)
+	*g = Group{room: g.room, Name: subject.Name, Snapshot: snap, Config: subject.Config, Live: snap.Group(subject.Name), Now: snap.Taken, Earlier: subject.Earlier}
 	if g.Live != nil {
 		g.placeMembers()
 		g.dropLaterHistory()

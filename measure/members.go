@@ -114,8 +114,10 @@ func (g *Group) findMembers() {
 	joined := g.Timeline.joinTimes()
 	names := make(map[string]int, len(view.Members))
 	g.Members = make([]*Member, len(view.Members))
-	for i, described := range view.Members {
-		m := &Member{Member: described, Name: NameOf(&described), Joined: joined[described.ID]}
+	block := g.room.members.take(len(view.Members))
+	for i := range block {
+		m, described := &block[i], &view.Members[i]
+		m.Member, m.Name, m.Joined = *described, NameOf(described), joined[described.ID]
 		if past := recorded[m.ID]; past != nil {
 			m.SessionTimeout, m.RebalanceTimeout, m.Protocols = past.SessionTimeout, past.RebalanceTimeout, past.Protocols
 			if g.Halted() {

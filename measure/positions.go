@@ -62,10 +62,16 @@ func (g *Group) listPartitions() {
 			break
 		}
 	}
+	var topics []*snapshot.Topic
+	count := 0
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if topic := g.Snapshot.Topic(name); topic != nil {
-			g.addPartitions(topic)
+			topics, count = append(topics, topic), count+len(topic.Partitions)
 		}
+	}
+	g.Partitions = g.room.lists.take(count)[:0]
+	for _, topic := range topics {
+		g.addPartitions(topic)
 	}
 
 	partitions := finder{sorted: g.Partitions}
@@ -83,7 +89,6 @@ func (g *Group) listPartitions() {
 
 func (g *Group) addPartitions(topic *snapshot.Topic) {
 	block := g.room.partitions.take(len(topic.Partitions))
-	g.Partitions = slices.Grow(g.Partitions, len(block))
 	for i := range topic.Partitions {
 		log := &topic.Partitions[i]
 		block[i].Topic, block[i].ID, block[i].Committed = topic, log.ID, snapshot.NoOffset
@@ -128,7 +133,7 @@ func (g *Group) assignPartitions() {
 		return !wanted && p.Committed == snapshot.NoOffset
 	})
 	laggard := g.neverStarted()
-	g.Whole.Partitions = slices.Grow(g.Whole.Partitions, len(g.Partitions))
+	g.Whole.Partitions = g.room.lists.take(len(g.Partitions))[:0]
 	for _, p := range g.Partitions {
 		if !p.Leftover {
 			g.Whole.Partitions = append(g.Whole.Partitions, p)

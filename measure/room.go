@@ -6,26 +6,31 @@ import (
 	"github.com/kdoctor/kdoctor/snapshot"
 )
 
-// A room is the memory for a group's partitions. They are most of what measuring
-// allocates, so each group of a fleet takes over the room of an earlier one.
+// A room is the memory for a group's members and partitions. They are most of what
+// measuring allocates, so each group of a fleet takes over the room of an earlier one.
 type room struct {
+	members    shelf[Member]
 	partitions shelf[Partition]
+	lists      shelf[*Partition]
 	// logs and entries hold the logs that were moved onto the broker's clock.
 	logs    shelf[snapshot.Partition]
 	entries shelf[snapshot.TimeIndexEntry]
 }
 
-var freeRooms = sync.Pool{New: func() any { return new(room) }}
+// released has groups that are empty but for their rooms.
+var released = sync.Pool{New: func() any { return new(Group) }}
 
 // Release hands the group's memory on to a later [Derive]. Neither the group nor
-// any of its partitions may be used afterwards. Calling it is optional.
+// its members and partitions may be used afterwards. Calling it is optional.
 func (g *Group) Release() {
 	r := g.room
+	r.members.empty()
 	r.partitions.empty()
+	r.lists.empty()
 	r.logs.empty()
 	r.entries.empty()
-	*g = Group{}
-	freeRooms.Put(&r)
+	*g = Group{room: r}
+	released.Put(g)
 }
 
 // A shelf gives out zeroed lists from one array, for as long as that lasts.

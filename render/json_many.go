@@ -24,8 +24,11 @@ var noPartitions = []byte(`"partitions":[]`)
 // written, so the document is never in memory.
 type piece struct {
 	text, line bytes.Buffer
-	err        error
-	encoding   sync.WaitGroup
+	// group is the one being encoded, and topics and owners are the names in its partitions.
+	group          report.Group
+	topics, owners quoted
+	err            error
+	encoding       sync.WaitGroup
 }
 
 // writeGroupLines writes the groups as the elements of a list, one to a line.
@@ -63,12 +66,13 @@ func (p *piece) encode(groups []report.Group, first bool) error {
 		partitions := g.Partitions
 		g.Partitions = nil
 		p.line.Reset()
-		if err := quick.NewEncoder(inertJSON{&p.line}).Encode(new(withEmptyLists(g))); err != nil {
+		p.group = withEmptyLists(g)
+		if err := quick.NewEncoder(inertJSON{&p.line}).Encode(&p.group); err != nil {
 			return err
 		}
 		inside := bytes.Index(p.line.Bytes(), noPartitions) + len(noPartitions) - 1
 		p.text.Write(p.line.Next(inside))
-		p.text.Write(appendPartitions(p.text.AvailableBuffer(), partitions))
+		p.text.Write(p.appendPartitions(p.text.AvailableBuffer(), partitions))
 		p.text.Write(p.line.Bytes())
 	}
 	return nil
@@ -76,8 +80,8 @@ func (p *piece) encode(groups []report.Group, first bool) error {
 
 // appendPartitions writes what encoding/json would, in a fifth of the time:
 // partitions are nine tenths of a large report.
-func appendPartitions(out []byte, partitions []report.Partition) []byte {
-	var topics, owners quoted
+func (p *piece) appendPartitions(out []byte, partitions []report.Partition) []byte {
+	topics, owners := p.topics.emptied(), p.owners.emptied()
 	for i := range partitions {
 		p := &partitions[i]
 		if i > 0 {
@@ -112,22 +116,31 @@ type quoted struct {
 	known    map[string][]byte
 	last     string
 	lastText []byte
+	texts    bytes.Buffer
+}
+
+// emptied forgets the names and keeps the memory.
+func (q *quoted) emptied() *quoted {
+	if clear(q.known); q.known == nil {
+		q.known = map[string][]byte{}
+	}
+	q.texts.Reset()
+	q.lastText = nil
+	return q
 }
 
 func (q *quoted) append(out []byte, name *string) []byte {
 	if name == nil {
 		return append(out, "null"...)
 	}
-	if q.known == nil {
-		q.known = map[string][]byte{}
-	} else if *name == q.last {
+	if q.lastText != nil && *name == q.last {
 		return append(out, q.lastText...)
 	}
 	if q.last, q.lastText = *name, q.known[*name]; q.lastText == nil {
-		var safe bytes.Buffer
+		before := q.texts.Len()
 		raw, _ := quick.Marshal(name) // a string always can be
-		_, _ = inertJSON{&safe}.Write(raw)
-		q.lastText = safe.Bytes()
+		_, _ = inertJSON{&q.texts}.Write(raw)
+		q.lastText = q.texts.Bytes()[before:]
 		q.known[*name] = q.lastText
 	}
 	return append(out, q.lastText...)
