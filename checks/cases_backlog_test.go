@@ -64,6 +64,17 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 				return 5
 			}
 		}},
+		{
+			name: "a record fails for ever under an eviction loop, while its owners take short turns on a backlog",
+			want: want{verdict: fail, first: "partition/stuck", also: []string{"poll/evictions"}}, blind: &want{verdict: fail, first: "partition/stuck"},
+			stage: func(w *model) {
+				w.topics[0].partitions = 16
+				evictionLoop(w, 20*second, since(-5*minute))
+				w.all(func(c *consumer) {
+					c.speed, c.paused = 22, func(p int, t time.Duration) bool { return p == 0 && t > -4*minute }
+				})
+			},
+		},
 		// Without history, these two are the same sight.
 		{name: "a lone member took short turns until one partition stopped", want: lateTurn, blind: &want{}, stage: func(w *model) {
 			alone(w)

@@ -38,9 +38,9 @@ func (g *Group) longestPeerBatch(m *Member) time.Duration {
 // other members, beside it on its own, or itself before it stopped. At least one of those must have had several turns.
 func (g *Group) TurnIsLate(p *Partition) bool {
 	owner, began := g.AssignmentOf(p), g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom())))
-	others := slices.DeleteFunc(withLag(owner.Partitions), func(other *Partition) bool { return other == p })
+	others := withLag(owner.Partitions).without(p)
 	olderGoFirst := slices.ContainsFunc(others, func(other *Partition) bool { return other.Age > p.Age+samplingDelay })
-	if g.Ago(began) <= SlowBatch || olderGoFirst {
+	if g.Ago(began) <= SlowBatch || olderGoFirst || g.starvedByRebalances(p) {
 		return false
 	}
 	passed, shown := others.covered(began, g.Now), false

@@ -31,7 +31,13 @@ func (g *Group) AwaitsTurn(p *Partition) bool {
 	// Only the part of its wait in which the commits are known shows what the owner did meanwhile.
 	wait := Period{g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))), g.Now}
 	owner := g.AssignmentOf(p)
-	others := slices.DeleteFunc(withLag(owner.Partitions), func(other *Partition) bool { return other == p })
+	switch {
+	case g.starvedByRebalances(p):
+		return true
+	case owner.Moved <= wait.From:
+		return false
+	}
+	others := withLag(owner.Partitions).without(p)
 	if p.RateKnown && g.busyWithSlowJobs(owner, others, wait) {
 		return true
 	}
@@ -41,7 +47,7 @@ func (g *Group) AwaitsTurn(p *Partition) bool {
 		turning := owner.CommitInterval.overdue()
 		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
 	})
-	return busy && !offered && g.stillMoves(owner) && (inArrivalOrder(p, others, wait) || !g.passedOver(owner.CommitInterval, others, wait))
+	return busy && !offered && g.stillMoves(owner) && (inArrivalOrder(p, others, wait) || !passedOver(owner.CommitInterval, others, wait))
 }
 
 // stillMoves reports whether a consumer has moved some partition within the time that its moves are apart.
@@ -51,6 +57,10 @@ func (g *Group) stillMoves(a *Assignment) bool {
 	}
 	c, moves := g.follow(a, g.CommitsFrom())
 	return g.Ago(a.Moved) <= g.intervalBetween(moves, c).WellPast()
+}
+
+func (c partitionSet) without(p *Partition) partitionSet {
+	return partitionsWith(c, func(other *Partition) bool { return other != p })
 }
 
 // inArrivalOrder reports whether what the owner has handled during a partition's wait is little,
@@ -65,18 +75,18 @@ func inArrivalOrder(p *Partition, others partitionSet, wait Period) bool {
 // a long turn. One that has time to read another partition to its end again and again is not busy with them.
 func (g *Group) busyWithSlowJobs(m *Assignment, others []*Partition, wait Period) bool {
 	idle := slices.ContainsFunc(others, func(other *Partition) bool { return other.timesDrained(wait.From+1, wait.Until) >= idleRounds })
-	return m.ProduceRate() < trickle && wait.Length() < SlowestCommit && m.Moved > wait.From && g.Ago(m.Moved) <= SlowBatch && !idle
+	return m.ProduceRate() < trickle && wait.Length() < SlowestCommit && g.Ago(m.Moved) <= SlowBatch && !idle
 }
 
 // passedOver reports whether several other partitions with a backlog all moved both
 // early and late in a partition's wait. Turns come one at a time, so it has missed its own.
-func (g *Group) passedOver(interval CommitInterval, others []*Partition, wait Period) bool {
+func passedOver(interval CommitInterval, others []*Partition, wait Period) bool {
 	early := wait.From.Add(max(wait.Length()/2, interval.Usual+time.Second))
 	late := max(interval.Allowance(), shareOf(wait.Length(), latePart))
 	waiting := (&Assignment{Partitions: others}).Backlogged()
 	return len(waiting) > 1 && !slices.ContainsFunc(waiting, func(other *Partition) bool {
-		return len(other.Moves.From(wait.From+1)) <= turnsInAWait || other.Moved() <= early ||
-			g.Ago(other.Moved()) > late || other.CommittedAt(early) <= other.CommittedAt(wait.From)
+		moves := other.Moves.From(wait.From + 1).Until(wait.Until)
+		return len(moves) <= turnsInAWait || moves[0].At > early || moves.Last().At <= early || wait.Until.Sub(moves.Last().At) > late
 	})
 }
 
