@@ -67,6 +67,7 @@ func TestTooFewReplicasOfTheOffsetsTopic(t *testing.T) {
 	checkScenes(t, &brokerMinISR, watchedFor(20), []sceneCase{
 		{"no commit has been stored since", with(short, lastCommit(60)), "critical", "__consumer_offsets has too few"},
 		{"the replicas of the group's topics are not known", with(short, lastCommit(60), noPlacements), "critical", ""},
+		{"the group has had nothing to commit yet", with(short, sent(90, 0)), "critical", ""},
 		{"commits are stored in spite of it", short, "passed", ""},
 		{"it has enough replicas", with(offsetsPlacedSince(20, twoInSync, 2), lastCommit(60)), "passed", ""},
 		{"it has just begun", with(offsetsPlacedSince(3, oneInSync, 2), lastCommit(60)), "unknown pending", ""},

@@ -47,6 +47,6 @@ func TestASlowMemberIsToldFromASmallGroup(t *testing.T) {
 func TestHowSevereGrowingLagIs(t *testing.T) {
 	checkScenes(t, &lagGrowing, handled(1000, 5, 0, 1), []sceneCase{
 		{"it is eight minutes behind", asItIs, "critical", ""},
-		{"the traffic may have ended", ofMember(0, func(m *measure.Member) { m.Trend.Lull = true }), "warning", "It is lower at this moment"},
+		{"the traffic may have ended", ofMember(0, func(m *measure.Member) { m.Harm.MayCatchUp = true }), "warning", ""},
 	})
 }

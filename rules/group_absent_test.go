@@ -88,6 +88,7 @@ func TestReadersThatCallAssign(t *testing.T) {
 		{"a short look at a backlog of two minutes", with(watched(2), lastCommit(120)), "warning unknown pending", unseen},
 		{"a short look at an old backlog that nobody asked for", with(watched(2), lastCommit(2000)), "warning pending", ""},
 		{"it has been watched for longer than a commit takes", with(watched(20), lastCommit(2000)), "warning", ""},
+		{"its baseline has a commit a minute", with(watched(40), lastCommit(2000), func(s *scene) { s.subject.Earlier.CommitInterval = time.Minute }), "warning pending", ""},
 		{"a short look at one that was asked for", with(watched(2), lastCommit(2000), named), "warning unknown pending", unseen},
 		{"a long look at it", with(watched(40), lastCommit(2000), named), "critical", ""},
 		{"a long look at a backlog of two minutes, which a slow committer leaves too", with(watched(40), lastCommit(120)), "warning unknown pending", unseen},

@@ -41,7 +41,10 @@ func TestLagThatIsNotCaughtUpWith(t *testing.T) {
 	noSpeed, delayed := harm(func(h *measure.Harm) { h.CatchingUp = measure.NotYetKnown }), jumpsBy(5000, -6000, 0, 1)
 	checkScenes(t, &lagBehind, asItIs, []sceneCase{
 		{"it kept up, and is now seven minutes behind", lost(420), "critical", keptUp},
-		{"it is two minutes behind", lost(120), "warning", keptUp},
+		{"it is two minutes behind", lost(120), "warning", "the group is 2m behind | " + keptUp},
+		{"it is, and without history that may be new", with(lost(120), withoutHistory, watchedFor(40)), "warning", ""},
+		{"it has been two minutes behind all along", jumpsBy(5000, -1200, 0, 1), "info", onPurpose},
+		{"it has, at a speed that is not known", with(jumpsBy(5000, -1200, 0, 1), noSpeed), "warning pending", tooFew},
 		{"it has been ten minutes behind all along", delayed, "warning", onPurpose + " | !" + keptUp},
 		{"it fell behind without having been seen to keep up", with(lost(420), harm(func(h *measure.Harm) { h.KeptUp = false })), "warning", onPurpose},
 		{"it kept up once, at a time that history does not show", with(delayed, harm(func(h *measure.Harm) { h.KeptUp = true })), "critical", "!" + keptUp},

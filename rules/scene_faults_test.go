@@ -87,6 +87,4 @@ var (
 	longAbandoned = members(3000, "")
 	// evictionsGoOn is a group in an eviction loop.
 	evictionsGoOn = with(members(900, "a b c"), inMeasures(func(in *Input) { in.Churn.Evictions = measure.Episode{Count: 3, EndsIn: time.Minute} }))
-	// earlierIsAboutConfig makes the last earlier finding one about a config that has yet to ship.
-	earlierIsAboutConfig = inMeasures(func(in *Input) { in.Found[len(in.Found)-1].AboutConfig = true })
 )

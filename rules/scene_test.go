@@ -17,11 +17,12 @@ import (
 // second for two hours. Members a, b and c hold two each, and commit all that has arrived every five seconds. Brokers 1, 2
 // and 3 lead the partitions in turn. There is one sample, and twenty minutes of history.
 
+const sceneNow snapshot.Time = 1_700_000_000_000
+
 const (
-	sceneNow     snapshot.Time = 1_700_000_000_000
-	sceneBorn                  = 7200
-	sceneHistory               = 1200
-	sceneRate                  = 10
+	sceneBorn    = 7200
+	sceneHistory = 1200
+	sceneRate    = 10
 )
 
 var wasRead = snapshot.Access{Status: snapshot.StatusOK}
