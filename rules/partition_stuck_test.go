@@ -129,7 +129,7 @@ func TestARecordThatBlocksEachOwner(t *testing.T) {
 		{"the rest of the group stopped with the second owner", with(passesToA, lastCommit(300)), "passed", ""},
 		{"two partitions went together", with(bStopped(600), members(300, "a:0,1,2,3 c:4,5"), lastCommit(300, 0, 1)), "critical", "one of orders-2 and orders-3 blocks"},
 		{"two records block two pairs of members", with(members(sceneBorn, "a:0 b:1 c:2 d:3 e:4,5"), lastCommit(600, 1, 2), members(300, "a:0,1 d:2,3 e:4,5"), lastCommit(300, 0, 3)), "critical critical", "orders-1 is stuck | orders-2 is stuck"},
-		{"the second owner's other partitions went along to a third", with(passesToA, members(150, "d c")), "critical", "orders-2 is stuck"},
+		{"the second owner's other partitions went along to a third", with(passesToA, members(300, "a:0,1,2 c:3,4,5 d:"), members(150, "d c")), "critical", "orders-2 is stuck"},
 		{"the other partition of the first has a poison record", with(bStopped(600), members(300, "a c"), lastCommit(300, 0, 1), failsUnderNextOwner(3)), "critical critical", blocks + " | a poison record"},
 		{"the same, with the poison record on the first partition", with(bStopped(600), members(300, "a c"), lastCommit(300, 4, 5), failsUnderNextOwner(2)), "critical critical", blocks + " | a poison record"},
 		{"one process may block before it gets that far", staysWithB, "passed", ""},
