@@ -48,10 +48,11 @@ func search(o options, operands []operand, tests []test) error {
 		jobs.Go(func() error { tr.try(t, o.together); return nil })
 		if (i+1)%100 == 0 {
 			log.Printf("tried %d of %d tests", i+1, len(tests))
+			_ = tr.save(o.cache) // for a run that is interrupted; the last save reports a failure
 		}
 	}
 	_ = jobs.Wait()
-	return writeCache(o.cache, operands)
+	return tr.save(o.cache)
 }
 
 // try switches off the operands that decide in the test and are not yet caught.
@@ -97,13 +98,15 @@ func readCache(path string) (map[string]string, error) {
 	return caughtBy, nil
 }
 
-// writeCache keeps what runs on other files have found, also in the meantime.
-func writeCache(path string, operands []operand) error {
+// save keeps what runs on other files have found, also in the meantime.
+func (tr *trial) save(path string) error {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
 	caughtBy, err := readCache(path)
 	if err != nil {
 		return err
 	}
-	for _, o := range operands {
+	for _, o := range tr.operands {
 		if o.caughtBy != "" {
 			caughtBy[o.key] = o.caughtBy
 		}
