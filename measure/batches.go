@@ -92,12 +92,12 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 	return whole
 }
 
-// LongestBatch is how long a member may need for one batch after a burst or a restart: the time for the records that it can
-// have in hand, at the speed at which its partitions were last read, or else at that of their traffic since.
+// LongestBatch is how long a member may need for the batch that it has in hand, where its commit interval does not show that yet.
 func (g *Group) LongestBatch(m *Member) time.Duration {
 	c := withLag(m.Partitions)
 	times := c.lastMoves(Period{g.CommitsFrom(), g.Now})
-	if len(c) == 0 || (len(times) < 2 && g.Timeline.Long) || m.Client.Facts().CommitsAhead {
+	longWithoutCommit := len(times) < 2 && g.Timeline.Long
+	if len(c) == 0 || longWithoutCommit || m.Client.Facts().CommitsAhead {
 		return 0
 	}
 	oldest := Oldest(c)
@@ -108,6 +108,19 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 	if inherited || workedOn {
 		return 0
 	}
+	batch := m.Batches.Next
+	if batch == 0 {
+		batch = g.batchAfterBurst(m, c, times)
+	}
+	if batch == 0 {
+		return 0
+	}
+	return min(withJitter(batch), speedSpread*min(g.longestPeerBatch(m), SlowestCommit), SlowestCommit)
+}
+
+// batchAfterBurst stands in for [Batches.Next] after a burst or a restart, when no batches have shown the member's speed. It is the time
+// for the records that it can have in hand, at the speed at which its partitions were last read, or else at that of their traffic since.
+func (g *Group) batchAfterBurst(m *Member, c partitionSet, times []snapshot.Time) time.Duration {
 	last := times[len(times)-1]
 	// What was read before the first commit is not counted, so neither is the time before it.
 	first := last
@@ -134,8 +147,8 @@ func (g *Group) LongestBatch(m *Member) time.Duration {
 	if inHand <= FewRecords {
 		return 0
 	}
-	speed = max(speed, (lag-inHand)/max(oldest.Age, m.SinceCommit.AtLeast).Seconds())
-	return min(withJitter(Seconds(inHand/speed)), speedSpread*min(g.longestPeerBatch(m), SlowestCommit), SlowestCommit)
+	speed = max(speed, (lag-inHand)/max(Oldest(c).Age, m.SinceCommit.AtLeast).Seconds())
+	return Seconds(inHand / speed)
 }
 
 // Overrun gives the batches that have grown so long that members are evicted for them,

@@ -48,6 +48,12 @@ func TestWhoMayBeInALongBatch(t *testing.T) {
 	})
 }
 
+func TestGrowingBatchesGiveTheLongestBatch(t *testing.T) {
+	g := newFixture(0).committing(200, 20, 100, 40).onOneClock()
+	g.Members[0].Batches.Next = 80 * time.Second
+	shouldBe(t, "the next batch, and a quarter for its spread", g.LongestBatch(g.Members[0]), 100*time.Second)
+}
+
 func TestWhoseBatchesOverrun(t *testing.T) {
 	// A member was evicted just now after 100 s of quiet, and its next batch would have taken as long.
 	long := Batches{Trend: Trend{Direction: Growing}, Next: 100 * time.Second}
@@ -89,11 +95,11 @@ func TestWhichRiseIsAUsualBurst(t *testing.T) {
 		traffic, speed func(int) float64
 		want           bool
 	}{
-		"it has worked off such a burst before":                      {bursts(400, 340, 60, 0), stepAt(0, 10, 10), true},
-		"it is the first":                                            {bursts(60, 0), stepAt(0, 10, 10), false},
-		"it is now slower than its mean traffic":                     {bursts(400, 340, 60, 0), stepAt(60, 10, 3), false},
-		"this one has lasted far longer than the other":              {bursts(400, 380, 150, 0), stepAt(0, 10, 10), false},
-		"it has been behind for long, across a pause in the traffic": {bursts(400, 380, 170, 100, 80, 0), stepAt(0, 10, 10), false},
+		"it has worked off such a burst before":         {bursts(400, 340, 60, 0), stepAt(0, 10, 10), true},
+		"it is the first":                               {bursts(60, 0), stepAt(0, 10, 10), false},
+		"it is now slower than its mean traffic":        {bursts(400, 340, 60, 0), stepAt(60, 10, 3), false},
+		"this one has lasted far longer than the other": {bursts(400, 380, 150, 0), stepAt(0, 10, 10), false},
+		"its records have waited for over two minutes":  {bursts(400, 390, 190, 120, 30, 0), stepAt(0, 6, 6), false},
 	} {
 		shouldBe(t, name, consuming(test.traffic, test.speed).onOneClock().Members[0].Trend.UsualBurst, test.want)
 	}

@@ -66,10 +66,11 @@ func (g *Group) Capacity() Capacity {
 	for _, a := range g.Assignments() {
 		s := scale{rate: 1, backlog: 1}
 		// A trend is measured over minutes, which evens out more than a partition's present rate does.
-		if rate := a.ProduceRate(); (a.Trend.Direction == Growing || a.Trend.Lull) && rate > 0 {
+		byTrend := a.Trend.Direction == Growing || a.Trend.Lull
+		if rate := a.ProduceRate(); byTrend && rate > 0 {
 			s.rate = a.Trend.Produce / rate
-		} else if rate == 0 && len(a.Partitions) > 0 && (a.Trend.Direction == Growing || a.Trend.Lull) {
-			s.even = a.Trend.Produce / float64(len(a.Partitions)) // no record arrives in this lull
+		} else if byTrend {
+			s.even = a.Trend.Produce / float64(max(1, len(a.Partitions))) // no record arrives in this lull
 		}
 		if lag, _ := a.Lag(); a.Trend.CaughtUp {
 			s.backlog = 0

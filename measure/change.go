@@ -157,7 +157,9 @@ func (g *Group) speedSince(a *Assignment, onset snapshot.Time) float64 {
 	settled := max(onset.Add(g.Ago(max(onset, g.CommitsFrom()))/3), g.trendStart(a))
 	for _, from := range []snapshot.Time{settled, max(onset, g.trendStart(a))} {
 		// One commit may cover the records of the batch before it, so a part of the time must have several.
-		if c, times := g.follow(a, from); len(times) > 1 && (from != settled || len(times) >= trendCommits || settled == g.trendStart(a)) && times[len(times)-1].Sub(times[0]) >= leastSpeedSpan {
+		c, times := g.follow(a, from)
+		enoughCommits := from != settled || len(times) >= trendCommits || settled == g.trendStart(a)
+		if len(times) > 1 && enoughCommits && times[len(times)-1].Sub(times[0]) >= leastSpeedSpan {
 			return c.measure(Steady, times[0], times[len(times)-1]).Consume
 		}
 	}
@@ -252,7 +254,8 @@ func (g *Group) workersAt(t snapshot.Time) (workers int) {
 func (g *Group) restateTrends(ch *Change, speeds []float64) {
 	for i, a := range ch.Behind {
 		t := &a.Trend
-		if t.Direction != Growing || a.Moved <= ch.At || a.Moved.Add(-t.Span) >= ch.At || g.Whole.Trend.Direction == Growing {
+		spansChange := a.Moved.Add(-t.Span) < ch.At && ch.At < a.Moved
+		if t.Direction != Growing || !spansChange || g.Whole.Trend.Direction == Growing {
 			continue
 		}
 		if produce := g.trafficAround(withLag(a.Partitions), ch.At).After; produce > speeds[i] {

@@ -91,7 +91,7 @@ func (g *Group) onsetByTraffic(c partitionSet, speed float64) (at snapshot.Time,
 			oldest = min(oldest, p.Log.TimeIndex[i].Asked)
 		}
 	}
-	for t := latest; t >= oldest && t > 0; t = t.Add(-max(time.Second, latest.Sub(t)/onsetPrecision)) {
+	for t := latest; t >= oldest; t = t.Add(-max(time.Second, latest.Sub(t)/onsetPrecision)) {
 		if backlog := backlogAt(t); backlog < least {
 			at, least = t, backlog
 		}

@@ -164,7 +164,8 @@ func (g *Group) restartsOnPurpose(chain []*Departure) int {
 func (g *Group) Takeovers() map[string]Episode {
 	times := map[string][]snapshot.Time{}
 	for _, d := range g.Timeline.Departures {
-		if id := d.Member.InstanceID; id != "" && d.Reason != Evicted && d.Returned == d.At && d.Successor.InstanceID == id {
+		id := d.Member.InstanceID
+		if handedOver := id != "" && d.Returned == d.At && d.Successor.InstanceID == id; handedOver && d.Reason != Evicted {
 			times[id] = append(times[id], d.At)
 		}
 	}

@@ -26,9 +26,9 @@ func (g *Group) guessClients(named clients.Client) {
 	}
 	g.Client = g.LiveClient
 	if g.Config != nil {
-		implied, err := clients.Parse(g.Config.Client)
+		implied, _ := clients.Parse(g.Config.Client) // one that this release cannot read is not known
 		switch {
-		case err == nil && implied.Known() && implied.Family != g.LiveClient.Family:
+		case implied.Known() && implied.Family != g.LiveClient.Family:
 			g.Client = Guess{Client: implied, Assumed: true, Basis: g.Config.ClientReason}
 		case !g.Client.Known(), g.Config.Framework == "" && !g.Client.TakesProperties():
 			g.Client = Guess{Client: clients.Client{Family: clients.Java}, Assumed: true, Unfounded: true, Basis: "the files fit several clients, of which it is the most used"}

@@ -23,12 +23,12 @@ func TestWhoseDefaultsApplyToTheFiles(t *testing.T) {
 		config  snapshot.ConsumerConfig
 		want    string
 	}{
-		"files for another client are a deploy that changes it":        {"rdkafka", snapshot.ConsumerConfig{Client: "java"}, "java"},
-		"files for the running client keep its release":                {"kafka-python-2.0.2", snapshot.ConsumerConfig{Client: "kafka-python", Framework: "spring"}, "kafka-python:2.0.2"},
-		"properties that fit several clients are the running one's":    {"rdkafka", snapshot.ConsumerConfig{}, "librdkafka"},
-		"a client that reads no properties cannot be what they're for": {"sarama", snapshot.ConsumerConfig{}, "java, unfounded"},
-		"nothing points to a client":                                   {"orders", snapshot.ConsumerConfig{Framework: "spring"}, "java, unfounded"},
-		"a client that this release does not know says nothing":        {"rdkafka", snapshot.ConsumerConfig{Client: "java:next"}, "librdkafka"},
+		"files for another client are a deploy that changes it":         {"rdkafka", snapshot.ConsumerConfig{Client: "java"}, "java"},
+		"files for the running client keep its release":                 {"kafka-python-2.0.2", snapshot.ConsumerConfig{Client: "kafka-python", Framework: "spring"}, "kafka-python:2.0.2"},
+		"properties that fit several clients are the running one's":     {"rdkafka", snapshot.ConsumerConfig{}, "librdkafka"},
+		"a client that reads no properties is not the one they are for": {"sarama", snapshot.ConsumerConfig{}, "java, unfounded"},
+		"nothing points to a client":                                    {"orders", snapshot.ConsumerConfig{Framework: "spring"}, "java, unfounded"},
+		"a client that this release does not know says nothing":         {"rdkafka", snapshot.ConsumerConfig{Client: "java:next"}, "librdkafka"},
 	} {
 		g := withClientIDs(test.running)
 		g.Config = &test.config
@@ -64,6 +64,12 @@ func TestEachMembersClient(t *testing.T) {
 		}
 		shouldBe(t, name, fmt.Sprint(got), test.want)
 	}
+}
+
+func TestAFormerMemberKeepsItsClientAmongUnknownOnes(t *testing.T) {
+	g := withClientIDs("orders")
+	g.guessClients(clients.Client{})
+	shouldBe(t, "its client id has the default form", g.ClientOf(&snapshot.Member{ClientID: "sarama"}).Family, clients.Sarama)
 }
 
 func TestTheClientThatCommitsAndFormerMembersShow(t *testing.T) {

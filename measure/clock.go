@@ -87,11 +87,13 @@ func (g *Group) estimateBrokerClock(topics []*timestampEvidence, clusterNewest s
 	// The broker's clock has also reached the newest timestamp, unless the producers' is ahead.
 	least, presumed := r.low, time.Duration(0)
 	for _, e := range topics {
-		switch {
-		case (e.overBroker > producerSlack || r.low > producerSlack && e.againstLocal.low >= -freshWithin) &&
-			r.admits(-e.overBroker, brokerSlack) && e.againstLocal.admits(0, producerSlack) && e.overBroker > -largestError:
+		aheadOfBroker := e.overBroker > producerSlack
+		freshBehindBroker := r.low > producerSlack && e.againstLocal.low >= -freshWithin
+		gapIsBrokersOffset := r.admits(-e.overBroker, brokerSlack) && e.overBroker > -largestError
+		switch onLocalClock := e.againstLocal.admits(0, producerSlack); {
+		case onLocalClock && (aheadOfBroker || freshBehindBroker) && gapIsBrokersOffset:
 			presumed = -e.overBroker // the producers agree with kdoctor, and not with the broker
-		case !e.againstLocal.admits(0, producerSlack) && r.admits(e.againstLocal.low, producerSlack) && e.mayShareBrokersClock():
+		case !onLocalClock && r.admits(e.againstLocal.low, producerSlack) && e.mayShareBrokersClock():
 			presumed = e.againstLocal.low // the producers agree with the broker, and not with kdoctor
 		}
 		least = max(least, e.againstLocal.low-max(0, e.overBroker))

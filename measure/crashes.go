@@ -22,7 +22,7 @@ func (g *Group) LongestDeath(m *snapshot.Member) time.Duration {
 // back only after it has left, while a dead one stays listed until its session times out. The new process has a name
 // that was the member's alone, or else one that is new to the group, soon after the member had itself started.
 func (g *Group) replacedWhileListed(d *Departure) bool {
-	shortLived, alone := d.Joined != 0 && d.At.Sub(d.Joined) <= g.LongestDeath(d.Member), false
+	shortLived, alone := d.At.Sub(d.Joined) <= g.LongestDeath(d.Member), false
 	known := map[string]bool{}
 	for _, view := range g.Live.Views {
 		listed, twin, stranger := false, false, false

@@ -84,7 +84,8 @@ func intervalOf(gaps []time.Duration, basis Basis) CommitInterval {
 	}
 	slices.Sort(gaps)
 	longest := len(gaps) - 1
-	if len(gaps) >= gapsPerOutlier || (longest > 1 && gaps[longest] > max(oldBacklog, stallFactor*gaps[longest-1])) {
+	standsOut := longest > 1 && gaps[longest] > max(oldBacklog, stallFactor*gaps[longest-1])
+	if len(gaps) >= gapsPerOutlier || standsOut {
 		longest--
 	}
 	return CommitInterval{Usual: min(gaps[len(gaps)/2], SlowestCommit), Longest: min(gaps[longest], SlowestCommit), Basis: basis}
@@ -268,7 +269,8 @@ func (g *Group) gaps(commits []snapshot.Time, partitions []*Partition) []Period 
 			end = to.Add(noticeDelay) // a stalled member may commit once more as it is shut down
 		}
 		// Before the commits are known, one partition's last commit may have been followed by others of its owner.
-		if g.Timeline.rebalancedBetween(from, end) || (from < g.CommitsFrom() && len(partitions) > 1 && !g.History.Complete) {
+		mayHideCommits := from < g.CommitsFrom() && len(partitions) > 1 && !g.History.Complete
+		if mayHideCommits || g.Timeline.rebalancedBetween(from, end) {
 			continue
 		}
 		if long {

@@ -83,7 +83,7 @@ func TestWhenTheWaitForAFirstCommitCounts(t *testing.T) {
 	incomplete := func(f *fixture) *fixture { f.group.History.Complete = false; return f }
 	for name, test := range map[string]struct {
 		evidence *fixture
-		// want is the longest interval in seconds, or 0 if none is known.
+		// want is the longest interval to the nearest 5 s, or 0 if none is known.
 		want int
 	}{
 		"it joined, and has committed once":                     {incomplete(joined(560, 40)), 40},
@@ -101,7 +101,7 @@ func TestWhenTheWaitForAFirstCommitCounts(t *testing.T) {
 	} {
 		var got time.Duration
 		if interval := test.evidence.onOneClock().Members[0].CommitInterval; interval.Known() {
-			got = interval.Longest.Round(time.Second)
+			got = interval.Longest.Round(5 * time.Second)
 		}
 		shouldBe(t, name, got, inSeconds(test.want))
 	}

@@ -41,10 +41,10 @@ type run struct{ start, end snapshot.Time }
 
 // spanOf is the part of a run that the timeline shows.
 func (g *Group) spanOf(r run) Period {
-	if first := g.Timeline.Generations[0]; r.start == 0 && first.At < r.end {
-		return Period{min(r.end, max(first.At, g.Timeline.From)), r.end}
+	if r.start == 0 {
+		return Period{min(r.end, max(g.Timeline.Generations[0].At, g.Timeline.From)), r.end}
 	}
-	return Period{cmp.Or(r.start, r.end), r.end}
+	return Period{r.start, r.end}
 }
 
 // findJob recognises a schedule.
@@ -75,7 +75,8 @@ func (g *Group) findJob() *Job {
 	})
 	// A service that has gone down twice ran for long before that.
 	service := slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shareOf(period, longestRun) })
-	if slices.Min(periods) < shareOf(period, shortestPeriod) || last.end.Sub(last.start) > longest || !drained || crashed || service {
+	irregular := slices.Min(periods) < shareOf(period, shortestPeriod)
+	if irregular || last.end.Sub(last.start) > longest || !drained || crashed || service {
 		return nil
 	}
 	doubtful := len(periods) == 1 && slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shortestService })
@@ -119,8 +120,12 @@ func (g *Group) declaredJob(period time.Duration) *Job {
 func (t *Timeline) runs() (runs []run) {
 	var start snapshot.Time
 	for i, generation := range t.Generations {
+		emptyBefore := len(generation.Joined) > 0 // the first generation has joins only if it is the group's first
+		if i > 0 {
+			emptyBefore = len(t.Generations[i-1].Members) == 0
+		}
 		switch empty := len(generation.Members) == 0; {
-		case !empty && start == 0 && (i > 0 && len(t.Generations[i-1].Members) == 0 || i == 0 && len(generation.Joined) > 0):
+		case !empty && emptyBefore:
 			start = generation.At
 		case empty && (len(generation.Left) > 0 || i == 0 && generation.recorded):
 			runs, start = append(runs, run{start, generation.At}), 0

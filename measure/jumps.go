@@ -247,7 +247,8 @@ func (g *Group) DisplacedAt(p *Partition) snapshot.Time {
 	if next > 0 {
 		alone = len(generations[next-1].Members) == 0
 	}
-	if !alone || len(joined.Members) == 0 || joined.At < last || joined.At.Sub(last) > last.Sub(first)+SlowBatch {
+	endedByJoin := joined.At >= last && joined.At.Sub(last) <= last.Sub(first)+SlowBatch
+	if !alone || len(joined.Members) == 0 || !endedByJoin {
 		return 0
 	}
 	return joined.At
