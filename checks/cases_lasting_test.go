@@ -59,7 +59,7 @@ func TestFaultsThatLastAndRepeat(t *testing.T) {
 		},
 		{
 			name: "it is level, less than far behind", stage: func(w *model) { levelBehind(w, between(-23*minute, -20*minute)) },
-			want: want{first: "lag/behind"},
+			want: want{first: "lag/behind"}, blind: &want{also: []string{"lag/behind"}},
 		},
 		{name: "it has been level since an outage, and is seen in a long lull", want: want{verdict: fail, first: "lag/growing", says: []string{"and 44 arrive"}}, blind: &want{first: "lag/behind"}, stage: func(w *model) {
 			levelBehind(w, between(-50*minute, -20*minute))
@@ -67,7 +67,7 @@ func TestFaultsThatLastAndRepeat(t *testing.T) {
 				return map[bool]float64{true: 10}[every(5*minute, 150*second, since(-forever))(t+250*second)]
 			}
 		}},
-		{name: "a delay topic holds records for two minutes", want: want{also: []string{"lag/behind"}}, blind: &want{first: "lag/behind", says: []string{"max_behind"}}, stage: func(w *model) {
+		{name: "a delay topic holds records for two minutes", want: want{also: []string{"lag/behind"}}, stage: func(w *model) {
 			w.all(func(c *consumer) { c.delay = 2 * minute })
 		}},
 		{name: "a delay topic holds records for ten minutes", want: want{first: "lag/behind", says: []string{"delay topic"}}, stage: func(w *model) {

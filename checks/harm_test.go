@@ -74,11 +74,17 @@ func TestHarmSetsAFloor(t *testing.T) {
 // TestLivesThatAreHardToJudge names the lives whose kind the quick slice of seeds does not draw.
 func TestLivesThatAreHardToJudge(t *testing.T) {
 	for name, seed := range map[string]int{
-		"a member is blocked, and its peers' only commit is seen in a lull":    200231,
-		"a partition is stuck, and the only commit is an inheritor's catch-up": 209890,
-		"an old backlog rises with a wave as a usual burst would":              201442,
-		"it is 1% too slow, and the waves make its lag seem to shrink":         200872,
-		"a slow member that took long turns is paused, and repeats its commit": 208558,
+		"a member is blocked, and its peers' only commit is seen in a lull":          200231,
+		"a partition is stuck, and the only commit is an inheritor's catch-up":       209890,
+		"an old backlog rises with a wave as a usual burst would":                    201442,
+		"it is 1% too slow, and the waves make its lag seem to shrink":               200872,
+		"it is far too slow, and its only two commits are seen in a lull":            215690,
+		"it is a quarter too slow, which only the age of its backlog shows":          205144,
+		"it is too slow, and one partition awaits its turn all through the check":    206748,
+		"a partition has been stuck since before a burst came to the other":          210621,
+		"a partition is stuck, and a lull looks like a long batch on the other":      214838,
+		"a member is paused for the fifth time, and longer than any commit interval": 217510,
+		"a slow member that took long turns is paused, and repeats its commit":       208558,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })
 	}
@@ -115,8 +121,8 @@ func holdProperties(t *testing.T, seed int) {
 	if seed%2 == 1 {
 		changed, property = drawMishaps(seed, 2, 0), "a fault that has lasted longer is judged no milder"
 	}
-	// The evidence must still reach a time at which the group kept up.
-	if s := judged(changed, true); changed.hurt(s.watched) && changed.keptUpWithinHistory() {
+	// The evidence must still reach a time at which the group kept up. A burst that came earlier is a lesser fault.
+	if s := judged(changed, true); changed.hurt(s.watched) && changed.keptUpWithinHistory() && changed.waits[0] >= l.waits[0]-minute {
 		holds(s.alarm >= with.alarm, property, changed, s, with)
 	}
 }

@@ -73,6 +73,9 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 	first, last := times[0], times[len(times)-1]
 	// A partition that stands still has a lag for another reason.
 	c = slices.DeleteFunc(c, func(p *Partition) bool { return p.CommittedAt(last) == p.CommittedAt(first) })
+	if c.lagAt(last) <= FewRecords {
+		return Trend{} // its last batch left nothing for a longer one
+	}
 	long, whole := false, c.measure(Growing, first, last)
 	for i, end := range times[1:] {
 		// One that was blocked kept up before that, and one that works off a burst is faster than the present traffic.

@@ -25,13 +25,15 @@ type Harm struct {
 	Late []*Partition
 	// MayBeLate says that a level backlog is late unless its old timestamps are those of a replay, which a few more commits will show.
 	MayBeLate bool
-	// CatchingUp says whether it is faster than its traffic. It and KeptUp are set only if records are late.
+	// CatchingUp says whether it is faster than its traffic. It, KeptUp and FixedDelay are set only if records are late.
 	CatchingUp Answer
 	// MayCatchUp says that lag falls in a lull, or that the consumer is faster than its usual traffic.
 	// Whether it does catch up then depends on the traffic to come.
 	MayCatchUp bool
 	// KeptUp says that it was seen to commit records promptly before.
 	KeptUp bool
+	// FixedDelay says that each commit on each late partition left records of the same age, as a delay topic's reader does.
+	FixedDelay bool
 }
 
 // Hurt reports whether records are late, and nothing shows that they are being caught up with.
@@ -62,9 +64,10 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 			h.MayBeLate = a.Trend.Direction == Steady && !a.Trend.CaughtUp && !a.Trend.Frozen
 		}
 	}
-	h.MayCatchUp = a.Trend.Lull || (h.Behind > oldBacklog && oldest.Dated && g.outpacesUsualTraffic(a))
+	h.MayCatchUp = a.Trend.Lull || (h.Behind > oldBacklog && g.outpacesUsualTraffic(a))
 	if len(h.Late) > 0 {
 		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
+		h.FixedDelay = g.fixedDelay(h.Late)
 	}
 	return h
 }
@@ -126,6 +129,24 @@ func (g *Group) shortestWait(partitions []*Partition) time.Duration {
 		}
 	}
 	return shortest
+}
+
+// fixedDelay compares the age of the oldest record that each commit since the first sample has left.
+func (g *Group) fixedDelay(late []*Partition) bool {
+	var ages []time.Duration
+	var betweenRecords time.Duration
+	for _, p := range late {
+		commits := p.timedMoves().From(g.Started())
+		if len(commits) == 0 {
+			return false
+		}
+		for _, commit := range commits {
+			arrived, _ := p.ArrivedAt(commit.Offset)
+			ages = append(ages, commit.At.Sub(arrived))
+		}
+		betweenRecords = max(betweenRecords, p.Age/time.Duration(p.Backlog))
+	}
+	return slices.Max(ages)-slices.Min(ages) <= samplingDelay+betweenRecords
 }
 
 // BehindSince is when the first of some partitions fell behind, of those that have not caught up since.

@@ -76,7 +76,10 @@ func (c CommitInterval) WellPast() time.Duration {
 }
 
 // overdue is the wait in which a commit has been missed, even if a timer had to run out first.
-func (c CommitInterval) overdue() time.Duration { return OverdueFactor*c.Longest + defaultInterval }
+// One long gap among short ones does not stretch that far beyond the slowest commit interval.
+func (c CommitInterval) overdue() time.Duration {
+	return min(OverdueFactor*c.Longest, max(OverdueFactor*c.Usual, withJitter(max(c.Longest, SlowestCommit)))) + defaultInterval
+}
 
 func intervalOf(gaps []time.Duration, basis Basis) CommitInterval {
 	if len(gaps) == 0 {

@@ -3,6 +3,8 @@ package measure
 import (
 	"slices"
 	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 const (
@@ -12,8 +14,10 @@ const (
 	mostlyRecurring = 0.8
 	// A burst is traffic of over burstFactor times a consumer's speed, in one of burstParts parts of the past.
 	burstFactor, burstParts = 3, 20
-	// chanceBursts is how many bursts can come by chance, and mostlyCalm the share of the time that they leave.
-	chanceBursts, mostlyCalm = 2, 0.6
+	// chanceBursts is how many bursts can follow one another by chance.
+	chanceBursts = 2
+	// slightLead is the lead over the traffic that an error in both rates can make up.
+	slightLead = 1 + 2*leastRise
 	// turnProof is how far back the commits are taken that show a rise of lag to have ended.
 	turnProof = 45 * time.Second
 	// tooSlowFor is the share of the lasting traffic under which the error of two rates does not explain a consumer's speed.
@@ -23,15 +27,19 @@ const (
 // allowForLull holds the speed of a consumer with an old backlog against the traffic over that
 // backlog's whole span. Lag also falls between two waves of traffic, and that is not catching up.
 func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
-	if t.Direction == Growing || t.Direction == Undecided || t.UsualBurst {
+	if t.Direction == Growing || t.UsualBurst {
 		return t
 	}
 	lasting := g.lastingTraffic(c)
+	if t.Direction == Undecided {
+		t.Produce = max(t.Produce, lasting)
+		return t
+	}
 	// A level trend may span the burst that left the backlog, which is no traffic to catch up with.
 	if t.Direction == Steady && lasting > 0 && t.Consume > clearLead*max(lasting, c.produceRate()) {
 		t.Produce = max(lasting, c.produceRate())
 	}
-	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= lasting*(1+leastRise)
+	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= slightLead*lasting
 	if (!trafficIsLow && !barelyFaster) || t.Consume > clearLead*lasting {
 		return t
 	}
@@ -50,7 +58,7 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 		return 0
 	}
 	overLast := func(span time.Duration) float64 { return c.measure(Steady, g.Now.Add(-span), g.Now).Produce }
-	from := g.aroundBacklog(c).From
+	from := max(g.trafficKnownFrom(c), g.Now.Add(-max(trendSpan, 2*oldest.Age)))
 	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
 	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from)))), overLast(min(trendSpan, g.Ago(from))))
@@ -60,38 +68,40 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 	return mean
 }
 
-// aroundBacklog is the time in which a backlog has waited, and as long again before that, as far as the traffic is known.
-func (g *Group) aroundBacklog(c partitionSet) Period {
-	age := Oldest(c).Age
-	from := g.Now.Add(-max(trendSpan, 2*age))
+// trafficKnownFrom is the time from which the partitions' traffic is known, but no later than their backlog began.
+func (g *Group) trafficKnownFrom(c partitionSet) (from snapshot.Time) {
+	began := g.Now.Add(-Oldest(c).Age)
 	for _, p := range c {
 		written, _ := p.ArrivedAt(min(p.Start, p.End-1))
-		from = max(from, p.KnownFrom(), min(written, g.Now.Add(-age)))
+		from = max(from, p.KnownFrom(), min(written, began))
 	}
-	return Period{from, g.Now}
+	return from
 }
 
-// outpacesUsualTraffic reports whether a consumer is clearly faster than the traffic around its backlog, once a
-// burst or two that have ended are left out. It then catches up unless they recur, even if its lag grows at present.
+// outpacesUsualTraffic reports whether a consumer is clearly faster than the usual traffic before its backlog, and than
+// the traffic either at present or over the backlog's span. It then catches up, unless bursts or peaks keep coming.
 func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
-	c, speed := withLag(a.Partitions), a.Trend.Consume
-	if speed == 0 {
+	c := withLag(a.Partitions)
+	if len(c) == 0 {
 		return false
 	}
-	var usual, parts float64
-	bursts, inBurst := 0, false
-	times := g.aroundBacklog(c).Steps(burstParts + 1)
+	before := Period{g.trafficKnownFrom(c), g.Now.Add(-Oldest(c).Age)}
+	since := min(c.produceRate(), g.lastingTraffic(c))
+	speed, recent := a.Trend.Consume, Period{max(before.From, g.Now.Add(-max(trendSpan, 2*Oldest(c).Age))), g.Now}
+	return speed > clearLead*max(since, c.trafficIn(before)[trafficParts/2]) && c.burstsIn(recent, speed) <= chanceBursts
+}
+
+// burstsIn counts the times in a period at which the traffic rose far above a speed.
+func (c partitionSet) burstsIn(period Period, speed float64) (bursts int) {
+	times, before := period.Steps(burstParts+1), false
 	for i, end := range times[1:] {
-		rate := c.measure(Steady, times[i], end).Produce
-		switch burst := rate > burstFactor*speed; {
-		case !burst:
-			usual, parts, inBurst = usual+rate, parts+1, false
-		case !inBurst:
-			bursts, inBurst = bursts+1, true
+		burst := c.measure(Steady, times[i], end).Produce > burstFactor*speed
+		if burst && !before {
+			bursts++
 		}
+		before = burst
 	}
-	rare := bursts <= chanceBursts && parts > mostlyCalm*burstParts
-	return rare && !inBurst && speed > clearLead*usual/parts
+	return bursts
 }
 
 // trafficIn gives the records a second in each part of a period, the least first.

@@ -30,7 +30,7 @@ func TestATrendAgainstTheTrafficOfAnOldBacklog(t *testing.T) {
 		"it falls in a lull, at twice that":                     {group: longBehind(), measured: of(Shrinking, 2, 20)},
 		"it falls slowly, and there is no lull":                 {group: longBehind(), measured: of(Shrinking, 10, 10.5)},
 		"it grows even in a lull":                               {group: longBehind(), measured: of(Growing, 2, 1)},
-		"its direction is not known yet":                        {group: longBehind(), measured: of(Undecided, 2, 2)},
+		"its direction is not known yet":                        {longBehind(), of(Undecided, 2, 2), of(Undecided, 10, 2)},
 		"it rose only as in bursts that were worked off":        {group: longBehind(), measured: Trend{Direction: Steady, UsualBurst: true, Produce: 2, Consume: 1}},
 		"the backlog is too young to span a wave":               {group: young, measured: inLull},
 		"no timestamps show the past traffic":                   {group: backlog(func(p *Partition) { p.Dated = false }), measured: inLull},
@@ -64,7 +64,7 @@ func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
 		"twice as fast, but for two bursts":      {"...|.......|........", 20, true},
 		"a third burst is no chance":             {"...|.......|....|...", 20, false},
 		"one burst took nearly half of the time": {"...|||||||||........", 20, false},
-		"a burst has not ended":                  {"...................|", 20, false},
+		"two bursts that each took a minute":     {"...||......||.......", 20, true},
 		"it only matches the usual traffic":      {"...|................", 10, false},
 	} {
 		g := longBehind()

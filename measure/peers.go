@@ -43,6 +43,14 @@ func (g *Group) TurnIsLate(p *Partition) bool {
 	if g.Ago(began) <= SlowBatch || olderGoFirst || g.starvedByRebalances(p) {
 		return false
 	}
+	// A turn has only the records that were there when it was fetched, which was before this partition's wait began.
+	fetchedSince := func(other *Partition) bool {
+		arrived, _ := other.stampBounds(other.Committed - 1)
+		return arrived.At.Sub(began) > oldBacklog
+	}
+	if slices.ContainsFunc(others, fetchedSince) {
+		return true
+	}
 	passed, shown := others.covered(began, g.Now), false
 	explains := func(c partitionSet, until snapshot.Time) bool {
 		t := g.turnsOf(c, until)

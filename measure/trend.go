@@ -65,7 +65,7 @@ type Trend struct {
 	Frozen bool
 	// UsualBurst says that lag has risen only as it did in bursts that were worked off.
 	UsualBurst bool
-	// Lull says that lag falls at present, because the traffic is lower than Produce, which is that over the backlog's whole span.
+	// Lull says that lag falls at present, although the consumer is hardly faster than Produce, or slower. That is then the traffic over the backlog's whole span.
 	Lull bool
 	// Produce and Consume are in records a second over Span, which is 0 if
 	// they were not measured.

@@ -11,7 +11,7 @@ import (
 var lagBehind = Rule{
 	ID:       "lag/behind",
 	Title:    "The group is far behind and not catching up, and no other finding says why",
-	Severity: "critical past far_behind if it kept up before; info if neither holds and history shows it level; otherwise warning",
+	Severity: "critical past far_behind if it kept up before; info if neither holds and the delay is shown to stay the same; otherwise warning",
 	Worst:    report.Critical,
 	Needs:    Offsets,
 	Reads:    []Source{Cluster, History},
@@ -60,8 +60,8 @@ func judgeBehind(in Input) Outcome {
 
 // harmSeverity is the least that the verdict on a hurt assignment can be.
 func (in Input) harmSeverity(a *measure.Assignment) report.Severity {
-	// Only history can show that a backlog has stayed level, and so is held on purpose.
-	heldOnPurpose := in.Timeline.Long && a.Harm.CatchingUp == measure.No
+	// A few commits do not show that a backlog stays level, unless they all leave records of the same age.
+	heldOnPurpose := a.Harm.CatchingUp == measure.No && (in.Timeline.Long || a.Harm.FixedDelay)
 	switch far, keptUp := in.farBehind(a), a.Harm.KeptUp; {
 	case far && keptUp && a.Harm.CatchingUp == measure.No:
 		return in.severityBehind(a)

@@ -42,7 +42,8 @@ func TestLagThatIsNotCaughtUpWith(t *testing.T) {
 	checkScenes(t, &lagBehind, asItIs, []sceneCase{
 		{"it kept up, and is now seven minutes behind", lost(420), "critical", keptUp},
 		{"it is two minutes behind", lost(120), "warning", "the group is 2m behind | " + keptUp},
-		{"it is, and without history that may be new", with(lost(120), withoutHistory, watchedFor(40)), "warning", ""},
+		{"it is, and without history its commits all leave records of one age", with(lost(120), withoutHistory, watchedFor(40)), "info", onPurpose},
+		{"it is, and without history they do not", with(lost(120), withoutHistory, watchedFor(40), harm(func(h *measure.Harm) { h.FixedDelay = false })), "warning", ""},
 		{"it has been two minutes behind all along", jumpsBy(5000, -1200, 0, 1), "info", onPurpose},
 		{"it has, at a speed that is not known", with(jumpsBy(5000, -1200, 0, 1), noSpeed), "warning pending", tooFew},
 		{"it has been ten minutes behind all along", delayed, "warning", onPurpose + " | !" + keptUp},

@@ -122,7 +122,7 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 		f.say("Either the record there fails every time (a poison record), or the partition was paused and never resumed.")
 	}
 	if in.AwaitsTurn(p) {
-		f.say("It may instead be waiting for its turn while the others are worked off, but no other turn has taken half as long.")
+		f.say("It may instead be waiting for its turn while the others are worked off, but that would normally have come by now.")
 	}
 	if p.Owner == nil {
 		f.orElse("group/no-consumers", "the consumers assign partitions themselves, and the one that read "+namePartitions(stuck)+" has stopped", "See whether each of its processes or tasks still runs.")
