@@ -19,17 +19,22 @@ type Diagnosis struct {
 	Found []rules.Finding
 	// Thresholds are those that the rules went by.
 	Thresholds rules.Thresholds
+
+	whole *diagnosis
 }
 
 // Diagnose measures one subject and runs the rules on it, as [Judge] does for each.
 func Diagnose(snap *snapshot.Snapshot, subject measure.Subject, options Options) *Diagnosis {
 	d := diagnose(snap, subject, options.withDefaults())
-	result := &Diagnosis{Group: d.group, Findings: d.findings, Thresholds: d.options.Thresholds}
+	result := &Diagnosis{Group: d.group, Findings: d.findings, Thresholds: d.options.Thresholds, whole: d}
 	for _, out := range d.outcomes {
 		result.Found = append(result.Found, out.Findings...)
 	}
 	return result
 }
+
+// Release hands its memory on to a later diagnosis. Only Findings may be used afterwards. Calling it is optional.
+func (d *Diagnosis) Release() { d.whole.release() }
 
 // Groups lists the groups of a snapshot, each once and without a config that is about to ship. It fails if there is none.
 func Groups(snap *snapshot.Snapshot) ([]measure.Subject, error) {

@@ -58,6 +58,7 @@ func (t teller) tellFindings() {
 			snap, subject := t.past.SnapshotAt(times[i], history)
 			subject.Outages = t.outages
 			d = checks.Diagnose(snap, subject, t.options)
+			defer d.Release()
 		}
 		return t.episodesAt(d, between)
 	})

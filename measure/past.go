@@ -31,7 +31,9 @@ func (g *Group) PastOver(within Period) *Past {
 			past.Doubtful++
 		}
 		delays = slices.DeleteFunc(delays, func(d Delay) bool { return !d.Proven || !d.Overlaps(within) })
-		past.Delays, past.delaysOf[p] = append(past.Delays, delays...), delays
+		if len(delays) > 0 {
+			past.Delays, past.delaysOf[p] = append(past.Delays, delays...), delays
+		}
 	}
 	return past
 }
@@ -123,8 +125,10 @@ func (past *Past) SnapshotAt(t snapshot.Time, since time.Duration) (*snapshot.Sn
 	if n := len(generations); n > 0 {
 		live.Type = cmp.Or(generations[n-1].Type, live.Type)
 	}
+	live.Commits, live.History.Commits = slices.Grow(live.Commits, len(past.Partitions)), slices.Grow(live.History.Commits, len(past.Partitions))
 	for _, partitions := range ByTopic(past.Partitions) {
 		topic := snapshot.Topic{Name: partitions[0].Topic.Name, Access: partitions[0].Topic.Access, Settings: partitions[0].Topic.Settings}
+		topic.Partitions = make([]snapshot.Partition, 0, len(partitions))
 		for _, p := range partitions {
 			committed := snapshot.NoOffset
 			if commits := p.Commits.Until(t).Trim(from); len(commits) > 0 {

@@ -12,6 +12,9 @@ const restartedRounds = 2
 // starvedByRebalances reports whether each owner of a partition, since it last moved, was busy with its other partitions
 // until the next rebalance. A consumer then drops what it had fetched and starts over, so the last in line never has a turn.
 func (g *Group) starvedByRebalances(p *Partition) bool {
+	if len(g.Timeline.Generations) < restartedRounds {
+		return false
+	}
 	since, rounds := max(p.Moved(), g.CommitsFrom(), g.Now.Add(-p.Age)), 0
 	for i, generation := range slices.Backward(g.Timeline.Generations) {
 		if at := slices.IndexFunc(generation.Members, func(m snapshot.Member) bool { return holds(m.Assigned, p) }); at >= 0 {
