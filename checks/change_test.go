@@ -126,6 +126,10 @@ func TestWhatChangedBeforeAGroupFellBehind(t *testing.T) {
 			w.all(func(c *consumer) { c.speed = 6 })
 			release(w, -4*minute, 10*second, 6)
 		}},
+		{name: "one member was shut down, and the others are as fast as before", want: want{first: "group/missing-members", never: changeRules}, blind: justGrowing(pass), stage: func(w *model) {
+			w.all(func(c *consumer) { c.speed = 11 })
+			w.consumers[3].runs = between(-forever, -4*minute)
+		}},
 		{name: "a deploy of fewer members", want: want{first: "group/missing-members", never: changeRules}, blind: justGrowing(pass), stage: func(w *model) {
 			w.all(func(c *consumer) { c.runs = between(-forever, -4*minute) })
 			w.add("orders-5", since(-4*minute+2*second)).speed = 15

@@ -121,6 +121,9 @@ func TestWhatAShortTailIs(t *testing.T) {
 		{"a share group's broker counts two", func(f *fixture) { f.group.Commits[0].Lag = agesAndOffsets(0, 2) }, MaybeAborted},
 		{"its Streams task restores its state", func(f *fixture) { f.group.Views[0].Members[0].Restoring = ofTopicT(0) }, AwaitingState},
 	})
+	deleted := withTail(2, 280)
+	deleted.log.Start[0].Offset = 601
+	shouldBe(t, "one offset is left after retention has passed the commit, so it is not that commit's marker", deleted.unread(), MaybeAborted)
 	far := withTail(200, 100)
 	far.log.Stable = agesAndOffsets(0, 700)
 	shouldBe(t, "100 records lie before an open transaction", far.unread(), Records)

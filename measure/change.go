@@ -228,7 +228,8 @@ func (g *Group) trafficAround(c partitionSet, at snapshot.Time) (s Shift) {
 
 // onlyFewerMembers reports whether the group has lost members, and each that is left handles as much as one did before.
 func (g *Group) onlyFewerMembers(ch *Change) bool {
-	before := g.workersAt(ch.At)
+	// The others fall behind only some commits after a member has left.
+	before := max(g.workersAt(ch.At), g.workersAt(ch.At.Add(-leastOnsetError)))
 	if g.workersAt(g.Now+1) >= before {
 		return false
 	}

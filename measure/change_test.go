@@ -202,6 +202,51 @@ func TestWhenTrafficRoseBetweenTwoLookups(t *testing.T) {
 	}
 }
 
+func TestARiseIsPlacedOnlyWhereTheTrafficAroundItIsKnown(t *testing.T) {
+	// The lookups show 1 record a second from 400 s ago, 2 from 300 s ago, 3 from 200 s ago and 5 from 100 s ago.
+	base := func() *Partition {
+		log := &snapshot.Partition{Seen: now, End: agesAndOffsets(0, 1200)}
+		for _, point := range agesAndOffsets(400, 100, 300, 200, 200, 400, 100, 700) {
+			log.TimeIndex = append(log.TimeIndex, snapshot.TimeIndexEntry{Asked: point.At, Offset: point.Offset, Stamp: point.At})
+		}
+		return &Partition{Log: log}
+	}
+	placed := func(p *Partition, age int) bool { return p.arrivedBy(ago(age)) < float64(p.EndAt(ago(age))) }
+	shouldBe(t, "between two lookups with known traffic on both sides", placed(base(), 250), true)
+	shouldBe(t, "before the first lookup", placed(base(), 450), false)
+	shouldBe(t, "after the first lookup, before which records came at an unknown rate", placed(base(), 350), false)
+	young := base()
+	young.Start = 100
+	shouldBe(t, "after the first record of a log, before which none came", placed(young, 350), true)
+	sampled := base()
+	sampled.Log.End = agesAndOffsets(260, 280, 200, 400, 150, 550, 0, 1200)
+	shouldBe(t, "where samples show the log end", placed(sampled, 255), false)
+}
+
+func TestSinceWhenALogWasWrittenTo(t *testing.T) {
+	// A lookup of 600 s ago finds a record of 200 s ago.
+	base := func() *Partition {
+		return &Partition{Log: &snapshot.Partition{End: agesAndOffsets(10, 100), TimeIndex: []snapshot.TimeIndexEntry{{Asked: ago(600), Stamp: ago(200)}}}}
+	}
+	checkVariants(t, base, (*Partition).writtenFrom, []variant[*Partition, snapshot.Time]{
+		{"that is its first record", nil, ago(200)},
+		{"it has older ones, so the traffic only paused", func(p *Partition) { p.Log.TimeIndex[0].Offset = 50 }, ago(600)},
+		{"it was not looked up", func(p *Partition) { p.Log.TimeIndex = nil }, ago(10)},
+	})
+}
+
+func TestLosingAMemberIsNoSlowdown(t *testing.T) {
+	// Two partitions are sent 10 records a second each. From 200 s ago, one member reads both at 12 a second.
+	f := consuming(stepAt(0, 10, 10), stepAt(200, 12, 6))
+	topic, h := &f.snap.Topics[0], &f.group.History
+	topic.Partitions, f.group.Commits, h.Commits = append(topic.Partitions, *f.log), append(f.group.Commits, f.group.Commits[0]), append(h.Commits, h.Commits[0])
+	topic.Partitions[1].ID, f.group.Commits[1].Partition, h.Commits[1].Partition = 1, 1, 1
+	h.Generations[0].Members = append(h.Generations[0].Members, snapshot.Member{ID: "b", Assigned: ofTopicT(1)})
+	f.generation(198, "a")
+	h.Generations[1].Members[0].Assigned = ofTopicT(0, 1)
+	shouldBe(t, "it handles as much as each did before", changeInWords(f.onOneClock()), "surged false, slowed false")
+}
+
 func TestTheLastLookupBeforeATime(t *testing.T) {
 	p := &Partition{Log: &snapshot.Partition{End: agesAndOffsets(50, 100), TimeIndex: []snapshot.TimeIndexEntry{{Asked: ago(300)}}}}
 	shouldBe(t, "between a lookup and the samples", p.lookupBefore(ago(100)), ago(300))

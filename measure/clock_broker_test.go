@@ -33,6 +33,9 @@ func TestHowACommitBoundsTheBrokersClock(t *testing.T) {
 		g.Partitions = []*Partition{{Commits: agesAndOffsets(test.recorded...), sampled: agesAndOffsets(test.sampled...)}}
 		shouldBe(t, name, secondsOf(g.brokerRange()), test.want)
 	}
+	g := sampledThrice()
+	g.Partitions = []*Partition{{Commits: agesAndOffsets(70, 6, 65, 7), sampled: agesAndOffsets(20, 7)}}
+	shouldBe(t, "a commit that was there at the first sample sets no upper bound at all", g.brokerRange().high, anyOffset.high)
 }
 
 func TestHowAJoinBoundsTheBrokersClock(t *testing.T) {

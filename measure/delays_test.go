@@ -26,6 +26,7 @@ func TestWhichRecordsWereDelayed(t *testing.T) {
 	checkVariants(t, func() *Group { return stalledBetween(200, 100, 1000).onOneClock() }, func(g *Group) string { return delaysInWords(g, all) }, []variant[*Group, string]{
 		{"all but those of the last 15 s were late", nil, stall},
 		{"the log could not be read", func(g *Group) { g.Partitions[0].Log = nil }, ""},
+		{"its commits are not known", func(g *Group) { g.Partitions[0].Moves = nil }, ""},
 		{"the group was born 10 s before that commit", func(g *Group) { g.Timeline.Generations[0].At = ago(105) }, ""},
 		{"the first known generation is not its birth", func(g *Group) { g.Timeline.Generations[0].At, g.Timeline.Generations[0].Joined = ago(105), nil }, stall},
 		{"it has had no generation", func(g *Group) { g.Timeline.Generations = nil }, stall},

@@ -22,7 +22,7 @@ func TestWhatTheFirstGenerationStandsFor(t *testing.T) {
 		{"generation 40 does not show when its members came", func(f *fixture) { first(f).Number = 40 }, start{1, 0}},
 		{"a history with a gap does not show that the group is new", func(f *fixture) { f.group.History.Complete = false }, start{1, 0}},
 		{"a generation from before history's span is no event within it", func(f *fixture) { first(f).At = ago(4000) }, start{0, 0}},
-		{"generation 0 is written before any rebalance", func(f *fixture) { first(f).Number = 0 }, start{0, 0}},
+		{"generation 0 is written before any rebalance", func(f *fixture) { first(f).Number, f.group.History.Complete = 0, false }, start{0, 0}},
 		{"members that a description shows after a rebalance may have been there before it", func(f *fixture) {
 			f.group.History.Generations, f.group.Views = nil, nil
 			f.describe(1, snapshot.StatePreparing, "a")

@@ -67,6 +67,36 @@ func TestHowFarBehindAFrozenAssignmentIs(t *testing.T) {
 	})
 }
 
+func TestWhichBacklogMayBeLate(t *testing.T) {
+	// It stays 200 s behind by timestamps that do not reach up to now, so they may be those of a replay.
+	base := func() *Group {
+		f := newFixture(0)
+		f.commits(0, func(age int) int { return 400 - age })
+		g := f.derive()
+		g.Partitions[0].Fresh = false
+		return g
+	}
+	harm := func(g *Group) Harm { return g.harmOf(&g.Members[0].Assignment) }
+	checkVariants(t, base, func(g *Group) bool { return harm(g).MayBeLate }, []variant[*Group, bool]{
+		{"its lag is level", nil, true},
+		{"its lag shrinks", func(g *Group) { g.Members[0].Trend.Direction = Shrinking }, false},
+		{"its commits stand still, which no replay explains", func(g *Group) { g.Members[0].Trend.Frozen = true }, false},
+		{"its last commit had caught up", func(g *Group) { g.Members[0].Trend.CaughtUp, g.Partitions[0].SinceProgress = true, atLeast(0) }, false},
+		{"nothing dates its records", func(g *Group) { g.Partitions[0].Dated, g.Partitions[0].Log.TimeIndex = false, nil }, false},
+	})
+	checkVariants(t, base, func(g *Group) bool { return harm(g).MayCatchUp }, []variant[*Group, bool]{
+		{"it is only as fast as its traffic has always been", nil, false},
+		{"its lag falls in a lull", func(g *Group) { g.Members[0].Trend.Lull = true }, true},
+	})
+}
+
+func TestRareTurnsExplainNoOldRecords(t *testing.T) {
+	// The partition is committed every 150 s, and last was 100 s ago.
+	g := newFixture(0).committing(550, 50, 400, 200, 250, 350, 100, 500).onOneClock()
+	shouldBe(t, "its oldest record came after that commit", g.commitsExplain(g.Partitions[0], 100*time.Second), true)
+	shouldBe(t, "that commit left a record of 200 s", g.commitsExplain(g.Partitions[0], 300*time.Second), false)
+}
+
 func TestTheShortestWaitThatIsKnown(t *testing.T) {
 	// The lookups date offsets 0, 300, 480 and later. Offset 0 waited 10 s, and offset 300 waited 100 s.
 	base := func() *Group { return newFixture(0).committing(590, 5, 200, 305).onOneClock() }

@@ -69,6 +69,26 @@ func TestWhichRunsAreASchedule(t *testing.T) {
 	})
 }
 
+func TestWhetherTwoRunsOfDifferentLengthsEndedWithTheirWork(t *testing.T) {
+	// One ran from 2,500 to 2,300 s ago, and one from 400 to 100 s ago. Each caught up only with its last commit.
+	commits := func(pairs ...int) func(*Group) {
+		return func(g *Group) { g.Whole.Partitions[0].Moves = agesAndOffsets(append([]int{2500, 0}, pairs...)...) }
+	}
+	const perhaps = "perhaps every 35m0s"
+	checkVariants(t, func() *Group { return withRuns(2500, 2300, 400, 100) }, jobInWords, []variant[*Group, string]{
+		{"each left when it had caught up", commits(2300, 1300, 100, 3500), perhaps},
+		{"the first stayed on for minutes after that", commits(2430, 1170, 2300, 1300, 100, 3500), "no job"},
+		{"so did the second", commits(2300, 1300, 230, 3370, 100, 3500), "no job"},
+		{"the second left before it had read what waited at its start", commits(2300, 1300, 100, 3000), "no job"},
+	})
+	short := withRuns(2500, 2490, 400, 100)
+	commits(2490, 1110, 100, 3500)(short)
+	short.Whole.Partitions[0].Moves[0].Offset = 1100
+	shouldBe(t, "a run of ten seconds that found little to do has not stayed on", jobInWords(short), perhaps)
+	shouldBe(t, "a third run makes their lengths no matter", jobInWords(withRuns(2700, 2500, 1500, 1490, 300, 10)), "every 20m0s")
+	shouldBe(t, "a service ran for most of a period before two short restarts", jobInWords(withRuns(2500, 1400, 1300, 1290, 100, 90)), "no job")
+}
+
 func TestTheRunsOfATimeline(t *testing.T) {
 	spans := func(g *Group) (text string) {
 		age := func(t snapshot.Time) float64 { return g.Ago(t).Seconds() }
@@ -93,10 +113,14 @@ func TestTheRunsOfATimeline(t *testing.T) {
 		{"a member that joins those does not begin the run", func(g *Group) {
 			generations := g.Timeline.Generations
 			generations[0].Joined, generations[1] = nil, generations[2]
-			g.Timeline.Generations = append(generations[:2], generations[3])
+			generations[2] = generations[3]
+			g.Timeline.Generations = generations[:3]
 		}, "[at least 900 to 200]"},
 		{"history begins with the end of a run", beginsEmpty(true), "[at least 800 to 800][300 to 200]"},
 		{"a first description of an empty group shows no run", beginsEmpty(false), "[300 to 200]"},
+		{"a rebalance in which a member leaves ends no run", func(g *Group) {
+			g.Timeline.Generations[1].Members = make([]snapshot.Member, 1)
+		}, "[900 to 200]"},
 		{"an empty generation after another ends no second run", func(g *Group) {
 			g.Timeline.Generations = append(g.Timeline.Generations, Generation{Generation: snapshot.Generation{At: ago(100)}, recorded: true})
 		}, "[900 to 800][300 to 200]"},
