@@ -34,6 +34,7 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 		w.consumers[0].paused = func(p int, t time.Duration) bool { return p == 0 && t >= from }
 	}
 	alone := func(w *model) { w.scale(1); w.topics[0].partitions = 2 }
+	inLine := want{says: []string{"a stuck partition looks the same"}}
 	lateTurn := want{first: "partition/stuck", says: []string{"may be stuck", "waiting for its turn"}}
 	for _, s := range []situation{
 		{name: "a partition stands while the other members take short turns", want: lateTurn, stage: func(w *model) {
@@ -76,15 +77,15 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 			},
 		},
 		// Without history, these two are the same sight.
-		{name: "a lone member took short turns until one partition stopped", want: lateTurn, blind: &want{}, stage: func(w *model) {
+		{name: "a lone member took short turns until one partition stopped", want: lateTurn, blind: &inLine, stage: func(w *model) {
 			alone(w)
 			afterOutage(w, -4*minute)
 			stuckSince(w, -2*minute)
 		}},
-		{name: "a lone member is in its second long turn", stage: func(w *model) {
+		{name: "a lone member is in its second long turn", want: inLine, stage: func(w *model) {
 			alone(w)
 			afterOutage(w, -4*minute)
-			w.consumers[0].fetch = 2000
+			w.consumers[0].fetch = 2300
 		}},
 		{
 			name: "a member blocks at a restart, while the others commit through as large a backlog",
