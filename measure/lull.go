@@ -57,7 +57,7 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 	if !oldest.Dated || oldest.Backlog == 0 || oldest.Age < oldBacklog {
 		return 0
 	}
-	overLast := func(span time.Duration) float64 { return c.measure(Steady, g.Now.Add(-span), g.Now).Produce }
+	overLast := func(span time.Duration) float64 { return c.trafficBetween(g.Now.Add(-span), g.Now) }
 	from := max(g.trafficKnownFrom(c), g.Now.Add(-max(trendSpan, 2*oldest.Age)))
 	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
@@ -81,6 +81,9 @@ func (g *Group) trafficKnownFrom(c partitionSet) (from snapshot.Time) {
 // outpacesUsualTraffic reports whether a consumer is clearly faster than the usual traffic before its backlog, and than
 // the traffic either at present or over the backlog's span. It then catches up, unless bursts or peaks keep coming.
 func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
+	if a.Trend.Consume == 0 {
+		return false
+	}
 	c := withLag(a.Partitions)
 	if len(c) == 0 {
 		return false
@@ -108,7 +111,7 @@ func (c partitionSet) burstsIn(period Period, speed float64) (bursts int) {
 func (c partitionSet) trafficIn(period Period) (rates []float64) {
 	times := period.Steps(trafficParts + 1)
 	for i, end := range times[1:] {
-		rates = append(rates, c.measure(Steady, times[i], end).Produce)
+		rates = append(rates, c.trafficBetween(times[i], end))
 	}
 	slices.Sort(rates)
 	return rates

@@ -43,11 +43,20 @@ func (c partitionSet) measure(direction Direction, from, to snapshot.Time) Trend
 	if t.Span <= 0 {
 		return Trend{Direction: direction}
 	}
-	for _, p := range c {
-		t.Produce += float64(p.EndAt(to)-p.EndAt(from)) / t.Span.Seconds()
-	}
-	t.Consume = c.covered(from, to) / t.Span.Seconds()
+	t.Produce, t.Consume = c.trafficBetween(from, to), c.covered(from, to)/t.Span.Seconds()
 	return t
+}
+
+// trafficBetween is the records a second that arrived between two times.
+func (c partitionSet) trafficBetween(from, to snapshot.Time) (rate float64) {
+	if to <= from {
+		return 0
+	}
+	seconds := to.Sub(from).Seconds()
+	for _, p := range c {
+		rate += float64(p.EndAt(to)-p.EndAt(from)) / seconds
+	}
+	return rate
 }
 
 // produceRate is how many records a second are sent at present.

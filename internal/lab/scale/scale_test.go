@@ -193,7 +193,8 @@ func BenchmarkScale(b *testing.B) {
 
 		replay := exec.Command(lab.Binary(b), "check", "--from", saved, "-o", "json")
 		w := race(b, 5, contender{fmt.Sprintf("kdoctor --from, %d groups", savedFleet), replay, eachPartition, savedFleet * partitions})
-		atMost(b, "s/replay", w[0].wall.Seconds(), 1)
+		atMost(b, "s/replay", w[0].wall.Seconds(), 0.61)
+		atMost(b, "MB/replay", w[0].megabytes, 352)
 	})
 }
 
