@@ -163,7 +163,9 @@ func (d *diagnosis) pending() []string {
 	var ids []string
 	unsure := d.group.ClockIsWorthALook()
 	for i, rule := range d.options.Rules {
-		if (d.outcomes[i].Pending && !d.solved || unsure && rule.Needs&rules.Offsets != 0) && d.decides(rule) {
+		out := d.outcomes[i]
+		open := out.Pending || (out.MayClear && d.leavesOpen(out))
+		if (open && !d.solved || unsure && rule.Needs&rules.Offsets != 0) && d.decides(rule) {
 			ids = append(ids, rule.ID)
 		}
 	}

@@ -39,6 +39,7 @@ func (g *Group) measureLag() {
 		}
 		if a.Trend.Direction == Growing {
 			a.Trend.Produce += a.uncommittedRate()
+			a.Trend.Proven = a.Trend.Proven || g.growthIsDated(a)
 		}
 		directions[a.Trend.Direction], a.Harm = true, g.harmOf(a)
 		if a.Trend.CaughtUp {

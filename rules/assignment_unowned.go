@@ -38,10 +38,8 @@ func judgeUnowned(in Input) Outcome {
 	away := filter(in.Members, func(m *measure.Member) bool { return m.Epoch == snapshot.EpochAway && m.SinceCommit.AtMost > 0 })
 	switch {
 	case len(orphans) > 0:
-		// A frozen commit dates it; a partition without one may be new.
-		if slices.ContainsFunc(orphans, (*measure.Partition).LagKnown) {
-			lasted = max(lasted, min(in.Unowned.SinceCommit.AtLeast, in.Ago(max(in.Timeline.LastRebalance(), in.Timeline.From))))
-		}
+		// The records that wait there date it, as far back as the assignment is known to have stood.
+		lasted = max(lasted, min(in.Unowned.SinceCommit.AtLeast, in.Ago(max(in.Timeline.LastRebalance(), in.Timeline.From))))
 	case len(away) > 0:
 		// A restart is what static membership is for, so it gets longer.
 		orphans, limit = away[0].Partitions, in.Thresholds.StuckAfter

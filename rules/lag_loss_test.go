@@ -72,12 +72,14 @@ func TestACommitThatJumpedOverDeletedRecords(t *testing.T) {
 }
 
 func TestACommitPastTheLogEnd(t *testing.T) {
-	checkScenes(t, &lagOffsetAhead, committedAs(sceneBorn, func(usual int64) int64 { return usual + 500_000 }, 0), []sceneCase{
-		{"a new leader may only be catching up", asItIs, "critical pending", ""},
-		{"it has had the time to", watchedFor(3), "critical", ""},
-		{"nobody runs the group", longAbandoned, "info", ""},
+	ahead := func(by int64) tweak { return committedAs(sceneBorn, func(usual int64) int64 { return usual + by }, 0) }
+	checkScenes(t, &lagOffsetAhead, asItIs, []sceneCase{
+		{"a new leader may only be catching up", ahead(500), "critical pending", ""},
+		{"it has had the time to", with(ahead(500), watchedFor(3)), "critical", ""},
+		{"no leader trails by several times its log", ahead(500_000), "critical", ""},
+		{"nobody runs the group", with(longAbandoned, inMeasures(func(in *Input) { in.Partitions[0].Committed = in.Partitions[0].End + 500 })), "info", ""},
+		{"a commit at the log end needs no second look", asItIs, "passed", ""},
 	})
-	checkScenes(t, &lagOffsetAhead, asItIs, []sceneCase{{"a commit at the log end needs no second look", asItIs, "passed", ""}})
 }
 
 func TestRetentionThatNearsUnreadRecords(t *testing.T) {

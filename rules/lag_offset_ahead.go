@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
@@ -26,13 +27,17 @@ var lagOffsetAhead = Rule{
 // leaderCatchUp is how long a new leader's high watermark may trail the commits.
 const leaderCatchUp = 2 * time.Second
 
+// lastMoments is how many records it may trail by, however short the log is.
+const lastMoments = 1000
+
 // rereadBeforeCommit is how much older than the last commit a record may be and still be read
 // again after a truncation. It allows for producers whose clocks are behind, or that had to retry.
 const rereadBeforeCommit = time.Minute
 
 func judgeOffsetAhead(in Input) Outcome {
 	var findings []Finding
-	for _, topic := range measure.ByTopic(in.current(func(p *measure.Partition) bool { return p.Committed > p.End })) {
+	ahead := in.current(func(p *measure.Partition) bool { return p.Committed > p.End })
+	for _, topic := range measure.ByTopic(ahead) {
 		p := topic[0]
 		f := newFinding(report.Critical, report.Observed, aboutPartitions(topic...), "the commit is past the end of "+namePartitions(topic))
 		if in.abandoned() {
@@ -58,7 +63,12 @@ func judgeOffsetAhead(in Input) Outcome {
 		in.resetBy(&f, toEarliest, topic...)
 		findings = append(findings, f)
 	}
-	return found(findings...).pendingIf(len(findings) > 0 && !in.abandoned() && in.Watched < leaderCatchUp)
+	return found(findings...).pendingIf(slices.ContainsFunc(ahead, leaderMayTrail) && !in.abandoned() && in.Watched < leaderCatchUp)
+}
+
+// leaderMayTrail reports whether a commit is past the end by no more than the last moments of a log.
+func leaderMayTrail(p *measure.Partition) bool {
+	return p.LooksTruncated() || p.Committed-p.End <= lastMoments
 }
 
 // adviseAfterTruncation gives the reset that does not repeat the whole log. What was written

@@ -90,7 +90,7 @@ func TestPartitionsWithoutACommit(t *testing.T) {
 		{"kafkajs may be in its first fetch", with(kafkajs, waited(2*time.Minute)), "unknown pending", notYet},
 		{"Java commits during one", waited(2 * time.Minute), "warning", never},
 		{"a fetch of a hundred records does not take that long", with(kafkajs, sent(sceneBorn, 0, 0), sent(120, 1, 0), waited(2*time.Minute)), "warning", never},
-		{"its owner works off another partition first", busyElsewhere, "unknown pending", notYet},
+		{"its owner works off another partition first, for longer than the window", busyElsewhere, "unknown", notYet},
 		{"a reader that calls assign() does not know of it", with(selfManaged, busyElsewhere), "warning", "do not take up ones that were added"},
 		{"that reader stopped long ago", with(selfManaged, lastCommit(3000)), "skipped", ""},
 		{"a share group has no commits to miss, even when nobody runs it", with(ofType(snapshot.TypeShare), longAbandoned), "skipped", "share group"},

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/kdoctor/kdoctor/measure"
 	"github.com/kdoctor/kdoctor/report"
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -56,7 +58,7 @@ func judgeUncommitted(in Input) Outcome {
 	})
 	if len(overdue) == 0 {
 		if len(fresh) > 0 {
-			return unknown("records arrive where nothing is committed yet; a longer --window would show whether a commit follows", report.Warning).pendingIf(true)
+			return in.awaitFirstCommits(fresh)
 		}
 		return pass()
 	}
@@ -82,4 +84,14 @@ func judgeUncommitted(in Input) Outcome {
 		}
 		return f
 	})...)
+}
+
+// awaitFirstCommits is the outcome for partitions on which a first commit is not overdue yet. None can become
+// overdue while it waits for its owner to work off the others, as in a new group that is catching up.
+func (in Input) awaitFirstCommits(fresh []*measure.Partition) Outcome {
+	out := unknown("records arrive where nothing is committed yet; a longer --window would show whether a commit follows", report.Warning)
+	out.MayClear = true
+	return out.pendingIf(slices.ContainsFunc(fresh, func(p *measure.Partition) bool {
+		return p.Owner == nil || !in.AwaitsTurn(p) || !in.TurnOutlasts(p, in.reachLeft())
+	}))
 }

@@ -171,10 +171,13 @@ func (in Input) mayStillBeAtWork(m *measure.Member, critical time.Duration) bool
 	return haltedByRebalance || in.MayRestore(m) || waited <= in.LongestBatch(m) || in.mayOnlyBeSlow(m)
 }
 
-// mayOnlyBeSlow reports whether a member's wait is known only from the age of a backlog that it was taking in turns.
+// mayOnlyBeSlow reports whether a member's wait is known only from the age of a backlog that it was taking in turns,
+// or is held only against single commits of a group that is far behind. Those say how fast records came, not how long a batch takes.
 func (in Input) mayOnlyBeSlow(m *measure.Member) bool {
 	seenBriefly := in.Ago(in.CommitsFrom()) < in.Thresholds.StallAfter
-	return seenBriefly && in.silentBeforeSeen(m, m.SinceCommit) && !in.StoppedTogether(&m.Assignment)
+	tookTurns := in.silentBeforeSeen(m, m.SinceCommit) && !in.StoppedTogether(&m.Assignment)
+	batchUnknown := !in.intervalWasTimed() && slices.ContainsFunc(in.Whole.Partitions, leftFarBehind)
+	return seenBriefly && (tookTurns || batchUnknown)
 }
 
 // silentBeforeSeen reports whether a member was not seen to commit, and its wait began before the known commits do.
@@ -221,7 +224,7 @@ func (in Input) frozenOf(a *measure.Assignment) (f frozen) {
 			if late {
 				f.lateTurns = append(f.lateTurns, p)
 			}
-			if late || turnIsInDoubt(p, backlogged, limit) {
+			if worthWatching := turnIsInDoubt(p, backlogged, limit) && !in.TurnOutlasts(p, in.reachLeft()); late || worthWatching {
 				f.progress = max(f.progress, due)
 			}
 			continue

@@ -23,6 +23,9 @@ type Outcome struct {
 	AtStake report.Severity
 	// Pending says that watching for longer may change the answer.
 	Pending bool
+	// MayClear says that watching for longer may turn an unknown answer into a pass, but not into a
+	// finding. That is worth the time only where the unknown answer makes the group inconclusive.
+	MayClear bool
 }
 
 // Finding is a report's finding, before it is linked to others. The engine

@@ -90,10 +90,10 @@ func (in Input) stallFinding(stalls []memberState) Finding {
 	waiting := total(frozen, backlogOf)
 	if seen := in.Ago(in.CommitsFrom()); in.silentBeforeSeen(m, worst.waited) {
 		f.say("It made no commit in the %s that could be seen, and the oldest of %s on %s has waited %s; %s.", words.Duration(seen),
-			words.Count(waiting, "record"), namePartitions(frozen), words.Duration(measure.Oldest(frozen).Age), describeInterval(m.CommitInterval))
+			words.Count(waiting, "record"), namePartitions(frozen), words.Duration(measure.Oldest(frozen).Age), in.describeInterval(m.CommitInterval))
 	} else {
 		f.say("Its commits have not moved for %s while %s %s on %s; %s.", lasted(worst.waited),
-			words.Count(waiting, "record"), words.Agree(waiting, "waits", "wait"), namePartitions(frozen), describeInterval(m.CommitInterval))
+			words.Count(waiting, "record"), words.Agree(waiting, "waits", "wait"), namePartitions(frozen), in.describeInterval(m.CommitInterval))
 	}
 	if before := m.CommitInterval.Stalls; before > 0 && m.CommitInterval.Basis == measure.Own {
 		f.say("It has stopped for over a minute %s before in the last %s.", howOften(before), words.Duration(in.Ago(in.ActiveFrom())))

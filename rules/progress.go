@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kdoctor/kdoctor/measure"
@@ -95,8 +96,16 @@ func (in Input) maybeAborted(partitions []*measure.Partition) Outcome {
 
 func isMaybeAborted(p *measure.Partition) bool { return p.Unread == measure.MaybeAborted }
 
+// intervalWasTimed reports whether any commit interval in the group rests on more than single commits.
+func (in Input) intervalWasTimed() bool {
+	return slices.ContainsFunc(in.Assignments(), func(a *measure.Assignment) bool { return a.CommitInterval.Basis > measure.Peers })
+}
+
 // describeInterval completes "...; " in a sentence about a member that does not commit.
-func describeInterval(interval measure.CommitInterval) string {
+func (in Input) describeInterval(interval measure.CommitInterval) string {
+	if interval.Basis == measure.Peers && !in.intervalWasTimed() {
+		return "no member was seen to commit twice"
+	}
 	every := words.Duration(interval.Usual)
 	if interval.Longest > measure.OverdueFactor*interval.Usual+time.Second {
 		every += ", at times " + words.Duration(interval.Longest)

@@ -66,3 +66,6 @@ const (
 	// secondLook is the time that it takes to see something in two samples.
 	secondLook = time.Second
 )
+
+// reachLeft is what remains of withinReach.
+func (in Input) reachLeft() time.Duration { return max(0, withinReach-in.Watched) }
