@@ -30,17 +30,18 @@ func assumptions(g *measure.Group) []string {
 	}
 	var marked, restoring, inLine []string
 	for _, p := range g.Whole.Partitions {
-		if p.Unread == measure.AssumedMarker && p.LagKnown() && !p.Waits() {
+		switch {
+		case p.Unread == measure.AssumedMarker && p.LagKnown() && !p.Waits():
 			marked = append(marked, p.Name())
-		} else if p.Unread == measure.AwaitingState {
+		case p.Unread == measure.AwaitingState:
 			restoring = append(restoring, p.Name())
-		} else if longInLine(g, p) {
+		case longInLine(g, p):
 			inLine = append(inLine, p.Name())
 		}
 	}
 	if len(inLine) > 0 {
-		notes = append(notes, fmt.Sprintf("No commit has moved %s for over %s. That is assumed to be a wait for a turn while other backlogs are worked off; "+
-			"a stuck partition looks the same until those have caught up.", words.List(inLine), words.Duration(measure.SlowBatch)))
+		notes = append(notes, fmt.Sprintf("No commit has moved %s of late. That is assumed to be a wait for a turn while other backlogs are worked off; "+
+			"a stuck partition looks the same until those have caught up.", words.List(inLine)))
 	}
 	if len(restoring) > 0 {
 		notes = append(notes, "Kafka Streams is restoring the state of "+words.List(restoring)+", and reads no record there until that is done.")
@@ -57,7 +58,7 @@ func assumptions(g *measure.Group) []string {
 
 // longInLine reports whether a partition has stood still for long, and passes only as waiting for its turn.
 func longInLine(g *measure.Group, p *measure.Partition) bool {
-	long := p.SinceProgress.AtLeast > max(measure.SlowBatch, g.AssignmentOf(p).CommitInterval.Allowance())
+	long := p.Age > measure.SlowBatch && p.SinceProgress.AtLeast > g.AssignmentOf(p).CommitInterval.Allowance()
 	return long && g.AwaitsTurn(p) && !g.TurnIsLate(p)
 }
 

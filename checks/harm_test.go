@@ -84,6 +84,8 @@ func TestLivesThatAreHardToJudge(t *testing.T) {
 		"a partition has been stuck since before a burst came to the other":          210621,
 		"a partition is stuck, and a lull looks like a long batch on the other":      214838,
 		"a member is paused for the fifth time, and longer than any commit interval": 217510,
+		"it is far behind, and its only commit is seen in a lull":                    221583,
+		"a lone member blocked at the peak of a wave, and is seen in its trough":     221197,
 		"a slow member that took long turns is paused, and repeats its commit":       208558,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })

@@ -3,6 +3,7 @@ package measure
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kdoctor/kdoctor/snapshot"
@@ -145,13 +146,26 @@ func (g *Group) batchAfterBurst(m *Member, c partitionSet, times []snapshot.Time
 		if m.SinceCommit.AtLeast > rateSpan {
 			traffic = max(speed, c.produceRate())
 		}
-		inHand = max(inHand, lag-min(traffic, c.produceRate())*waited.Seconds())
+		began := g.Now.Add(m.CommitInterval.Usual - m.SinceCommit.AtLeast)
+		inHand = max(inHand, min(lag-min(traffic, c.produceRate())*waited.Seconds(), c.mostUnreadAt(began)))
 	}
 	if inHand <= FewRecords {
 		return 0
 	}
 	speed = max(speed, (lag-inHand)/max(Oldest(c).Age, m.SinceCommit.AtLeast).Seconds())
 	return Seconds(inHand / speed)
+}
+
+// mostUnreadAt is the most of the unread records that can have been there at a past time, by the next lookup after it.
+func (c partitionSet) mostUnreadAt(t snapshot.Time) (records float64) {
+	for _, p := range c {
+		end, lookups := p.End, p.Log.TimeIndex
+		if i := sort.Search(len(lookups), func(i int) bool { return lookups[i].Asked >= t }); p.Fresh && i < len(lookups) {
+			end = lookups[i].Offset
+		}
+		records += float64(max(0, end-p.Committed))
+	}
+	return records
 }
 
 // Overrun gives the batches that have grown so long that members are evicted for them,

@@ -26,10 +26,10 @@ func (g *Group) TurnOutlasts(p *Partition, more time.Duration) bool {
 		return false // its speed is not known, or so near its traffic that more commits may still tell the two apart
 	}
 	from := g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom())))
-	others := slices.DeleteFunc(withLag(owner.Backlogged()), func(other *Partition) bool { return other == p })
+	others := withLag(owner.Backlogged()).without(p)
 	toCome := owner.Trend.Consume * more.Seconds()
 	staysBusy := float64(others.lagAt(g.Now)) > toCome && others.covered(from, g.Now)+toCome <= fetchRecords
-	// The turns of other partitions would give it away: those of its owner, if each has moved in the first half of its wait, or those of a peer.
+	// The turns of other partitions would give it away: those of its owner, if each has moved in the first half of its wait, or those of a peer. So would its own past.
 	halfway := from.Add((g.Ago(from) + more) / 2)
 	anotherWaits := halfway <= g.Now && slices.ContainsFunc(others, func(other *Partition) bool {
 		return other.CommittedAt(halfway) <= other.CommittedAt(from)
@@ -37,6 +37,6 @@ func (g *Group) TurnOutlasts(p *Partition, more time.Duration) bool {
 	peerTakesTurns := slices.ContainsFunc(g.Members, func(m *Member) bool {
 		return m != p.Owner && g.turnsOf(withLag(m.Partitions), g.Now).longestWait > 0
 	})
-	nothingToCompare := len(others) == 1 && !peerTakesTurns
+	nothingToCompare := len(others) == 1 && !peerTakesTurns && len(p.Moves) <= 1
 	return staysBusy && (anotherWaits || nothingToCompare)
 }

@@ -227,10 +227,15 @@ func (g *Group) intervalBetween(commits []snapshot.Time, partitions []*Partition
 // traffic that comes out too long in a lull, and by their timestamps too long in a replay.
 func (p *Partition) timeToArrive(from, until snapshot.Time) time.Duration {
 	took := Seconds(float64(p.CommittedAt(until)-p.CommittedAt(from)-MarkerLag) / p.ProduceRate)
-	if arrived, dated := p.ArrivedAt(p.CommittedAt(from)); dated {
-		return min(took, until.Sub(arrived))
+	arrived, dated := p.ArrivedAt(p.CommittedAt(from))
+	if !dated {
+		return took
 	}
-	return took
+	if next := p.CommittedAt(until); next < p.End {
+		left, _ := p.ArrivedAt(next)
+		until = min(until, left)
+	}
+	return min(took, until.Sub(arrived))
 }
 
 func timesOf(points snapshot.Series) []snapshot.Time {

@@ -40,7 +40,10 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 		t.Produce = max(lasting, c.produceRate())
 	}
 	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= slightLead*lasting
-	if (!trafficIsLow && !barelyFaster) || t.Consume > clearLead*lasting {
+	// Waves can hide a rise from a comparison of lows and highs, but not from the rates over a long span.
+	lately := c.measure(Steady, g.Now.Add(-t.Span/3), g.Now).Consume
+	longTooSlow := t.Span >= briefSpan && max(t.Consume, lately) < clearlySlower*lasting
+	if misleads := trafficIsLow || barelyFaster || longTooSlow; !misleads || t.Consume > clearLead*lasting {
 		return t
 	}
 	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; t.Consume < tooSlowFor*lasting {

@@ -54,6 +54,18 @@ func TestAFallWithinTheErrorOfTwoRatesIsLevel(t *testing.T) {
 	shouldBe(t, "level, by commits that look slow", g.allowForLull(Trend{Direction: Steady, Produce: 10, Consume: 9}, g.Partitions).Direction, Steady)
 }
 
+func TestALevelTrendOverALongSpanIsHeldAgainstItsRates(t *testing.T) {
+	// It handles 10 records a second in the last 100 s, less what its lag has grown by.
+	direction := func(consume float64, span int, grown int64) Direction {
+		g := longBehind(1000+grown, 1000+grown)
+		return g.allowForLull(Trend{Direction: Steady, Produce: 10, Consume: consume, Span: inSeconds(span)}, g.Partitions).Direction
+	}
+	shouldBe(t, "a fifth too slow for five minutes", direction(8, 300, 200), Growing)
+	shouldBe(t, "it was, and has matched its traffic since", direction(8, 300, 0), Steady)
+	shouldBe(t, "for a minute, which the timing of commits explains", direction(8, 60, 200), Steady)
+	shouldBe(t, "a tenth too slow, which the error of two rates explains", direction(9, 300, 200), Steady)
+}
+
 func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
 	// Each sign is 30 s of traffic: a dot is 10 records a second, and a bar is 100.
 	for name, c := range map[string]struct {

@@ -81,7 +81,11 @@ func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 	if even > partitions {
 		limit = "but the group reads only " + words.Count(partitions, "partition")
 	}
-	f.say("One member handles %s records/s and %s arrive. You need %d members, %s.", words.Rate(speed), words.Rate(produce), even, limit)
+	need := fmt.Sprintf("You need %d members, %s.", even, limit)
+	if even == len(in.Members) {
+		need = "The group has just enough members for that, and none to spare for the backlog."
+	}
+	f.say("One member handles %s records/s and %s arrive. %s", words.Rate(speed), words.Rate(produce), need)
 	if even > partitions {
 		factor := max(headroom, headroom*produce/speed/float64(len(in.Members)))
 		if slices.ContainsFunc(saturated, func(m *measure.Member) bool { return slices.ContainsFunc(m.Backlogged(), oneKeyDominates) }) {
