@@ -13,9 +13,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	legacy "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
+	quick "github.com/goccy/go-json/v2"
 
 	"github.com/kdoctor/kdoctor/files/inputfile"
 	"github.com/kdoctor/kdoctor/files/wholefile"
@@ -73,14 +77,42 @@ func save(path string, s *snapshot.Snapshot) error {
 
 // Load reads a snapshot, gzipped or not, and refuses one that is not sound.
 func Load(path string) (*snapshot.Snapshot, error) {
-	s, err := load(path)
+	data, err := readText(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, inputfile.WithoutPath(err))
+	}
+	s, err := snapshot.ParseWith(data, decode)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the snapshot %s: %w", path, err)
 	}
 	return s, nil
 }
 
-func load(path string) (*snapshot.Snapshot, error) {
+// decodeOptions take what the standard library takes.
+var decodeOptions = quick.JoinOptions(
+	quick.RejectUnknownMembers(true), quick.MatchCaseInsensitiveNames(true), legacy.MatchCaseSensitiveDelimiter(true),
+	legacy.FormatDurationAsNano(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+)
+
+// decode takes a quarter of the standard library's time. It also stops at the first
+// mistake, where that library would go on to fill memory with a list of wrong entries.
+func decode(data []byte, s *snapshot.Snapshot) error {
+	err := quick.Unmarshal(data, s, decodeOptions)
+	mistake, ok := errors.AsType[*quick.SemanticError](err)
+	switch {
+	case !ok:
+		return err
+	case errors.Is(err, quick.ErrUnknownName):
+		return fmt.Errorf("unknown field %q", mistake.JSONPointer.LastToken())
+	}
+	kinds := map[jsontext.Kind]string{'"': "string", '0': "number", '{': "object", '[': "array", 't': "bool", 'f': "bool"}
+	return &json.UnmarshalTypeError{
+		Field: strings.Join(slices.Collect(mistake.JSONPointer.Tokens()), "."), Value: kinds[mistake.JSONKind], Type: mistake.GoType, Offset: mistake.ByteOffset + 1,
+	}
+}
+
+// readText takes no more memory than the text has, or than the limit if it has more.
+func readText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -90,36 +122,6 @@ func load(path string) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Decoding in pieces may give up, and a pipe cannot be read again.
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		if s := loadInPieces(file); s != nil {
-			return s, nil
-		}
-		if _, err := file.Seek(0, io.SeekStart); err != nil {
-			return nil, err
-		}
-	}
-	data, err := readText(file, size)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.ParseWith(data, decode)
-}
-
-func loadInPieces(file io.Reader) *snapshot.Snapshot {
-	content, _, err := inputfile.Gunzip(bufio.NewReader(file))
-	if err != nil {
-		return nil
-	}
-	text := &io.LimitedReader{R: inputfile.Text(content), N: maxSnapshotBytes + 1}
-	if s := decodeInPieces(text); text.N > 0 {
-		return s
-	}
-	return nil
-}
-
-// readText takes no more memory than the text has, or than the limit if it has more.
-func readText(file *os.File, size int64) ([]byte, error) {
 	data, size, err := readUpTo(file, size)
 	if err != nil || size == int64(len(data)) {
 		return data, err
@@ -131,20 +133,6 @@ func readText(file *os.File, size int64) ([]byte, error) {
 	}
 	data, _, err = readUpTo(file, size)
 	return data, err
-}
-
-// TextSize is how much text a saved snapshot says that it holds, or 0 if that cannot be told beforehand.
-func TextSize(path string) int64 {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return 0
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	size, _ := expectedSize(file) // Load says what is wrong
-	return size
 }
 
 // expectedSize is how much text a file says that it holds. For a pipe it is the limit: memory costs nothing until it is written to.

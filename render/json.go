@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -65,9 +64,6 @@ func JSONLine[T any](w io.Writer, value T) error { return json.NewEncoder(inertJ
 type inertJSON struct{ out io.Writer }
 
 func (j inertJSON) Write(data []byte) (int, error) {
-	if isPlain(data) {
-		return j.out.Write(data)
-	}
 	var escaped []byte
 	done := 0
 	for i := 0; i < len(data); {
@@ -85,22 +81,11 @@ func (j inertJSON) Write(data []byte) (int, error) {
 		}
 		i += size
 	}
+	if escaped == nil {
+		return j.out.Write(data)
+	}
 	_, err := j.out.Write(append(escaped, data[done:]...))
 	return len(data), err
-}
-
-// isPlain reports whether JSON has nothing that could need escaping. It looks at eight bytes at a time.
-func isPlain(data []byte) bool {
-	const highBits, word = 0x8080808080808080, 8
-	var seen uint64
-	rest := data
-	for ; len(rest) >= word; rest = rest[word:] {
-		seen |= binary.LittleEndian.Uint64(rest)
-	}
-	for _, c := range rest {
-		seen |= uint64(c)
-	}
-	return seen&highBits == 0 && bytes.IndexByte(data, '\x7f') < 0 && !bytes.Contains(data, []byte("##"))
 }
 
 // withEmptyLists keeps the promise that lists are never null, without touching

@@ -59,30 +59,17 @@ const (
 
 // CheckCounts refuses a snapshot's JSON that holds too much to be decoded and
 // judged. It counts bytes, which is quick and takes no memory.
-func CheckCounts(data []byte) error { return new(Counts).Add(data) }
-
-// Counts is [CheckCounts] for JSON that comes in pieces. It may refuse what would pass as a whole.
-type Counts struct {
-	Groups                  int
-	bytes, objects, offsets int
-}
-
-// Add counts a piece, and refuses it if there is now too much.
-func (c *Counts) Add(piece []byte) error {
-	count := func(text string) int { return bytes.Count(piece, []byte(text)) }
-	c.bytes, c.objects, c.Groups = c.bytes+len(piece), c.objects+count("{")+count("null"), c.Groups+count(`"described"`)
-	// Offsets take long to count, and matter only near the limit.
-	if c.objects > mostObjects*3/4 {
-		c.offsets += count(`"o"`) + count(`"offsets"`)
-	}
+func CheckCounts(data []byte) error {
+	count := func(text string) int { return bytes.Count(data, []byte(text)) }
+	objects := count("{") + count("null")
 	switch {
-	case c.objects <= fewObjects:
+	case objects <= fewObjects:
 		return nil
-	case c.bytes < c.objects*leastObjectBytes:
-		return fmt.Errorf("%w: it has %d entries with next to nothing in them", errForeign, c.objects)
-	case c.Groups > mostGroups:
+	case len(data) < objects*leastObjectBytes:
+		return fmt.Errorf("%w: it has %d entries with next to nothing in them", errForeign, objects)
+	case count(`"described"`) > mostGroups:
 		return fmt.Errorf("it is over the limit of %d groups", mostGroups)
-	case c.objects-c.offsets > mostObjects:
+	case objects > mostObjects && objects-count(`"o"`)-count(`"offsets"`) > mostObjects:
 		return fmt.Errorf("it is over the limit of %d members, partitions and other entries", mostObjects)
 	}
 	return nil
