@@ -86,6 +86,8 @@ func TestLivesThatAreHardToJudge(t *testing.T) {
 		"a member is paused for the fifth time, and longer than any commit interval": 217510,
 		"it is far behind, and its only commit is seen in a lull":                    221583,
 		"a lone member blocked at the peak of a wave, and is seen in its trough":     221197,
+		"one turn on a burst ends during the check, and the next has not begun":      300178,
+		"a member is paused just after a lull, which is no long batch":               302941,
 		"a slow member that took long turns is paused, and repeats its commit":       208558,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })

@@ -81,7 +81,7 @@ func (c partitionSet) slowBatches(times []snapshot.Time) Trend {
 	for i, end := range times[1:] {
 		// One that was blocked kept up before that, and one that works off a burst is faster than the present traffic.
 		gap := c.measure(Growing, times[i], end)
-		if long = long || gap.Span > timerGap; gap.Consume*clearlyFaster > min(gap.Produce, c.produceRate()) {
+		if long = long || end.Sub(firstWork(c, times[i], end)) > timerGap; gap.Consume*clearlyFaster > min(gap.Produce, c.produceRate()) {
 			return Trend{}
 		}
 		if gap.Span > timerGap && gap.Consume*speedSpread < whole.Consume {

@@ -39,13 +39,13 @@ func (g *Group) measureProgress() {
 		}
 	}
 	for _, a := range g.Assignments() {
-		stopped := g.stoppedBeforeSampling(a, ordinary)
+		stopped, excused := g.stoppedBeforeSampling(a, ordinary), max(ordinary, g.backlogWorkedOff(a))
 		for _, p := range a.Partitions {
 			if p.Backlog == 0 {
 				continue
 			}
 			waited, unmoved := g.recordWait(p, a.CommitInterval), g.sinceMove(p)
-			beyond := waited.AtLeast - ordinary
+			beyond := waited.AtLeast - excused
 			noMoveSeen, tooLongForABatch := unmoved.AtMost == Unbounded, beyond >= oldBacklog || unmoved.AtLeast > a.CommitInterval.WellPast()
 			if noMoveSeen && tooLongForABatch && stopped {
 				unmoved.AtLeast = max(unmoved.AtLeast, beyond)
@@ -63,6 +63,18 @@ func (g *Group) measureProgress() {
 			a.SinceCommit = shorter(a.SinceCommit, exactly(g.Ago(a.Committed)))
 		}
 	}
+}
+
+// backlogWorkedOff is the present age of the oldest record that an assignment was behind on when it was first sampled, and has committed since.
+func (g *Group) backlogWorkedOff(a *Assignment) (age time.Duration) {
+	for _, p := range a.Partitions {
+		if first := p.CommittedAt(g.Started()); p.LagKnown() && p.Committed-first > FewRecords {
+			if arrived, _ := p.ArrivedAt(first + FewRecords); g.Started().Sub(arrived) > SlowBatch {
+				age = max(age, g.Ago(arrived))
+			}
+		}
+	}
+	return age
 }
 
 // sinceMove bounds the time since a partition's committed offset changed.
