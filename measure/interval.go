@@ -300,11 +300,7 @@ func firstWork(partitions []*Partition, from, to snapshot.Time) snapshot.Time {
 		if p.Log == nil || committed == p.CommittedAt(to) {
 			continue
 		}
-		earliest, _ := p.stampBounds(committed)
-		if committed >= p.Log.End[0].Offset {
-			earliest.At, _ = p.ArrivedAt(committed)
-		}
-		first, moved = min(first, earliest.At), true
+		first, moved = min(first, p.earliestArrival(committed)), true
 	}
 	if !moved {
 		return from

@@ -63,6 +63,16 @@ func (p *Partition) stampBounds(offset int64) (earliest, latest snapshot.Point) 
 	return earliest, snapshot.Point{}
 }
 
+// earliestArrival is the earliest that the record at an offset can have been written, by a sample or else by the lookups.
+func (p *Partition) earliestArrival(offset int64) snapshot.Time {
+	if offset >= p.Log.End[0].Offset {
+		arrived, _ := p.ArrivedAt(offset)
+		return arrived
+	}
+	earliest, _ := p.stampBounds(offset)
+	return earliest.At
+}
+
 // ArrivedAt estimates when the record at an offset below the log end was
 // written, and reports whether anything dates it. If nothing does, the time
 // is the first at which it was seen to be there.

@@ -44,10 +44,7 @@ func (g *Group) TurnIsLate(p *Partition) bool {
 		return false
 	}
 	// A turn has only the records that were there when it was fetched, which was before this partition's wait began.
-	fetchedSince := func(other *Partition) bool {
-		arrived, _ := other.stampBounds(other.Committed - 1)
-		return arrived.At.Sub(began) > oldBacklog
-	}
+	fetchedSince := func(other *Partition) bool { return other.earliestArrival(other.Committed-1).Sub(began) > oldBacklog }
 	if slices.ContainsFunc(others, fetchedSince) {
 		return true
 	}

@@ -39,14 +39,15 @@ func (g *Group) measureProgress() {
 		}
 	}
 	for _, a := range g.Assignments() {
-		stopped, excused := g.stoppedBeforeSampling(a, ordinary), max(ordinary, g.backlogWorkedOff(a))
+		stopped, workedOff := g.stoppedBeforeSampling(a, ordinary), g.backlogWorkedOff(a)
 		for _, p := range a.Partitions {
 			if p.Backlog == 0 {
 				continue
 			}
 			waited, unmoved := g.recordWait(p, a.CommitInterval), g.sinceMove(p)
-			beyond := waited.AtLeast - excused
-			noMoveSeen, tooLongForABatch := unmoved.AtMost == Unbounded, beyond >= oldBacklog || unmoved.AtLeast > a.CommitInterval.WellPast()
+			beyond := waited.AtLeast - max(ordinary, workedOff)
+			seenOverdue := workedOff == 0 && unmoved.AtLeast > a.CommitInterval.WellPast()
+			noMoveSeen, tooLongForABatch := unmoved.AtMost == Unbounded, beyond >= oldBacklog || seenOverdue
 			if noMoveSeen && tooLongForABatch && stopped {
 				unmoved.AtLeast = max(unmoved.AtLeast, beyond)
 			}
@@ -69,7 +70,7 @@ func (g *Group) measureProgress() {
 func (g *Group) backlogWorkedOff(a *Assignment) (age time.Duration) {
 	for _, p := range a.Partitions {
 		if first := p.CommittedAt(g.Started()); p.LagKnown() && p.Committed-first > FewRecords {
-			if arrived, _ := p.ArrivedAt(first + FewRecords); g.Started().Sub(arrived) > SlowBatch {
+			if arrived, _ := p.ArrivedAt(first + MarkerLag); g.Started().Sub(arrived) > SlowBatch {
 				age = max(age, g.Ago(arrived))
 			}
 		}

@@ -64,8 +64,9 @@ func lengthsOf(periods []Period) []time.Duration {
 }
 
 // firstOutlier is the index from which sorted gaps are long enough for stalls, and stand apart from the rest.
+// At most a third can be: where long and short ones alternate, as on a retry topic, both are the rhythm of its commits.
 func firstOutlier(sorted []time.Duration) int {
-	for i := (len(sorted) + 1) / 2; i < len(sorted); i++ {
+	for i := (2*len(sorted) + 2) / 3; i < len(sorted); i++ {
 		if sorted[i] > shortestStall && sorted[i] > min(lateAfter(sorted[i-1]), stallFactor*sorted[(len(sorted)-1)/2]) {
 			return i
 		}
