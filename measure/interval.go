@@ -16,6 +16,8 @@ const (
 	// SlowBatch is the longest that a healthy consumer is taken to go between
 	// commits without having shown it: Streams' 30 s, and a margin.
 	SlowBatch = 36 * time.Second
+	// LongestUnseenInterval is the longest that a healthy consumer may go without a commit, if its interval was not measured.
+	LongestUnseenInterval = SlowestCommit + SlowBatch
 	// samplingDelay is how late a commit that came on time may be seen.
 	samplingDelay = 2 * time.Second
 	// sameCommit joins the records of one commit request, or of one round of them.

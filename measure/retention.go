@@ -108,7 +108,7 @@ func (g *Group) courseOf(p *Partition) (c course, proven bool) {
 	case a.Trend.Frozen, waited >= max(longPause, g.CommitInterval.WellPast()) && (p.Owner == nil || !g.AwaitsTurn(p)):
 		// Until its own commit interval is known, it may only commit seldom.
 		own := g.MoveInterval(p)
-		return standsStill, waited > SlowestCommit+SlowBatch || (own.Basis == Own && waited > own.WellPast())
+		return standsStill, waited > LongestUnseenInterval || (own.Basis == Own && waited > own.WellPast())
 	case a.Trend.Direction == Growing && a.Trend.Growth() > 0 && a.Trend.Span > 0:
 		return fallsBehind, a.Trend.Proven
 	}

@@ -110,7 +110,7 @@ func (in Input) judgeSelfManaged() Outcome {
 	case !unproven:
 	case in.Timeline.Long:
 		s = stopped // its offsets were set once, by hand or by a consumer that is only starting
-	case s == suspect && measure.Oldest(unowned.Partitions).Age > measure.SlowestCommit+measure.SlowBatch:
+	case s == suspect && measure.Oldest(unowned.Partitions).Age > measure.LongestUnseenInterval:
 		s = stopped
 	case s == undecided:
 		s = suspect

@@ -21,8 +21,6 @@ const (
 	allStopped = 2
 	// beforeEviction divides a short poll limit, so that a stall is critical well before the member is evicted.
 	beforeEviction = 2
-	// longestUnseenInterval is the longest that a healthy consumer may go without a commit, if its interval was not measured.
-	longestUnseenInterval = measure.SlowestCommit + measure.SlowBatch
 )
 
 // activity is a thing that a member can be doing. Reports list these words as member_states.
@@ -103,7 +101,7 @@ func (in Input) activitiesOf(s memberState) []activity {
 	if s.waited.AtLeast <= in.LongestBatch(m) {
 		may = append(may, inLongBatch)
 	}
-	if paceUnseen := m.CommitInterval.Basis != measure.Own; paceUnseen && s.waited.AtLeast <= longestUnseenInterval {
+	if paceUnseen := m.CommitInterval.Basis != measure.Own; paceUnseen && s.waited.AtLeast <= measure.LongestUnseenInterval {
 		may = append(may, slow)
 	}
 	if unknownSession := m.InstanceID != "" && m.SessionTimeout == 0; unknownSession || s.waited.AtLeast < in.LongestDeath(&m.Member) {

@@ -29,7 +29,7 @@ func weigh(waited measure.Bounds, interval measure.CommitInterval, floor time.Du
 		allowed = max(allowed, measure.SlowBatch)
 	}
 	if !interval.Known() {
-		floor = max(floor, longestUnseenInterval)
+		floor = max(floor, measure.LongestUnseenInterval)
 	}
 	switch {
 	case waited.Exceeds(interval.Longest+secondLook) == measure.No:
@@ -67,7 +67,7 @@ func (in Input) conclude(worst progress, interval measure.CommitInterval, findin
 	}
 	need := max(interval.WellPast(), in.Thresholds.StallAfter) + in.Watched
 	if !interval.Known() && in.Watched >= measure.SlowBatch {
-		need = longestUnseenInterval
+		need = measure.LongestUnseenInterval
 	}
 	return out.butUnknown(fmt.Sprintf("records waited and no commit came in the %s watched; --window %s would tell a stall from a slow committer%s",
 		words.Duration(in.Watched), words.Duration(need.Truncate(time.Minute)+time.Minute), in.orHistory(", and so would history")), report.Critical)

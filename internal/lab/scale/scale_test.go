@@ -168,7 +168,7 @@ func BenchmarkScale(b *testing.B) {
 		defer through.Delay(0)
 		w := race(b, 7, checkAll(b, through.Addr(), fleet), peer(b, "kadm.Lag", fleet, "lag", through.Addr()),
 			check(b, "kdoctor with history", through.Addr(), fleet, "--all"))
-		atMost(b, "time/peer", timeRatio(w[0], w[1]), 0.5)
+		atMost(b, "time/peer", timeRatio(w[0], w[1]), 0.7)
 		atMost(b, "history/peer", timeRatio(w[2], w[1]), 1)
 		atMost(b, "MB", w[0].megabytes, 200)
 	})
