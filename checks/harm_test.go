@@ -89,6 +89,9 @@ func TestLivesThatAreHardToJudge(t *testing.T) {
 		"one turn on a burst ends during the check, and the next has not begun":      300178,
 		"a member is paused just after a lull, which is no long batch":               302941,
 		"a slow member that took long turns is paused, and repeats its commit":       208558,
+		"it is too slow, and its backlog in a lull is as small as a tail of markers": 405686,
+		"it is too slow, and most of the last ten minutes fell between long waves":   407072,
+		"it is a tenth too slow, on records so far apart that their age seems fixed": 305736,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })
 	}

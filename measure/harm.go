@@ -67,7 +67,8 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 	h.MayCatchUp = a.Trend.Lull || (h.Behind > oldBacklog && g.outpacesUsualTraffic(a))
 	if len(h.Late) > 0 {
 		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
-		h.FixedDelay = g.fixedDelay(h.Late)
+		// Where records are far apart, a slow rise of their age is lost in the gaps between them. The rates still show it.
+		h.FixedDelay = a.Trend.Consume >= tooSlowFor*a.Trend.Produce && g.fixedDelay(h.Late)
 	}
 	return h
 }
@@ -81,7 +82,9 @@ func (g *Group) commitsExplain(p *Partition, waited time.Duration) bool {
 
 // waited bounds the time for which a partition's oldest unread record has waited.
 func (g *Group) waited(p *Partition, a *Assignment) Bounds {
-	if !p.LagKnown() || p.Unread != Records {
+	// A consumer passes markers and aborted records at once, so a backlog that it is still working through has others.
+	workedOn := p.Unread == MaybeAborted && g.Ago(p.Moved()) <= a.CommitInterval.Allowance()
+	if !p.LagKnown() || (p.Unread != Records && !workedOn) {
 		return Bounds{}
 	}
 	// What a commit leaves of a caught-up log is new, whatever its timestamps say.

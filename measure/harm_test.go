@@ -50,6 +50,9 @@ func TestWhichWaitIsLate(t *testing.T) {
 	checkVariants(t, derivedAt(100), waited, []variant[*Group, bool]{
 		{"records wait behind a commit", nil, true},
 		{"the offsets may be aborted records", func(g *Group) { g.Partitions[0].Unread = MaybeAborted }, false},
+		{"they may be, but the commit is still moving through them", func(g *Group) {
+			g.Partitions[0].Unread, g.Partitions[0].Moves = MaybeAborted, append(g.Partitions[0].Moves, agesAndOffsets(2, 501)...)
+		}, true},
 		{"without a commit, nothing shows that they are to be read", func(g *Group) { g.Partitions[0].Committed = -1 }, false},
 	})
 }

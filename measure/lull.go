@@ -61,8 +61,11 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 		return 0
 	}
 	overLast := func(span time.Duration) float64 { return c.trafficBetween(g.Now.Add(-span), g.Now) }
-	from := max(g.trafficKnownFrom(c), g.Now.Add(-max(trendSpan, 2*oldest.Age)))
-	usual, peak := c.trafficIn(Period{from, g.Now})[trafficParts/2], c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
+	known := g.trafficKnownFrom(c)
+	from := max(known, g.Now.Add(-max(trendSpan, 2*oldest.Age)))
+	// Most parts of the recent past can fall between long waves. Those of all the known past are longer.
+	usual := max(c.usualTraffic(Period{from, g.Now}), c.usualTraffic(Period{known, g.Now}))
+	peak := c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
 	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from)))), overLast(min(trendSpan, g.Ago(from))))
 	if recurring := min(peak, max(overLast(oldest.Age/2), usual)); recurring < mostlyRecurring*mean {
@@ -93,8 +96,17 @@ func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
 	}
 	before := Period{g.trafficKnownFrom(c), g.Now.Add(-Oldest(c).Age)}
 	since := min(c.produceRate(), g.lastingTraffic(c))
-	speed, recent := a.Trend.Consume, Period{max(before.From, g.Now.Add(-max(trendSpan, 2*Oldest(c).Age))), g.Now}
-	return speed > clearLead*max(since, c.trafficIn(before)[trafficParts/2]) && c.burstsIn(recent, speed) <= chanceBursts
+	speed, recent := max(a.Trend.Consume, g.speedWhileBehind(a, Oldest(c).Age)), Period{max(before.From, g.Now.Add(-max(trendSpan, 2*Oldest(c).Age))), g.Now}
+	return speed > clearLead*max(since, c.usualTraffic(before)) && c.burstsIn(recent, speed) <= chanceBursts
+}
+
+// speedWhileBehind is the records a second of a trend's commits since the oldest unread record arrived. Before that, the consumer may have been idle.
+func (g *Group) speedWhileBehind(a *Assignment, age time.Duration) float64 {
+	c, moves := g.follow(a, g.Now.Add(-min(age, a.Trend.Span)))
+	if len(moves) < trendCommits {
+		return 0
+	}
+	return c.measure(Steady, moves[0], moves[len(moves)-1]).Consume
 }
 
 // burstsIn counts the times in a period at which the traffic rose far above a speed.
@@ -109,6 +121,9 @@ func (c partitionSet) burstsIn(period Period, speed float64) (bursts int) {
 	}
 	return bursts
 }
+
+// usualTraffic is the records a second in the middle one of a period's parts, which one burst does not change.
+func (c partitionSet) usualTraffic(period Period) float64 { return c.trafficIn(period)[trafficParts/2] }
 
 // trafficIn gives the records a second in each part of a period, the least first.
 func (c partitionSet) trafficIn(period Period) (rates []float64) {

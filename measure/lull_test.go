@@ -90,6 +90,21 @@ func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
 	}
 }
 
+func TestTheTimeBeforeABacklogSaysNothingOfSpeed(t *testing.T) {
+	// It handled nothing until 100 s ago, and two records a second since: less than its traffic, over the trend's five minutes.
+	base := func() *Group {
+		f := newFixture(0)
+		f.commits(0, func(age int) int { return 300 + 2*max(0, 100-age) })
+		g := f.onOneClock()
+		g.Members[0].Trend = Trend{Consume: 0.7, Span: inSeconds(300)}
+		return g
+	}
+	checkVariants(t, base, func(g *Group) bool { return g.outpacesUsualTraffic(&g.Members[0].Assignment) }, []variant[*Group, bool]{
+		{"since its oldest unread record came, it has been twice as fast as the traffic", nil, true},
+		{"two commits are too few to show that", func(g *Group) { g.Partitions[0].Age = inSeconds(7) }, false},
+	})
+}
+
 func TestWhenARiseOfLagHasTurned(t *testing.T) {
 	type rise struct {
 		*Group
