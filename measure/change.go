@@ -129,11 +129,16 @@ func (g *Group) worksAndIsBehind(a *Assignment) bool {
 		return false
 	case g.Whole.Trend.Direction == Growing:
 		return true
-	case t.Frozen, t.CaughtUp, t.Direction == Shrinking:
+	case t.Frozen, t.CaughtUp, t.Direction == Shrinking, slices.ContainsFunc(a.Backlogged(), g.leftStanding):
 		return false
 	default:
 		return t.Direction == Growing || Oldest(a.Partitions).Age > max(SlowBatch, g.LateAfter())
 	}
+}
+
+// leftStanding reports whether a partition has stood still for long, and not for want of a turn. Its lag says nothing of its owner's speed.
+func (g *Group) leftStanding(p *Partition) bool {
+	return p.SinceProgress.AtLeast > max(SlowBatch, g.AssignmentOf(p).CommitInterval.WellPast()) && !g.AwaitsTurn(p)
 }
 
 // speedsSince gives the present speed of each assignment. One whose commits are too few

@@ -83,6 +83,20 @@ func TestWhichAssignmentWorksAndIsBehind(t *testing.T) {
 	})
 }
 
+func TestAStuckPartitionDoesNotMakeItsOwnerSlow(t *testing.T) {
+	// The member has just committed, and the partition has stood still for two minutes.
+	base := func() *Group {
+		g := trending(10, 1000, 1000, 1000)
+		g.Members[0].Trend.Direction, g.Partitions[0].SinceProgress = Growing, exactly(2*time.Minute)
+		return g
+	}
+	checkVariants(t, base, func(g *Group) bool { return g.worksAndIsBehind(&g.Members[0].Assignment) }, []variant[*Group, bool]{
+		{"nothing else keeps the member busy", nil, false},
+		{"it has stood still for only ten seconds", func(g *Group) { g.Partitions[0].SinceProgress = exactly(10 * time.Second) }, true},
+		{"it may be waiting for its turn among slow jobs", func(g *Group) { g.Partitions[0].ProduceRate, g.Partitions[0].RateKnown = 0.1, true }, true},
+	})
+}
+
 func TestTheSpeedSinceAnOnset(t *testing.T) {
 	// The onset was 300 s ago, so the speed is taken from the last 200 s where those have enough commits.
 	for name, test := range map[string]struct {

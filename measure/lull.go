@@ -41,12 +41,16 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 	}
 	trafficIsLow, barelyFaster := lasting > t.Produce*(1+leastRise), t.Direction == Shrinking && t.Consume <= slightLead*lasting
 	// Waves can hide a rise from a comparison of lows and highs, but not from the rates over a long span.
-	lately := c.measure(Steady, g.Now.Add(-t.Span/3), g.Now).Consume
-	longTooSlow := t.Span >= briefSpan && max(t.Consume, lately) < clearlySlower*lasting
+	// Such a span may begin with the halt that left the backlog, so its last part counts too.
+	speed, long := t.Consume, t.Span >= briefSpan
+	if long {
+		speed = max(speed, c.measure(Steady, g.Now.Add(-t.Span/3), g.Now).Consume)
+	}
+	longTooSlow := long && speed < clearlySlower*lasting
 	if misleads := trafficIsLow || barelyFaster || longTooSlow; !misleads || t.Consume > clearLead*lasting {
 		return t
 	}
-	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; t.Consume < tooSlowFor*lasting {
+	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; speed < tooSlowFor*lasting {
 		t.Direction = Growing
 	}
 	t.Produce, t.Proven = lasting, t.Span >= calmProof
