@@ -53,6 +53,9 @@ func TestWhichWaitIsLate(t *testing.T) {
 		{"they may be, but the commit is still moving through them", func(g *Group) {
 			g.Partitions[0].Unread, g.Partitions[0].Moves = MaybeAborted, append(g.Partitions[0].Moves, agesAndOffsets(2, 501)...)
 		}, true},
+		{"the commit has just moved up to an open transaction", func(g *Group) {
+			g.Partitions[0].Unread, g.Partitions[0].Moves = InTransaction, append(g.Partitions[0].Moves, agesAndOffsets(2, 501)...)
+		}, false},
 		{"without a commit, nothing shows that they are to be read", func(g *Group) { g.Partitions[0].Committed = -1 }, false},
 	})
 }

@@ -62,10 +62,10 @@ func judgeBehind(in Input) Outcome {
 func (in Input) harmSeverity(a *measure.Assignment) report.Severity {
 	// A few commits do not show that a backlog stays level, unless they all leave records of the same age.
 	heldOnPurpose := a.Harm.CatchingUp == measure.No && (in.Timeline.Long || a.Harm.FixedDelay)
-	switch far, keptUp := in.farBehind(a), a.Harm.KeptUp; {
-	case far && keptUp && a.Harm.CatchingUp == measure.No:
+	switch keptUp := a.Harm.KeptUp; {
+	case keptUp && a.Harm.CatchingUp == measure.No:
 		return in.severityBehind(a)
-	case far, keptUp, !heldOnPurpose:
+	case in.farBehind(a), keptUp, !heldOnPurpose:
 		return report.Warning
 	}
 	return report.Info
