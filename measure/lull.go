@@ -66,16 +66,21 @@ func (g *Group) lastingTraffic(c partitionSet) float64 {
 	}
 	overLast := func(span time.Duration) float64 { return c.trafficBetween(g.Now.Add(-span), g.Now) }
 	known := g.trafficKnownFrom(c)
-	from := max(known, g.Now.Add(-max(trendSpan, 2*oldest.Age)))
+	recent := g.recentPast(known, oldest.Age)
 	// Most parts of the recent past can fall between long waves. Those of all the known past are longer.
-	usual := max(c.usualTraffic(Period{from, g.Now}), c.usualTraffic(Period{known, g.Now}))
+	usual := max(c.usualTraffic(recent), c.usualTraffic(Period{known, g.Now}))
 	peak := c.trafficIn(Period{g.Now.Add(-oldest.Age), g.Now})[trafficParts-1]
 	// A backlog that is little older than one wave may span two lulls, so what came just before it counts too.
-	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, g.Ago(from)))), overLast(min(trendSpan, g.Ago(from))))
+	mean := min(max(overLast(oldest.Age), overLast(min(2*oldest.Age, recent.Length()))), overLast(min(trendSpan, recent.Length())))
 	if recurring := min(peak, max(overLast(oldest.Age/2), usual)); recurring < mostlyRecurring*mean {
 		return recurring
 	}
 	return mean
+}
+
+// recentPast is a trend's span, or twice a backlog's age if that is longer, as far back as the traffic is known.
+func (g *Group) recentPast(known snapshot.Time, age time.Duration) Period {
+	return Period{max(known, g.Now.Add(-max(trendSpan, 2*age))), g.Now}
 }
 
 // trafficKnownFrom is the time from which the partitions' traffic is known, but no later than their backlog began.
@@ -98,10 +103,11 @@ func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
 	if len(c) == 0 {
 		return false
 	}
-	before := Period{g.trafficKnownFrom(c), g.Now.Add(-Oldest(c).Age)}
+	known, age := g.trafficKnownFrom(c), Oldest(c).Age
+	before := Period{known, g.Now.Add(-age)}
 	since := min(c.produceRate(), g.lastingTraffic(c))
-	speed, recent := max(a.Trend.Consume, g.speedWhileBehind(a, Oldest(c).Age)), Period{max(before.From, g.Now.Add(-max(trendSpan, 2*Oldest(c).Age))), g.Now}
-	return speed > clearLead*max(since, c.usualTraffic(before)) && c.burstsIn(recent, speed) <= chanceBursts
+	speed := max(a.Trend.Consume, g.speedWhileBehind(a, age))
+	return speed > clearLead*max(since, c.usualTraffic(before)) && c.burstsIn(g.recentPast(known, age), speed) <= chanceBursts
 }
 
 // speedWhileBehind is the records a second of a trend's commits since the oldest unread record arrived. Before that, the consumer may have been idle.
