@@ -32,7 +32,8 @@ type life struct {
 	halts []time.Duration
 	// unhandled sums the records that wait, over each of the two outlooks after the check.
 	unhandled [2]float64
-	// starved is the longest halt in those outlooks and just before the check.
+	// starved is the longest halt in those outlooks and just before the check. An outage that has ended is no part of it:
+	// a partition whose turn comes soon after a restart is being caught up with.
 	starved time.Duration
 }
 
@@ -171,10 +172,16 @@ func (l *life) live() *life {
 	for p := range moved {
 		moved[p] = l.born
 	}
+	restarted, wasUp := l.born, true
 	l.observe = func(now time.Duration) {
 		if now%second != 0 || now < -outlook {
 			return
 		}
+		up := slices.ContainsFunc(l.consumers, func(c *consumer) bool { return c.runs.at(now) })
+		if up && !wasUp {
+			restarted = now
+		}
+		wasUp = up
 		for _, c := range l.consumers {
 			for _, at := range c.held {
 				if position := c.position[at]; position > handled[at.partition] {
@@ -193,7 +200,7 @@ func (l *life) live() *life {
 			}
 		}
 		if now >= 0 {
-			l.waits, l.halts, l.starved = append(l.waits, wait), append(l.halts, halt), max(l.starved, halt)
+			l.waits, l.halts, l.starved = append(l.waits, wait), append(l.halts, halt), max(l.starved, min(halt, now-restarted))
 		}
 	}
 	l.run()
