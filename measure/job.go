@@ -70,9 +70,12 @@ func (g *Group) findJob() *Job {
 	drained := !slices.ContainsFunc(g.Whole.Partitions, func(p *Partition) bool {
 		return p.LagKnown() && p.CommittedAt(last.end)+MarkerLag < p.EndAt(last.start.Add(-grace)) && p.KnownFrom() < last.start
 	})
-	crashed := slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
-		return d.At > last.start && d.Reason != Clean && d.Reason != Unexplained
-	})
+	endedCleanly := func(r run) bool {
+		return !slices.ContainsFunc(g.Timeline.Departures, func(d *Departure) bool {
+			return d.At > r.start && d.At <= r.end && d.Reason != Clean && d.Reason != Unexplained
+		})
+	}
+	crashed := !endedCleanly(last) || len(slices.DeleteFunc(slices.Clone(runs), endedCleanly)) > 1
 	// A service that has gone down twice ran for long before that.
 	service := slices.ContainsFunc(runs, func(r run) bool { return g.spanOf(r).Length() > shareOf(period, longestRun) })
 	irregular := slices.Min(periods) < shareOf(period, shortestPeriod)

@@ -63,6 +63,9 @@ func TestWhichRunsAreASchedule(t *testing.T) {
 		{"nothing shows how its last member left", left(90, Unexplained), "every 20m0s"},
 		{"its last member crashed", left(90, Expired), "no job"},
 		{"an earlier run crashed", left(1290, Expired), "every 20m0s"},
+		{"both earlier runs crashed", func(g *Group) {
+			g.Timeline.Departures = []*Departure{departed(0, 2490, Expired), departed(0, 1290, Expired)}
+		}, "no job"},
 		{"its runs read nothing", unread, "no job"},
 		{"nothing dates what it left unread", func(g *Group) { unread(g); g.Whole.Partitions[0].Log.TimeIndex = nil }, "every 20m0s"},
 		{"its partition could not be read", func(g *Group) { g.Whole.Partitions[0].Log = nil }, "every 20m0s"},
