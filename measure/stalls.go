@@ -29,7 +29,8 @@ func (g *Group) intervalOver(gaps []Period, partitions []*Partition, basis Basis
 	}
 	c, ordinary := withLag(partitions), intervalOf(lengths[:from], basis)
 	short := slices.DeleteFunc(slices.Clone(gaps), func(gap Period) bool { return gap.Length() >= lengths[from] })
-	traffic := c.meanSpeed(gaps)
+	// Commits show the traffic only as far as the consumer kept up, and lookups by time blur it.
+	traffic := max(c.meanSpeed(gaps), c.usualTraffic(Period{gaps[0].From, g.Now}))
 	if c.steadyWork(short, traffic) < promptWork*time.Duration(len(gaps)-len(short)) || g.holdsRecords(c, ordinary) {
 		return intervalOf(lengths, basis)
 	}
@@ -66,8 +67,9 @@ func lengthsOf(periods []Period) []time.Duration {
 // firstOutlier is the index from which sorted gaps are long enough for stalls, and stand apart from the rest.
 // At most a third can be: where long and short ones alternate, as on a retry topic, both are the rhythm of its commits.
 func firstOutlier(sorted []time.Duration) int {
-	for i := (2*len(sorted) + 2) / 3; i < len(sorted); i++ {
-		if sorted[i] > shortestStall && sorted[i] > min(lateAfter(sorted[i-1]), stallFactor*sorted[(len(sorted)-1)/2]) {
+	most := (2*len(sorted) + 2) / 3
+	for i := most; i < len(sorted); i++ {
+		if sorted[i] > shortestStall && sorted[i] > min(lateAfter(sorted[most-1]), stallFactor*sorted[(len(sorted)-1)/2]) {
 			return i
 		}
 	}
