@@ -120,6 +120,9 @@ func (g *Group) measureIntervals() {
 	for _, m := range g.Members {
 		if len(m.Backlogged()) > 0 {
 			m.Batches = g.batchesOf(m.ID, len(g.Timeline.Generations))
+		}
+		// One that goes on repeating its commit still polls, so it is not deep in a batch.
+		if m.Committed.Sub(m.Moved) <= m.CommitInterval.Allowance() {
 			m.CommitInterval.Longest = max(m.CommitInterval.Longest, min(m.Batches.Next, SlowestCommit))
 		}
 	}
