@@ -154,7 +154,7 @@ func Derive(snap *snapshot.Snapshot, subject Subject) *Group {
 		g.measureChange()
 	}
 	// A running group would have committed by now, and that would have shown the broker's clock.
-	if len(g.Clock.Others) > 0 && (g.Watched >= g.CommitInterval.Allowance() || g.atRest()) {
+	if len(g.Clock.Others) > 0 && (g.Watched >= min(g.CommitInterval.Allowance(), max(SlowBatch, g.LateAfter())) || g.atRest()) {
 		g.Clock.Others = nil
 	}
 	return g
