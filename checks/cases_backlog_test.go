@@ -36,10 +36,21 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 	alone := func(w *model) { w.scale(1); w.topics[0].partitions = 2 }
 	inLine := want{says: []string{"a stuck partition looks the same"}}
 	lateTurn := want{first: "partition/stuck", says: []string{"may be stuck", "waiting for its turn"}}
+	leftOut := want{verdict: fail, first: lateTurn.first, says: lateTurn.says}
 	for _, s := range []situation{
-		{name: "a partition stands while the other members take short turns", want: lateTurn, stage: func(w *model) {
+		{name: "a partition stands while the other members take short turns", want: leftOut, blind: &lateTurn, stage: func(w *model) {
 			afterOutage(w, -3*minute)
 			stuckSince(w, -10*minute)
+		}},
+		{name: "a partition has missed only a few of the turns that the others get", want: lateTurn, stage: func(w *model) {
+			afterOutage(w, -10*minute)
+			w.all(func(c *consumer) { c.fetch = 300 })
+			stuckSince(w, -90*second)
+		}},
+		{name: "one member takes turns that are three times as long as the others'", stage: func(w *model) {
+			afterOutage(w, -10*minute)
+			w.all(func(c *consumer) { c.fetch = 500 })
+			w.consumers[0].fetch = 1500
 		}},
 		{name: "every member takes long turns", stage: func(w *model) {
 			afterOutage(w, -5*minute)
@@ -77,7 +88,7 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 			},
 		},
 		// Without history, these two are the same sight.
-		{name: "a lone member took short turns until one partition stopped", want: lateTurn, blind: &inLine, stage: func(w *model) {
+		{name: "a lone member took short turns until one partition stopped", want: leftOut, blind: &inLine, stage: func(w *model) {
 			alone(w)
 			afterOutage(w, -4*minute)
 			stuckSince(w, -2*minute)

@@ -92,6 +92,20 @@ func TestLivesThatAreHardToJudge(t *testing.T) {
 		"it is too slow, and its backlog in a lull is as small as a tail of markers": 405686,
 		"it is too slow, and most of the last ten minutes fell between long waves":   407072,
 		"it is a tenth too slow, on records so far apart that their age seems fixed": 305736,
+		"it has just come back from an outage, and is faster than its traffic":       502571,
+		"it works off a burst, and is seen at the peak of a wave":                    401234,
+		"it works off a burst between long waves, on nine partitions":                1007462,
+		"it has been level since an outage, and is seen in a lull":                   1012900,
+		"it is a seventh too slow, on light traffic with rare commits":               1034946,
+		"a partition is stuck again, and the commits hid how high its traffic is":    604524,
+		"a member that is evicted for blocking, again and again, is no job":          606614,
+		"a member blocked for long, after a pause that left a backlog":               604812,
+		"a partition is stuck for ever more turns, while a burst is worked off":      304131,
+		"a partition is stuck again and again, while a burst is worked off":          404422,
+		"a member is paused while it catches up, and its next commit is not yet due": 300622,
+		"a partition is stuck during a catch-up, and its last commit covered little": 604977,
+		"a past outage stretches the commit interval, and leaves the clock in doubt": 501502,
+		"a member is paused, and its last commits look like growing batches":         1022029,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })
 	}

@@ -30,6 +30,8 @@ type Harm struct {
 	// MayCatchUp says that lag falls in a lull, or that the consumer is faster than its usual traffic.
 	// Whether it does catch up then depends on the traffic to come.
 	MayCatchUp bool
+	// Faltering says that it was catching up, but that its latest commit is late or covered far less than those before.
+	Faltering bool
 	// KeptUp says that it was seen to commit records promptly before.
 	KeptUp bool
 	// FixedDelay says that each commit on each late partition left records of the same age, as a delay topic's reader does.
@@ -49,7 +51,8 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 	if records, _ := a.Lag(); a.Trend.Produce > 0 {
 		h.Behind = min(h.Behind, Seconds(backlogSwing*float64(records)/a.Trend.Produce))
 	}
-	if a.Trend.Frozen && len(g.Members) > 0 {
+	// A member that has only just gone silent may be in one long batch of a backlog that it was catching up with.
+	if a.Trend.Frozen && len(g.Members) > 0 && oldest.SinceProgress.AtLeast < briefSpan {
 		h.Behind = min(h.Behind, oldest.SinceProgress.AtLeast)
 	}
 	for _, p := range waiting {
@@ -64,13 +67,28 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 			h.MayBeLate = a.Trend.Direction == Steady && !a.Trend.CaughtUp && !a.Trend.Frozen
 		}
 	}
-	h.MayCatchUp = a.Trend.Lull || (h.Behind > oldBacklog && g.outpacesUsualTraffic(a))
+	h.MayCatchUp = h.Behind > oldBacklog && g.mayCatchUp(a)
 	if len(h.Late) > 0 {
 		h.CatchingUp, h.KeptUp = a.Trend.catchingUp(), g.shortestWait(h.Late) <= promptWait(a.CommitInterval)
+		// The speed of the others is of no use to a partition that is left out.
+		if leftOut := partitionsWith(h.Late, g.missedItsTurns); len(leftOut) > 0 && (h.CatchingUp != No || h.MayCatchUp) {
+			h.Late, h.CatchingUp, h.MayCatchUp = leftOut, No, false
+		}
+		h.Faltering = h.CatchingUp == Yes && g.falters(a)
 		// Where records are far apart, a slow rise of their age is lost in the gaps between them. The rates still show it.
 		h.FixedDelay = a.Trend.Consume >= tooSlowFor*a.Trend.Produce && g.fixedDelay(h.Late)
 	}
 	return h
+}
+
+func (g *Group) falters(a *Assignment) bool {
+	c := withLag(a.Partitions)
+	times := c.lastMoves(Period{g.CommitsFrom(), g.Now})
+	if len(times) <= prefetched {
+		return false
+	}
+	latest := c.measure(Steady, times[len(times)-2], times[len(times)-1])
+	return g.Ago(a.Moved) > withJitter(a.CommitInterval.Usual)+samplingDelay || latest.Consume*speedSpread < a.Trend.Consume
 }
 
 // commitsExplain reports whether a wait is no longer than a partition's commits are apart. Rare commits

@@ -69,6 +69,7 @@ func TestHowFarBehindAFrozenAssignmentIs(t *testing.T) {
 	}
 	checkVariants(t, base, func(g *Group) time.Duration { return g.harmOf(g.AssignmentOf(g.Partitions[0])).Behind }, []variant[*Group, time.Duration]{
 		{"only the wait that was seen counts", nil, 100 * time.Second},
+		{"it has stood for longer than one long batch is given", func(g *Group) { g.Partitions[0].SinceProgress = exactly(briefSpan) }, 300 * time.Second},
 		{"in a group without members, the age of the records does", func(g *Group) { g.Members = nil }, 300 * time.Second},
 	})
 }
@@ -93,6 +94,20 @@ func TestWhichBacklogMayBeLate(t *testing.T) {
 	checkVariants(t, base, func(g *Group) bool { return harm(g).MayCatchUp }, []variant[*Group, bool]{
 		{"it is only as fast as its traffic has always been", nil, false},
 		{"its lag falls in a lull", func(g *Group) { g.Members[0].Trend.Lull = true }, true},
+	})
+}
+
+func TestWhetherACatchUpFalters(t *testing.T) {
+	// It has handled 20 records a second, and commits every 5 s.
+	base := func(lastLag int64) *Group {
+		g := trending(5, 1200, 1150, 1100, lastLag)
+		g.Members[0].Trend.Consume = 20
+		return g
+	}
+	checkVariants(t, func() *Group { return base(1050) }, func(g *Group) bool { return g.falters(&g.Members[0].Assignment) }, []variant[*Group, bool]{
+		{"its latest commit was like the others", nil, false},
+		{"it covered a tenth as much", func(g *Group) { *g = *base(1140) }, true},
+		{"the next one is late", func(g *Group) { g.Members[0].Moved = ago(12) }, true},
 	})
 }
 

@@ -46,11 +46,13 @@ func (g *Group) allowForLull(t Trend, c partitionSet) Trend {
 	if long {
 		speed = max(speed, c.measure(Steady, g.Now.Add(-t.Span/3), g.Now).Consume)
 	}
-	longTooSlow := long && speed < clearlySlower*lasting
+	longTooSlow := long && speed < tooSlowFor*lasting
 	if misleads := trafficIsLow || barelyFaster || longTooSlow; !misleads || t.Consume > clearLead*lasting {
 		return t
 	}
-	if t.Lull, t.Direction = t.Direction == Shrinking, Steady; speed < tooSlowFor*lasting {
+	// Under light traffic, a lull takes too few records off the lag to count as a fall.
+	t.Lull = t.Direction == Shrinking || t.Consume > clearlyFaster*t.Produce
+	if t.Direction = Steady; speed < tooSlowFor*lasting {
 		t.Direction = Growing
 	}
 	t.Produce, t.Proven = lasting, t.Span >= calmProof
@@ -93,30 +95,56 @@ func (g *Group) trafficKnownFrom(c partitionSet) (from snapshot.Time) {
 	return from
 }
 
-// outpacesUsualTraffic reports whether a consumer is clearly faster than the usual traffic before its backlog, and than
-// the traffic either at present or over the backlog's span. It then catches up, unless bursts or peaks keep coming.
-func (g *Group) outpacesUsualTraffic(a *Assignment) bool {
-	if a.Trend.Consume == 0 {
-		return false
-	}
+// mayCatchUp reports whether a consumer with an old backlog is clearly faster than the traffic to come may be.
+// That is the traffic from before the backlog, unless it has risen since, or bursts keep coming.
+func (g *Group) mayCatchUp(a *Assignment) bool {
 	c := withLag(a.Partitions)
-	if len(c) == 0 {
+	if a.Trend.Consume == 0 || len(c) == 0 {
 		return false
 	}
 	known, age := g.trafficKnownFrom(c), Oldest(c).Age
-	before := Period{known, g.Now.Add(-age)}
-	since := min(c.produceRate(), g.lastingTraffic(c))
-	speed := max(a.Trend.Consume, g.speedWhileBehind(a, age))
-	return speed > clearLead*max(since, c.usualTraffic(before)) && c.burstsIn(g.recentPast(known, age), speed) <= chanceBursts
+	speed := max(a.Trend.Consume, g.speedAtWork(a, age))
+	usual, keptUp := g.trafficKeptUpWith(c)
+	if !keptUp {
+		// Most parts of a short past can hold a burst or the peak of a wave, so only the quietest is set aside.
+		usual = c.trafficIn(Period{known, g.Now.Add(-age)})[1]
+	}
+	// Traffic that it never kept up with may be a load that has just ended.
+	if a.Trend.Lull && (!keptUp || speed > clearLead*usual) {
+		return true
+	}
+	// If a burst began the backlog, it ended at some time in the backlog's first half.
+	since := c.produceRate()
+	for _, from := range (Period{g.Now.Add(-age), g.Now.Add(-age / 2)}).Steps(trafficParts) {
+		since = min(since, c.trafficBetween(from, g.Now))
+	}
+	return speed > clearLead*max(since, usual) && c.burstsIn(g.recentPast(known, age), speed) <= chanceBursts
 }
 
-// speedWhileBehind is the records a second of a trend's commits since the oldest unread record arrived. Before that, the consumer may have been idle.
-func (g *Group) speedWhileBehind(a *Assignment, age time.Duration) float64 {
-	c, moves := g.follow(a, g.Now.Add(-min(age, a.Trend.Span)))
-	if len(moves) < trendCommits {
-		return 0
+// trafficKeptUpWith is the records a second that the commits covered before the partitions fell behind, if they did so for long.
+func (g *Group) trafficKeptUpWith(c partitionSet) (rate float64, known bool) {
+	before := Period{g.ActiveFrom(), g.BehindSince(c)}
+	if before.Until == 0 || before.Length() < SlowestCommit {
+		return 0, false
 	}
-	return c.measure(Steady, moves[0], moves[len(moves)-1]).Consume
+	return c.speedIn(before), true
+}
+
+// speedAtWork is the records a second of a trend's commits since the oldest unread record arrived. Before that, the
+// consumer may have been idle. One stall or outage counts as a commit interval; further ones are part of its speed.
+func (g *Group) speedAtWork(a *Assignment, age time.Duration) float64 {
+	c, moves := g.follow(a, g.CommitsFrom())
+	from := max(g.Now.Add(-age), a.Moved.Add(-a.Trend.Span))
+	var records float64
+	var worked, longest time.Duration
+	for i := len(moves) - 1; i > 0 && moves[i] > from; i-- {
+		gap := moves[i].Sub(moves[i-1])
+		records, worked, longest = records+c.covered(moves[i-1], moves[i]), worked+gap, max(longest, gap)
+	}
+	if longest > max(shortestStall, a.CommitInterval.WellPast()) {
+		worked -= longest - a.CommitInterval.Longest
+	}
+	return records / max(worked, leastRateSpan).Seconds()
 }
 
 // burstsIn counts the times in a period at which the traffic rose far above a speed.

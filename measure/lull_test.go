@@ -63,7 +63,8 @@ func TestALevelTrendOverALongSpanIsHeldAgainstItsRates(t *testing.T) {
 	shouldBe(t, "a fifth too slow for five minutes", direction(8, 300, 200), Growing)
 	shouldBe(t, "it was, and has matched its traffic since", direction(8, 300, 0), Steady)
 	shouldBe(t, "for a minute, which the timing of commits explains", direction(8, 60, 200), Steady)
-	shouldBe(t, "a tenth too slow, which the error of two rates explains", direction(9, 300, 200), Steady)
+	shouldBe(t, "a tenth too slow", direction(9, 300, 200), Growing)
+	shouldBe(t, "a twentieth too slow, which the error of two rates explains", direction(9.5, 300, 200), Steady)
 }
 
 func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
@@ -75,7 +76,8 @@ func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
 	}{
 		"twice as fast, but for two bursts":      {"...|.......|........", 20, true},
 		"a third burst is no chance":             {"...|.......|....|...", 20, false},
-		"one burst took nearly half of the time": {"...|||||||||........", 20, false},
+		"one burst took nearly half of the time": {"...|||||||||........", 20, true},
+		"the traffic was high until of late":     {"||||||||||||........", 20, false},
 		"two bursts that each took a minute":     {"...||......||.......", 20, true},
 		"it only matches the usual traffic":      {"...|................", 10, false},
 	} {
@@ -86,22 +88,51 @@ func TestWhetherAConsumerOutpacesItsUsualTraffic(t *testing.T) {
 			rate := map[rune]int{'.': 10, '|': 100}[sign]
 			log.End = append(log.End, agesAndOffsets(570-30*i, int(log.End.Last().Offset)+30*rate)...)
 		}
-		shouldBe(t, name, g.outpacesUsualTraffic(&g.Members[0].Assignment), c.want)
+		shouldBe(t, name, g.mayCatchUp(&g.Members[0].Assignment), c.want)
 	}
 }
 
-func TestTheTimeBeforeABacklogSaysNothingOfSpeed(t *testing.T) {
-	// It handled nothing until 100 s ago, and two records a second since: less than its traffic, over the trend's five minutes.
+func TestTheSpeedOfAConsumerAtWork(t *testing.T) {
+	// It commits ten records at each of some ages. Its commits are usually 5 s apart.
+	every5s := func(from, until int) (ages []int) {
+		for age := from; age >= until; age -= 5 {
+			ages = append(ages, age)
+		}
+		return ages
+	}
+	for name, c := range map[string]struct {
+		ages    []int
+		backlog int
+		want    float64
+	}{
+		"it has worked all along":                   {every5s(290, 0), 280, 2},
+		"one outage is no part of its speed":        {append(every5s(300, 250), every5s(100, 0)...), 280, 2},
+		"a second stall is":                         {slices.Concat(every5s(300, 280), every5s(170, 160), every5s(70, 0)), 300, 220.0 / 195},
+		"it was idle at times before its backlog":   {slices.Concat([]int{300, 260, 220, 180, 140}, every5s(100, 0)), 100, 2},
+		"it was slow at times, behind an older one": {slices.Concat([]int{300, 260, 220, 180, 140}, every5s(100, 0)), 300, 250.0 / 300},
+	} {
+		var commits []int
+		for i, age := range c.ages {
+			commits = append(commits, age, 10*(i+1))
+		}
+		g := newFixture(0).committing(commits...).onOneClock()
+		a := &g.Members[0].Assignment
+		a.Trend.Span, a.CommitInterval = inSeconds(300), CommitInterval{Usual: inSeconds(5), Longest: inSeconds(5), Basis: Own}
+		shouldBe(t, name, g.speedAtWork(a, inSeconds(c.backlog)), c.want)
+	}
+}
+
+func TestWhichLullMayBeACatchUp(t *testing.T) {
+	// It kept up with a record a second until five minutes ago, and its lag falls at present.
 	base := func() *Group {
-		f := newFixture(0)
-		f.commits(0, func(age int) int { return 300 + 2*max(0, 100-age) })
-		g := f.onOneClock()
-		g.Members[0].Trend = Trend{Consume: 0.7, Span: inSeconds(300)}
+		g := newFixture(280).onOneClock()
+		g.Members[0].Trend = Trend{Lull: true, Consume: 1}
 		return g
 	}
-	checkVariants(t, base, func(g *Group) bool { return g.outpacesUsualTraffic(&g.Members[0].Assignment) }, []variant[*Group, bool]{
-		{"since its oldest unread record came, it has been twice as fast as the traffic", nil, true},
-		{"two commits are too few to show that", func(g *Group) { g.Partitions[0].Age = inSeconds(7) }, false},
+	checkVariants(t, base, func(g *Group) bool { return g.mayCatchUp(&g.Members[0].Assignment) }, []variant[*Group, bool]{
+		{"it is no faster than the traffic that it kept up with", nil, false},
+		{"it is a fifth faster", func(g *Group) { g.Members[0].Trend.Consume = 1.2 }, true},
+		{"it was never seen to keep up, so the traffic may be a load that has ended", func(g *Group) { g.History.From = ago(200) }, true},
 	})
 }
 

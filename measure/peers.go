@@ -9,8 +9,12 @@ import (
 
 // This file reads from the other members how the group's code takes a backlog: members run the same code.
 
-// alikeBacklog is the share of a member's backlog that a peer must have been given, to show how long its batches take.
-const alikeBacklog = 0.75
+const (
+	// alikeBacklog is the share of a member's backlog that a peer must have been given, to show how long its batches take.
+	alikeBacklog = 0.75
+	// unequalTurns is the factor by which the sizes of records, and so of turns, differ between the partitions of a topic.
+	unequalTurns = 4
+)
 
 // longestPeerBatch is the longest that any peer has gone without a commit during a member's wait, among
 // those that were given about as many records. It is Unbounded if there is no such peer.
@@ -34,30 +38,46 @@ func (g *Group) longestPeerBatch(m *Member) time.Duration {
 	return slices.Max(silences)
 }
 
-// TurnIsLate reports whether a partition that awaits its turn has waited for far more records than any other did: on the
-// other members, beside it on its own, or itself before it stopped. At least one of those must have had several turns.
+// TurnIsLate reports whether a partition that awaits its turn has waited for more records than the turns
+// that were seen explain, or for records that came well after its wait began.
 func (g *Group) TurnIsLate(p *Partition) bool {
-	owner, began := g.AssignmentOf(p), g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom())))
-	others := withLag(owner.Partitions).without(p)
-	olderGoFirst := slices.ContainsFunc(others, func(other *Partition) bool { return other.Age > p.Age+samplingDelay })
-	if g.Ago(began) <= SlowBatch || olderGoFirst || g.starvedByRebalances(p) {
-		return false
-	}
 	// A turn has only the records that were there when it was fetched, which was before this partition's wait began.
-	fetchedSince := func(other *Partition) bool { return other.earliestArrival(other.Committed-1).Sub(began) > oldBacklog }
-	if slices.ContainsFunc(others, fetchedSince) {
-		return true
+	fetchedSince := func(other *Partition) bool {
+		return other != p && other.earliestArrival(other.Committed-1).Sub(g.waitOf(p).From) > oldBacklog
 	}
-	passed, shown := others.covered(began, g.Now), false
-	explains := func(c partitionSet, until snapshot.Time) bool {
-		t := g.turnsOf(c, until)
-		shown = shown || t.repeated
-		return passed <= OverdueFactor*max(t.longestWait, t.longestTurn*float64(len(others)))
+	return g.isNextInLine(p) && (slices.ContainsFunc(withLag(g.AssignmentOf(p).Partitions), fetchedSince) || g.waitsPassed(p) > OverdueFactor)
+}
+
+// missedItsTurns reports whether a partition that seems to await its turn has waited for as long as many turns take.
+func (g *Group) missedItsTurns(p *Partition) bool {
+	return g.isNextInLine(p) && g.waitsPassed(p) > stallFactor
+}
+
+// isNextInLine reports whether a partition has waited for long, with no older records and no rebalances to keep it waiting.
+func (g *Group) isNextInLine(p *Partition) bool {
+	goesFirst := func(other *Partition) bool { return other.LagKnown() && other.Age > p.Age+samplingDelay }
+	return g.waitOf(p).Length() > SlowBatch && !slices.ContainsFunc(g.AssignmentOf(p).Partitions, goesFirst) && !g.starvedByRebalances(p)
+}
+
+// waitsPassed is the records that a partition's owner has handled during its wait, as a multiple of the longest wait for a turn: on
+// the other members, beside it on its own, or its own before it stopped. It is 0 unless one of those has had several turns.
+func (g *Group) waitsPassed(p *Partition) float64 {
+	own, wait := withLag(g.AssignmentOf(p).Partitions), g.waitOf(p)
+	others := own.without(p)
+	seen := []turns{g.turnsOf(others, g.Now), g.turnsOf(own, wait.From)}
+	for _, m := range g.Members {
+		if m != p.Owner {
+			seen = append(seen, g.turnsOf(withLag(m.Partitions), g.Now))
+		}
 	}
-	explained := explains(others, g.Now) || explains(withLag(owner.Partitions), began) || slices.ContainsFunc(g.Members, func(m *Member) bool {
-		return m != p.Owner && explains(withLag(m.Partitions), g.Now)
-	})
-	return shown && !explained
+	longest, repeated := 1.0, false
+	for _, t := range seen {
+		longest, repeated = max(longest, t.longestWait, t.longestTurn*float64(len(others))), repeated || t.repeated
+	}
+	if !repeated {
+		return 0
+	}
+	return others.covered(wait.From, wait.Until) / longest
 }
 
 // turns says how a consumer shares its time among partitions with an old backlog.
@@ -80,12 +100,20 @@ func (g *Group) turnsOf(c partitionSet, until snapshot.Time) (t turns) {
 	if len(deep) < 2 {
 		return t
 	}
-	for _, p := range deep {
+	waits := make([]float64, len(deep))
+	for i, p := range deep {
 		last := from
 		for _, move := range append(timesOf(p.Moves.From(from+1).Until(until)), until) {
-			t.longestWait, last = max(t.longestWait, deep.covered(last, move)), move
+			waits[i], last = max(waits[i], deep.covered(last, move)), move
 		}
 	}
-	t.longestTurn, t.repeated = t.longestWait/float64(len(deep)-1), deep.covered(from, until) > OverdueFactor*t.longestWait
+	all, sorted := deep.covered(from, until), slices.Sorted(slices.Values(waits))
+	longest, second := sorted[len(sorted)-1], sorted[len(sorted)-2]
+	// Partitions of one topic that each fill a fetch get turns of about one size. One that keeps waiting far longer than the rest is stalling.
+	fullFetches := len(ByTopic(deep)) == 1 && float64(deep[slices.Index(waits, longest)].LagAt(until)) > longest
+	if t.longestWait = longest; fullFetches && longest > unequalTurns*second && all > OverdueFactor*longest {
+		t.longestWait = second
+	}
+	t.longestTurn, t.repeated = t.longestWait/float64(len(deep)-1), all > OverdueFactor*t.longestWait
 	return t
 }

@@ -59,3 +59,13 @@ func TestWhetherAPartitionsTurnIsLate(t *testing.T) {
 		{"a third has only just been sent records", third(1000, 0, 900, 10_000, 5, 10_100), true},
 	})
 }
+
+func TestWhetherAPartitionHasMissedItsTurns(t *testing.T) {
+	missed := func(turns int) bool {
+		c := leftWaiting(turns)
+		c.waiting.SinceProgress = exactly(2 * time.Minute)
+		return c.missedItsTurns(c.waiting)
+	}
+	shouldBe(t, "two others have had eight turns each", missed(8), false)
+	shouldBe(t, "they have had thirty", missed(30), true)
+}

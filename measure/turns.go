@@ -28,9 +28,7 @@ const (
 // AwaitsTurn reports whether a partition that stands still may only be waiting for its
 // owner to work through what it fetched from the others.
 func (g *Group) AwaitsTurn(p *Partition) bool {
-	// Only the part of its wait in which the commits are known shows what the owner did meanwhile.
-	wait := Period{g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))), g.Now}
-	owner := g.AssignmentOf(p)
+	wait, owner := g.waitOf(p), g.AssignmentOf(p)
 	switch {
 	case g.starvedByRebalances(p):
 		return true
@@ -48,6 +46,11 @@ func (g *Group) AwaitsTurn(p *Partition) bool {
 		return other.Moved() > wait.From && g.behindOfLate(other) && other.timesDrained(wait.From.Add(turning), g.Now.Add(-turning)) == 0
 	})
 	return busy && !offered && g.stillMoves(owner) && (inArrivalOrder(p, others, wait) || !passedOver(owner.CommitInterval, others, wait))
+}
+
+// waitOf is the part of a partition's wait in which the commits are known. Only that shows what its owner did meanwhile.
+func (g *Group) waitOf(p *Partition) Period {
+	return Period{g.Now.Add(-min(p.SinceProgress.AtLeast, g.Ago(g.CommitsFrom()))), g.Now}
 }
 
 // stillMoves reports whether a consumer has moved some partition within the time that its moves are apart.

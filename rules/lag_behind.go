@@ -33,12 +33,12 @@ func judgeBehind(in Input) Outcome {
 		return skip(noMembers)
 	}
 	var unexplained []*measure.Assignment
-	out, pending := pass(), false
+	out, pending, faltering := pass(), false, false
 	for _, a := range in.Assignments() {
 		if a.Harm.MayBeLate {
 			out = unknown("no record is arriving, so the backlog's old timestamps may be those of a replay; a longer --window would show that", report.Critical).pendingIf(true)
 		}
-		if !a.Harm.Hurt() {
+		if faltering = faltering || a.Harm.Faltering; !a.Harm.Hurt() {
 			continue
 		}
 		pending = pending || a.Harm.CatchingUp == measure.NotYetKnown
@@ -51,11 +51,11 @@ func judgeBehind(in Input) Outcome {
 		}
 	}
 	if len(unexplained) == 0 {
-		return out
+		return out.pendingIf(faltering)
 	}
 	worst := slices.Max(mapped(unexplained, in.harmSeverity))
 	unexplained = filter(unexplained, func(a *measure.Assignment) bool { return in.harmSeverity(a) == worst })
-	return found(in.behindFinding(worst, unexplained)).pendingIf(pending)
+	return found(in.behindFinding(worst, unexplained)).pendingIf(pending || faltering)
 }
 
 // harmSeverity is the least that the verdict on a hurt assignment can be.
