@@ -99,6 +99,29 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 			w.consumers[0].fetch = 2300
 		}},
 		{
+			name: "a partition was stuck before an outage, and a lone member is in a long turn on the other",
+			want: want{first: "partition/stuck", says: []string{"may be stuck", "under an earlier owner"}}, blind: &inLine,
+			stage: func(w *model) {
+				alone(w)
+				afterOutage(w, -80*second)
+				stuckSince(w, -22*minute)
+			},
+		},
+		{name: "a lone member was restarted in a long turn, and has begun with the same partition", want: inLine, stage: func(w *model) {
+			alone(w)
+			afterOutage(w, -4*minute)
+			c, ran := w.consumers[0], w.consumers[0].runs
+			c.runs = func(t time.Duration) bool { return ran(t) && !between(-130*second, -2*minute)(t) }
+			c.fetch = 4000
+		}},
+		{name: "a lone member was restarted in a long turn on a burst", want: inLine, stage: func(w *model) {
+			alone(w)
+			bursts(w, -4*minute)
+			c := w.consumers[0]
+			w.tick, c.speed, c.fetch = coarseTick, 18, 9000
+			c.runs = func(t time.Duration) bool { return !between(-130*second, -2*minute)(t) }
+		}},
+		{
 			name: "a member blocks at a restart, while the others commit through as large a backlog",
 			want: want{verdict: fail, first: "poll/stalled", client: "orders-3"},
 			stage: func(w *model) {

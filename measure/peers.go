@@ -39,13 +39,26 @@ func (g *Group) longestPeerBatch(m *Member) time.Duration {
 }
 
 // TurnIsLate reports whether a partition that awaits its turn has waited for more records than the turns
-// that were seen explain, or for records that came well after its wait began.
+// that were seen explain, or for records that came well after its wait began, also under an earlier owner.
 func (g *Group) TurnIsLate(p *Partition) bool {
 	// A turn has only the records that were there when it was fetched, which was before this partition's wait began.
 	fetchedSince := func(other *Partition) bool {
 		return other != p && other.earliestArrival(other.Committed-1).Sub(g.waitOf(p).From) > oldBacklog
 	}
-	return g.isNextInLine(p) && (slices.ContainsFunc(withLag(g.AssignmentOf(p).Partitions), fetchedSince) || g.waitsPassed(p) > OverdueFactor)
+	leftOut := slices.ContainsFunc(withLag(g.AssignmentOf(p).Partitions), fetchedSince) || g.LeftOutBefore(p)
+	return g.isNextInLine(p) && (leftOut || g.waitsPassed(p) > OverdueFactor)
+}
+
+// LeftOutBefore reports whether an earlier owner kept a partition at its offset, and went on to records that came well after that.
+// Their arrival is an estimate, since few lookups by time reach so far back. The dated backlog that follows them bounds it.
+func (g *Group) LeftOutBefore(p *Partition) bool {
+	s := g.StandstillOf(p)
+	return slices.ContainsFunc(s.Owners, func(h Holding) bool {
+		return h.From < p.HeldSince && slices.ContainsFunc(withLag(g.PartitionsOf(h.Member.Assigned)), func(other *Partition) bool {
+			arrived, dated := other.ArrivedAt(other.CommittedAt(h.To) - 1)
+			return dated && min(arrived, h.To).Sub(max(h.From, s.Since)) > oldBacklog
+		})
+	})
 }
 
 // missedItsTurns reports whether a partition that seems to await its turn has waited for as long as many turns take.

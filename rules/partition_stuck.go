@@ -121,7 +121,11 @@ func (in Input) stuckFinding(stuck []*measure.Partition, s progress) Finding {
 	} else {
 		f.say("Either the record there fails every time (a poison record), or the partition was paused and never resumed.")
 	}
-	if in.AwaitsTurn(p) {
+	switch {
+	case !in.AwaitsTurn(p):
+	case in.LeftOutBefore(p):
+		f.say("It may instead be waiting for its turn while the others are worked off, but it already stood at this offset under an earlier owner.")
+	default:
 		f.say("It may instead be waiting for its turn while the others are worked off, but that would normally have come by now.")
 	}
 	if p.Owner == nil {
