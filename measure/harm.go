@@ -23,7 +23,7 @@ type Harm struct {
 	Behind time.Duration
 	// Late has the partitions on which records wait far longer than the commits explain.
 	Late []*Partition
-	// MayBeLate says that a level backlog is late unless its old timestamps are those of a replay, which a few more commits will show.
+	// MayBeLate says that a backlog which was not seen to change is late unless its old timestamps are those of a replay, which a few more commits will show.
 	MayBeLate bool
 	// CatchingUp says whether it is faster than its traffic. It, KeptUp and FixedDelay are set only if records are late.
 	CatchingUp Answer
@@ -64,7 +64,7 @@ func (g *Group) harmOf(a *Assignment) (h Harm) {
 				h.Behind = max(h.Behind, waited.AtLeast)
 			}
 		case p.Dated && isLate(waited.AtMost):
-			h.MayBeLate = a.Trend.Direction == Steady && !a.Trend.CaughtUp && !a.Trend.Frozen
+			h.MayBeLate = (a.Trend.Direction == Steady || a.Trend.Direction == Undecided) && !a.Trend.CaughtUp && !a.Trend.Frozen
 		}
 	}
 	h.MayCatchUp = h.Behind > oldBacklog && g.mayCatchUp(a)
