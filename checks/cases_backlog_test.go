@@ -4,7 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kdoctor/kdoctor/checks"
 	"github.com/kdoctor/kdoctor/report"
+	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 // afterOutage has the members work off an outage of a quarter of an hour since a time, half as fast again as their traffic.
@@ -147,6 +151,27 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 		}},
 	} {
 		t.Run(s.name, s.test)
+	}
+}
+
+// No rule can warn of the one and pass the other, which is why both pass with a note.
+func TestAStuckPartitionAndAFirstLongTurnLeaveTheSameSnapshot(t *testing.T) {
+	watched := func(stage func(*consumer)) (snap *snapshot.Snapshot) {
+		w, window := newModel(), 45*second
+		w.scale(1)
+		w.topics[0].partitions, w.amend = 2, func(s *snapshot.Snapshot) { snap = s }
+		afterOutage(w, -2*minute)
+		stage(w.consumers[0])
+		w.run()
+		want{says: []string{"a stuck partition looks the same"}}.check(t, examine(t, w, true, checks.Options{Window: &window}))
+		return snap
+	}
+	healthy := watched(func(c *consumer) { c.fetch = 4000 })
+	stuck := watched(func(c *consumer) {
+		c.fetch, c.paused = 4000, func(p int, t time.Duration) bool { return p == 0 && t > -10*minute }
+	})
+	if diff := cmp.Diff(healthy, stuck); diff != "" {
+		t.Error(diff)
 	}
 }
 
