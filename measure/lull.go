@@ -124,7 +124,7 @@ func (g *Group) mayCatchUp(a *Assignment) bool {
 // trafficKeptUpWith is the records a second that the commits covered before the partitions fell behind, if they did so for long.
 func (g *Group) trafficKeptUpWith(c partitionSet) (rate float64, known bool) {
 	before := Period{g.ActiveFrom(), g.BehindSince(c)}
-	if before.Until == 0 || before.Length() < SlowestCommit {
+	if before.Length() < SlowestCommit { // also where no such time is known
 		return 0, false
 	}
 	return c.speedIn(before), true

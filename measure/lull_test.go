@@ -26,6 +26,8 @@ func TestATrendAgainstTheTrafficOfAnOldBacklog(t *testing.T) {
 		measured, want Trend
 	}{
 		"lag falls in a lull, at less than the lasting traffic": {longBehind(), inLull, Trend{Direction: Growing, Lull: true, Produce: 10, Consume: 8}},
+		"it barely falls in a lull":                             {longBehind(), of(Shrinking, 2, 2.1), Trend{Direction: Growing, Lull: true, Produce: 10, Consume: 2.1}},
+		"it is faster than a lull, by too few records to fall":  {longBehind(), of(Steady, 2, 8), Trend{Direction: Growing, Lull: true, Produce: 10, Consume: 8}},
 		"it is level in a lull, at less than that":              {longBehind(), of(Steady, 2, 2), of(Growing, 10, 2)},
 		"it falls in a lull, at twice that":                     {group: longBehind(), measured: of(Shrinking, 2, 20)},
 		"it falls slowly, and there is no lull":                 {group: longBehind(), measured: of(Shrinking, 10, 10.5)},
@@ -132,6 +134,10 @@ func TestWhichLullMayBeACatchUp(t *testing.T) {
 	checkVariants(t, base, func(g *Group) bool { return g.mayCatchUp(&g.Members[0].Assignment) }, []variant[*Group, bool]{
 		{"it is no faster than the traffic that it kept up with", nil, false},
 		{"it is a fifth faster", func(g *Group) { g.Members[0].Trend.Consume = 1.2 }, true},
+		{"it is, and a load of 300 records has just ended", func(g *Group) {
+			g.Members[0].Trend.Consume, g.Partitions[0].Log.End = 1.2, agesAndOffsets(0, 900)
+		}, true},
+		{"it has stopped", func(g *Group) { g.Members[0].Trend.Consume, g.History.From = 0, ago(200) }, false},
 		{"it was never seen to keep up, so the traffic may be a load that has ended", func(g *Group) { g.History.From = ago(200) }, true},
 	})
 }

@@ -43,7 +43,7 @@ func (g *Group) longestPeerBatch(m *Member) time.Duration {
 func (g *Group) TurnIsLate(p *Partition) bool {
 	// A turn has only the records that were there when it was fetched, which was before this partition's wait began.
 	fetchedSince := func(other *Partition) bool {
-		return other != p && other.earliestArrival(other.Committed-1).Sub(g.waitOf(p).From) > oldBacklog
+		return other.earliestArrival(other.Committed-1).Sub(g.waitOf(p).From) > oldBacklog
 	}
 	leftOut := slices.ContainsFunc(withLag(g.AssignmentOf(p).Partitions), fetchedSince) || g.LeftOutBefore(p)
 	return g.isNextInLine(p) && (leftOut || g.waitsPassed(p) > OverdueFactor)

@@ -3,6 +3,8 @@ package measure
 import (
 	"testing"
 	"time"
+
+	"github.com/kdoctor/kdoctor/snapshot"
 )
 
 func TestWhichPeersShowHowLongABatchTakes(t *testing.T) {
@@ -60,6 +62,52 @@ func TestWhetherAPartitionsTurnIsLate(t *testing.T) {
 	})
 }
 
+func TestWhetherAnEarlierOwnerLeftAPartitionOut(t *testing.T) {
+	// The partition has stood for five minutes, under "a" until two minutes ago and under "b" since. A record a second comes to another.
+	base := func(commits ...int) *Group {
+		f := newFixture(300)
+		f.generation(120, "b")
+		g, other := f.derive(), newFixture(0).committing(commits...).derive().Partitions[0]
+		other.ID, g.Partitions = 1, append(g.Partitions, other)
+		for _, generation := range g.Timeline.Generations {
+			generation.Members[0].Assigned[0].Partitions = []int32{0, 1}
+		}
+		return g
+	}
+	keptUp := func() *Group { return base(400, 200, 125, 475) }
+	checkVariants(t, keptUp, func(g *Group) bool { return g.LeftOutBefore(g.Partitions[0]) }, []variant[*Group, bool]{
+		{"the first owner kept up with the other", nil, true},
+		{"it worked on older records there", func(g *Group) { *g = *base(400, 100, 125, 250) }, false},
+		{"only the present owner has gone on to newer ones", func(g *Group) { *g = *base(400, 100, 125, 250, 5, 595) }, false},
+		{"nothing dates those records", func(g *Group) { g.Partitions[1].Log.TimeIndex = nil }, false},
+	})
+}
+
+func TestWhichLongWaitIsNoTurn(t *testing.T) {
+	// Three backlogs get turns of 1,000 records in rotation, but for so many rounds in which the first is left out.
+	base := func(missed int) *turnTaker {
+		c := newTurnTaker()
+		for first := range 3 {
+			var ages []int
+			for round := 39; round >= 0; round-- {
+				if first > 0 || round < 10 || round >= 10+missed {
+					ages = append(ages, 6*round+2*first)
+				}
+			}
+			p := c.worksOn(1000, ages...)
+			p.Log.End = agesAndOffsets(1000, 500_000)
+		}
+		return c
+	}
+	longestWait := func(c *turnTaker) float64 { return c.turnsOf(c.Members[0].Partitions[1:], now).longestWait }
+	checkVariants(t, func() *turnTaker { return base(10) }, longestWait, []variant[*turnTaker, float64]{
+		{"it missed ten rounds, so it was stalling", nil, 3000},
+		{"it missed one, as larger records explain", func(c *turnTaker) { *c = *base(1) }, 5000},
+		{"it is of another topic", func(c *turnTaker) { c.Members[0].Partitions[1].Topic = &snapshot.Topic{Name: "other"} }, 23_000},
+		{"it has too few records to fill a fetch", func(c *turnTaker) { c.Members[0].Partitions[1].Log.End = agesAndOffsets(1000, 50_000) }, 23_000},
+	})
+}
+
 func TestWhetherAPartitionHasMissedItsTurns(t *testing.T) {
 	missed := func(turns int) bool {
 		c := leftWaiting(turns)
@@ -68,4 +116,26 @@ func TestWhetherAPartitionHasMissedItsTurns(t *testing.T) {
 	}
 	shouldBe(t, "two others have had eight turns each", missed(8), false)
 	shouldBe(t, "they have had thirty", missed(30), true)
+}
+
+func TestTheHarmToAPartitionThatHasMissedItsTurns(t *testing.T) {
+	// Two other backlogs, which are late too, have had thirty turns each.
+	for name, test := range map[string]struct {
+		trend Trend
+		late  int
+	}{
+		"the others catch up, so it alone is late": {Trend{Direction: Shrinking, Produce: 100}, 1},
+		"the lag of the others falls in a lull":    {Trend{Direction: Growing, Lull: true, Produce: 100, Consume: 50}, 1},
+		"the others fall behind too":               {Trend{Direction: Growing, Produce: 100}, 3},
+	} {
+		c := leftWaiting(30)
+		a := &c.Members[0].Assignment
+		c.waiting.SinceProgress, a.Trend = exactly(2*time.Minute), test.trend
+		for _, p := range a.Partitions {
+			p.Unread, p.Fresh = Records, true
+		}
+		harm := c.harmOf(a)
+		shouldBe(t, name, len(harm.Late), test.late)
+		shouldBe(t, name+": is it catching up", harm.CatchingUp, No)
+	}
 }
