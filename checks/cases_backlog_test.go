@@ -40,7 +40,7 @@ func TestFaultsBehindAnOldBacklog(t *testing.T) {
 	alone := func(w *model) { w.scale(1); w.topics[0].partitions = 2 }
 	inLine := want{says: []string{"a stuck partition looks the same"}}
 	lateTurn := want{first: "partition/stuck", says: []string{"may be stuck", "waiting for its turn"}}
-	leftOut := want{verdict: fail, first: lateTurn.first, says: lateTurn.says}
+	leftOut := want{verdict: fail, first: lateTurn.first, says: append(lateTurn.says, "Cure the cause that this finding stands under")}
 	for _, s := range []situation{
 		{name: "a partition stands while the other members take short turns", want: leftOut, blind: &lateTurn, stage: func(w *model) {
 			afterOutage(w, -3*minute)

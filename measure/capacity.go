@@ -41,7 +41,7 @@ func (g *Group) Capacity() Capacity {
 	var growing, behind []float64
 	for _, m := range g.Members {
 		switch t := m.Trend; {
-		case t.Frozen || t.Consume <= 0 || t.Direction == Undecided:
+		case t.Frozen || t.Consume <= 0 || (t.Direction == Undecided && !m.Harm.lasts()):
 		case t.Direction == Growing:
 			growing = append(growing, t.Consume)
 		case !t.CaughtUp && Oldest(m.Partitions).Age > m.CommitInterval.overdue():
@@ -66,7 +66,7 @@ func (g *Group) Capacity() Capacity {
 	for _, a := range g.Assignments() {
 		s := scale{rate: 1, backlog: 1}
 		// A trend is measured over minutes, which evens out more than a partition's present rate does.
-		byTrend := a.Trend.Direction == Growing || a.Trend.Lull
+		byTrend := a.Trend.Direction == Growing || a.Trend.Lull || (a.Harm.lasts() && a.Trend.Consume > 0)
 		if rate := a.ProduceRate(); byTrend && rate > 0 {
 			s.rate = a.Trend.Produce / rate
 		} else if byTrend {

@@ -18,6 +18,8 @@ func oneWorker() *Group {
 	return &Group{Now: now, Members: []*Member{p.Owner}, Whole: Assignment{Partitions: []*Partition{p}}}
 }
 
+func lasting(g *Group) { g.Members[0].Harm = Harm{Late: g.Whole.Partitions, CatchingUp: No} }
+
 func TestWhichMemberHasShownItsSpeed(t *testing.T) {
 	type speed struct {
 		rate  float64
@@ -30,6 +32,7 @@ func TestWhichMemberHasShownItsSpeed(t *testing.T) {
 		{"its commits stand still", func(g *Group) { g.Members[0].Trend.Frozen = true }, speed{}},
 		{"its speed was not measured", func(g *Group) { g.Members[0].Trend.Consume = 0 }, speed{}},
 		{"its trend is not known", func(g *Group) { g.Members[0].Trend.Direction = Undecided }, speed{}},
+		{"it is too close to call, and the backlog lasts", func(g *Group) { g.Members[0].Trend.Direction = Undecided; lasting(g) }, speed{20, true}},
 	})
 }
 
@@ -46,7 +49,9 @@ func TestTheLoadOfAPartition(t *testing.T) {
 	}, []variant[*Group, load]{
 		{"a member that catches up has the present traffic", nil, load{10, 1000}},
 		{"one that falls behind has that of its trend", growing, load{16, 1000}},
-		{"so has one in a lull", lull, load{16, 1000}},
+		{"so has one whose backlog lasts", lasting, load{16, 1000}},
+		{"one that has stopped has no trend to go by", func(g *Group) { lasting(g); g.Members[0].Trend = Trend{} }, load{10, 1000}},
+		{"one in a lull has that of its trend", lull, load{16, 1000}},
 		{"also if nothing arrives in the lull", silent(lull), load{16, 1000}},
 		{"or if nothing has arrived since it fell behind", silent(growing), load{16, 1000}},
 		{"traffic that has ended is none", silent(func(*Group) {}), load{0, 1000}},

@@ -41,6 +41,9 @@ type Harm struct {
 // Hurt reports whether records are late, and nothing shows that they are being caught up with.
 func (h *Harm) Hurt() bool { return len(h.Late) > 0 && h.CatchingUp != Yes }
 
+// lasts reports whether records are late, and it was seen that they are not being caught up with.
+func (h *Harm) lasts() bool { return len(h.Late) > 0 && h.CatchingUp == No }
+
 func (g *Group) harmOf(a *Assignment) (h Harm) {
 	waiting := a.Backlogged()
 	if len(waiting) == 0 {

@@ -31,6 +31,7 @@ func TestWhoIsHurt(t *testing.T) {
 	shouldBe(t, "records are late, and nothing shows it catching up", (&Harm{Late: late, CatchingUp: NotYetKnown}).Hurt(), true)
 	shouldBe(t, "it is catching up", (&Harm{Late: late, CatchingUp: Yes}).Hurt(), false)
 	shouldBe(t, "no record is late", (&Harm{}).Hurt(), false)
+	shouldBe(t, "a backlog is not known to last before its trend is", (&Harm{Late: late, CatchingUp: NotYetKnown}).lasts(), false)
 }
 
 func TestWhichWaitIsLate(t *testing.T) {

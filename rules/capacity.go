@@ -35,7 +35,10 @@ func (in Input) adviseOnLag(f *Finding, behind []*measure.Assignment) {
 	worst := measure.Oldest(mapped(behind, func(a *measure.Assignment) *measure.Partition { return measure.Oldest(a.Partitions) }))
 	working := filter(in.Members, func(m *measure.Member) bool { return slices.Contains(behind, &m.Assignment) && handlesRecords(m) })
 	shortHanded := slices.ContainsFunc(in.Found, func(f Finding) bool { return f.Cause == missingMembers })
-	hasStuckPartition := func(m *measure.Member) bool { return in.stateOf(m).frozen.progress == stopped }
+	hasStuckPartition := func(m *measure.Member) bool {
+		frozen := in.stateOf(m).frozen
+		return frozen.progress == stopped || slices.Contains(frozen.lateTurns, worst)
+	}
 	hindered := shortHanded || in.churning() || in.heldBack(worst) || in.RewindsOf(worst).Loop || slices.ContainsFunc(working, hasStuckPartition)
 	switch explained := in.explained(in.Found); {
 	case in.Kind == measure.Share && consume > 0 && len(in.Members) > 0:
@@ -72,33 +75,38 @@ func (in Input) adviseCapacity(f *Finding, saturated []*measure.Member) {
 		f.advise("Compare %s with its peers: CPU limits, garbage collection, the host, and the records on its partitions.", words.List(memberNames(saturated)))
 		return
 	}
-	partitions := total(in.Members, held)
-	even := capacity.MembersNeeded()
-	wanted := max(even, int(math.Ceil(headroom*produce/speed)))
+	partitions, even := total(in.Members, held), capacity.MembersNeeded()
 	f.Evidence["members_needed"] = report.Count(even)
 	f.Evidence["partitions"] = report.Count(partitions)
-	limit := fmt.Sprintf("and the group has %d", len(in.Members))
-	if even > partitions {
-		limit = "but the group reads only " + words.Count(partitions, "partition")
+	most, limit, reason := partitions, "the group reads only "+words.Count(partitions, "partition"), "a partition has one owner"
+	if dealtTo := capacity.MostMembers(); dealtTo < partitions {
+		most, limit, reason = dealtTo, "the range assignor gives work to only "+words.Count(dealtTo, "member"), "the range assignor deals out each topic by itself"
 	}
-	need := fmt.Sprintf("You need %d members, %s.", even, limit)
-	if even == len(in.Members) {
+	need := fmt.Sprintf("You need %d members, and the group has %d.", even, len(in.Members))
+	switch {
+	case even > most:
+		need = fmt.Sprintf("You need %d members, but %s.", even, limit)
+	case even == len(in.Members):
 		need = "The group has just enough members for that, and none to spare for the backlog."
+	case even < len(in.Members):
+		need = "The group has enough members for that, on average."
 	}
 	f.say("One member handles %s records/s and %s arrive. %s", words.Rate(speed), words.Rate(produce), need)
-	if even > partitions {
-		factor := max(headroom, headroom*produce/speed/float64(len(in.Members)))
+	// The members that it has are not catching up, whatever the rates add up to.
+	least := max(even, len(in.Members)+1)
+	if least > most {
+		factor := max(headroom, headroom*produce/speed/float64(min(most, len(in.Members))))
 		if slices.ContainsFunc(saturated, func(m *measure.Member) bool { return slices.ContainsFunc(m.Backlogged(), oneKeyDominates) }) {
 			f.advise("Make the handler %s times as fast, or have the producer use a finer key.", words.Rate(factor))
 		} else {
 			f.advise("%s", fasterStep(in.LiveClient.Client, factor))
 		}
-		f.WontHelp = []string{"More than " + words.Count(partitions, "member") + ": a partition has one owner."}
+		f.WontHelp = []string{"More than " + words.Count(most, "member") + ": " + reason + "."}
 		return
 	}
 	// The assignor deals out whole partitions, so its busiest member may need more than an even share suggests.
-	wanted = min(wanted, partitions)
-	wanted += sort.Search(capacity.MostMembers()-wanted, func(more int) bool { return capacity.CatchUp(wanted+more) != measure.Unbounded })
+	wanted := min(max(least, int(math.Ceil(headroom*produce/speed))), most)
+	wanted += sort.Search(most-wanted, func(more int) bool { return capacity.CatchUp(wanted+more) != measure.Unbounded })
 	step := fmt.Sprintf("Scale to %d members.", wanted)
 	if catchUp := capacity.CatchUp(wanted); catchUp != measure.Unbounded && in.Lag.Known {
 		step = fmt.Sprintf("Scale to %d members: they would catch up in about %s.", wanted, words.Duration(catchUp))

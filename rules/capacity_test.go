@@ -35,6 +35,22 @@ func TestTheAdviceOnLag(t *testing.T) {
 	})
 }
 
+func TestTheAdviceOnALevelBacklog(t *testing.T) {
+	const faster = "make the handler 1.2 times as fast | !Scale to"
+	// Nothing was handled for ten minutes, and since then the members have only matched their traffic.
+	checkScenes(t, &lagBehind, with(handled(1500, 0), handled(900, 10)), []sceneCase{
+		{"there are partitions for more members", asItIs, "warning", "just enough members | Scale to 6 members"},
+		{"each member has one partition", members(sceneBorn, "a b c d e f"), "warning", faster + " | More than 6 members: a partition has one owner"},
+	})
+}
+
+func TestTheRangeAssignorLimitsTheMembersThatHelp(t *testing.T) {
+	checkScenes(t, &lagGrowing, with(secondTopic("payments", 6), handled(200, 10)), []sceneCase{
+		{"the traffic needs five", sent(200, 15), "warning", "Scale to 6 members"},
+		{"it needs eight", sent(200, 25), "warning", "the range assignor gives work to only 6 members | deals out each topic by itself | !Scale to"},
+	})
+}
+
 func TestASlowMemberIsToldFromASmallGroup(t *testing.T) {
 	const odd = "this is a slow member or costlier records"
 	checkScenes(t, &lagGrowing, asItIs, []sceneCase{
