@@ -17,6 +17,7 @@ func TestAGroupWithoutMembersOrBacklog(t *testing.T) {
 		{"it was, and is retired", with(named, isRetired), "passed", ""},
 		{"it was, and its readers call assign()", with(named, selfManaged), "passed", ""},
 		{"it is a job between runs", hourly, "info", "a job is idle between runs"},
+		{"its next run should have begun just now", with(hourly, inMeasures(func(in *Input) { in.Churn.Job.Next = sceneAgo(1) })), "info", "the next is due now"},
 		{"it is a job that is late", expecting(Expected{RunsEvery: time.Minute}), "critical", "its next run was due"},
 	})
 }
@@ -139,7 +140,7 @@ func TestBehindSinceMembersLeft(t *testing.T) {
 	checkScenes(t, &groupMissingMembers, asItIs, []sceneCase{
 		{"two members cannot do the work of three", with(left, slower), "warning", lost},
 		{"they have only just begun to lag", with(members(100, "a b"), handled(100, 7)), "warning", lost},
-		{"they keep level with an old backlog", with(left, slower, everyMember(measure.Trend{Direction: measure.Steady, Consume: 21})), "warning", lost},
+		{"they keep level with an old backlog", with(left, slower, everyMember(measure.Trend{Direction: measure.Steady, Produce: 20, Consume: 21})), "warning", lost + " | at least 3 members"},
 		{"they can", left, "skipped", ""},
 		{"they are catching up", with(left, handled(300, 2), handled(100, 12)), "skipped", ""},
 		{"they have stopped", with(left, lastCommit(250)), "skipped", ""},

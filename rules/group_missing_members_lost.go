@@ -39,6 +39,6 @@ func (in Input) behindSinceMembersLeft(present int) (f Finding, found bool) {
 		return f, true
 	}
 	f.advise("Find out why they ended, from their exit codes and the end of their logs, and start them again.")
-	f.advise("If the group was scaled in on purpose, scale it out again: it needs at least %d members to keep up.", capacity.MembersNeeded())
+	f.advise("If the group was scaled in on purpose, scale it out again: it needs at least %d members to keep up.", max(present+1, capacity.MembersNeeded()))
 	return f, true
 }

@@ -132,11 +132,15 @@ func (in Input) judgeSelfManaged() Outcome {
 
 func (in Input) idleJobFinding() Finding {
 	job, waiting := in.Churn.Job, total(in.Unowned.Partitions, backlogOf)
-	f := newFinding(report.Info, report.Inferred, report.Subject{}, "a job is idle between runs; the next is due in "+words.Duration(max(0, job.Next.Sub(in.Now))))
+	due := "due now"
+	if left := job.Next.Sub(in.Now); left >= time.Second {
+		due = "due in " + words.Duration(left)
+	}
+	f := newFinding(report.Info, report.Inferred, report.Subject{}, "a job is idle between runs; the next is "+due)
 	f.Evidence["waiting_records"] = report.Count(waiting)
 	f.Evidence["period_seconds"] = report.Seconds(job.Period)
 	if job.Doubtful && !in.meantToStop() {
-		f.Severity, f.Summary = report.Warning, "nobody consumes; if it is a job, its next run is due in "+words.Duration(max(0, job.Next.Sub(in.Now)))
+		f.Severity, f.Summary = report.Warning, "nobody consumes; if it is a job, its next run is "+due
 		f.say("It has run twice, %s apart, and %s %s. A service that went down twice looks the same.",
 			words.Duration(job.Period), words.Count(waiting, "record"), words.Agree(waiting, "waits", "wait"))
 		f.advise("If it should run all the time, start the consumers. If it is a job, give it runs_every in .kdoctor.yaml; if it was stopped on purpose, retired: true.")
