@@ -107,6 +107,7 @@ func TestLivesThatAreHardToJudge(t *testing.T) {
 		"a past outage stretches the commit interval, and leaves the clock in doubt": 501502,
 		"a member is paused, and its last commits look like growing batches":         1022029,
 		"it is too slow, and a lull shows neither its trend nor a new timestamp":     1047756,
+		"it commits every minute, and its only commit is seen just after a lull":     717648,
 	} {
 		t.Run(name, func(t *testing.T) { holdProperties(t, seed) })
 	}

@@ -243,6 +243,14 @@ func (p *Partition) timeToArrive(from, until snapshot.Time) time.Duration {
 	return min(took, until.Sub(arrived))
 }
 
+// MovedAfterLull reports whether the first commit that was seen on a partition covered the first records after a lull.
+// The commit before it can have come at any time in that lull, so its records do not show the commit interval.
+func (p *Partition) MovedAfterLull() bool {
+	return p.LagKnown() && p.Moved() != 0 && slices.ContainsFunc(p.Log.TimeIndex, func(entry snapshot.TimeIndexEntry) bool {
+		return entry.Offset == p.Moves[0].Offset && entry.Stamp.Sub(entry.Asked) > SlowBatch
+	})
+}
+
 func timesOf(points snapshot.Series) []snapshot.Time {
 	times := make([]snapshot.Time, len(points))
 	for i, point := range points {

@@ -170,11 +170,13 @@ func (in Input) mayStillBeAtWork(m *measure.Member, critical time.Duration) bool
 }
 
 // mayOnlyBeSlow reports whether a member's wait is known only from the age of a backlog that it was taking in turns,
-// or is held only against single commits of a group that is far behind. Those say how fast records came, not how long a batch takes.
+// or is held only against single commits after a lull or far behind. Those say how fast records came, not how long a batch takes.
 func (in Input) mayOnlyBeSlow(m *measure.Member) bool {
 	seenBriefly := in.Ago(in.CommitsFrom()) < in.Thresholds.StallAfter
 	tookTurns := in.silentBeforeSeen(m, m.SinceCommit) && !in.StoppedTogether(&m.Assignment)
-	batchUnknown := !in.intervalWasTimed() && slices.ContainsFunc(in.Whole.Partitions, leftFarBehind)
+	batchUnknown := !in.intervalWasTimed() && slices.ContainsFunc(in.Whole.Partitions, func(p *measure.Partition) bool {
+		return leftFarBehind(p) || p.MovedAfterLull()
+	})
 	return seenBriefly && (tookTurns || batchUnknown)
 }
 
