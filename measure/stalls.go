@@ -68,10 +68,11 @@ func lengthsOf(periods []Period) []time.Duration {
 // At most a third can be: where long and short ones alternate, as on a retry topic, both are the rhythm of its commits.
 func firstOutlier(sorted []time.Duration) int {
 	most := (2*len(sorted) + 2) / 3
-	for i := most; i < len(sorted); i++ {
-		if sorted[i] > shortestStall && sorted[i] > min(lateAfter(sorted[most-1]), stallFactor*sorted[(len(sorted)-1)/2]) {
-			return i
-		}
+	isLong := func(gap time.Duration) bool {
+		return gap > shortestStall && gap > min(lateAfter(sorted[most-1]), stallFactor*sorted[(len(sorted)-1)/2])
+	}
+	if first := slices.IndexFunc(sorted, isLong); first >= most {
+		return first
 	}
 	return len(sorted)
 }

@@ -36,3 +36,9 @@ func TestALongGapAmongItsLikeIsNoOutlier(t *testing.T) {
 	gaps := []time.Duration{inSeconds(50), inSeconds(55), inSeconds(60), inSeconds(70)}
 	shouldBe(t, "ordinary gaps", firstOutlier(gaps), len(gaps))
 }
+
+func TestAtMostAThirdOfTheGapsAreOutliers(t *testing.T) {
+	short, long := inSeconds(1), inSeconds(75)
+	shouldBe(t, "a third are long", firstOutlier([]time.Duration{short, short, short, short, long, long}), 4)
+	shouldBe(t, "half are long, as on a retry topic", firstOutlier([]time.Duration{short, short, long, long}), 4)
+}
