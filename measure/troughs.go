@@ -153,7 +153,9 @@ func (c partitionSet) compare(troughs []trough, jitter time.Duration) Trend {
 	noise := int64(max(leastRecords, whole.Produce*max(leastRise*whole.Span.Seconds(), jitter.Seconds())))
 	slight := noise / slightParts
 	recent := c.measure(Shrinking, middle[len(middle)-1].at, last.at)
-	lowsRose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag && low(late).lag-low(middle).lag >= slight
+	// With few commits, one large batch can keep the lows level for a third, although the rates are far apart.
+	stillRises := low(late).lag-low(middle).lag >= slight || (last.lag-high(middle).lag >= noise && whole.Consume < clearlySlower*whole.Produce)
+	lowsRose := low(late).lag-low(early).lag >= noise && low(middle).lag >= low(early).lag && stillRises
 	rose := lowsRose && high(late).lag > high(middle).lag
 	fell := max(high(early).lag, high(middle).lag, high(late).lag)-last.lag >= noise && last.lag <= low(late).lag+slight
 
